@@ -1,0 +1,1 @@
+"""Run one from the repository root: `python -m benchmarks.NAME [--quick]`."""

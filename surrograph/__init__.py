@@ -1,0 +1,1 @@
+"""Explain a graph neural network's prediction with statistics."""

@@ -1,0 +1,34 @@
+"""Array types, and the few array idioms that the whole package shares."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bools = NDArray[np.bool_]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def frozen(array: _Array) -> _Array:
+    """A view that cannot be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def locate(ordered: Ints, wanted: Ints) -> Ints:
+    """The position of each of `wanted` in the sorted array `ordered`, or -1."""
+    if not len(ordered):
+        return np.full(np.shape(wanted), -1)
+    at = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
+    return np.where(ordered[at] == wanted, at, -1)
+
+
+def to_numpy(value: Any) -> NDArray[Any]:
+    """An array from a list, an array, or a tensor on any device."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+    return np.asarray(value)

@@ -1,0 +1,24 @@
+"""The errors and warnings that callers may want to catch by kind.
+
+Bad arguments raise plain `ValueError` or `TypeError`.
+"""
+
+from collections.abc import Iterable
+
+
+class ModelError(ValueError):
+    """The model could not be called, or gave an answer that cannot be explained."""
+
+
+class SurrographWarning(UserWarning):
+    """The base of all our warnings."""
+
+
+class StatisticsWarning(SurrographWarning):
+    """The numbers need care: no effect at all, a poor fit, or inference that does not hold."""
+
+
+def unknown(what: str, given: object, choices: Iterable[object]) -> ValueError:
+    """The error for a name that is not among `choices`."""
+    listed = ", ".join(repr(choice) for choice in choices)
+    return ValueError(f"Unknown {what} {given!r}. The choices are: {listed}.")
