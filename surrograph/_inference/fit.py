@@ -1,0 +1,136 @@
+"""Fitting any surrogate, behind the guards that all of them need."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surrograph._arrays import Floats
+from surrograph._samplers.design import Design, subset
+from surrograph._surrogates import Estimates, Interactions, Surrogate
+
+_POOR_FIT = 0.5
+
+
+def fit(surrogate: Surrogate, design: Design, outputs: Floats, resolution: Floats) -> Estimates:
+    """Fit `surrogate` to `outputs` (samples by outputs), whose rounding noise is `resolution`."""
+    c = outputs.shape[1]
+    if not design.n_players:
+        return Estimates(
+            np.zeros((0, c)),
+            outputs[0] if len(outputs) else np.full(c, np.nan),
+            exact=True,
+            r2=np.full(c, np.nan),
+            pairs=np.zeros((0, 2), np.int64) if isinstance(surrogate, Interactions) else None,
+            method="nothing to fit",
+        )
+    span = np.ptp(outputs, axis=0)
+    # Our own arithmetic rounds too, even when the model's does not.
+    resolution = np.maximum(resolution, 1e-10 * span + 1e-15 * np.abs(outputs[0]))
+    constant = span <= resolution
+    outputs = np.where(constant, outputs[0], outputs)
+
+    estimates = _checked(surrogate, design, outputs)
+    r2 = estimates.r2
+    if r2 is None:
+        r2 = _held_out_r2(surrogate, design, outputs, estimates)
+    r2 = np.where(constant, np.nan, r2)
+    notes, warnings = list(estimates.notes), list(estimates.warnings)
+    if constant.all():
+        warnings = [
+            "No effect: the output was the same in every sample, up to rounding. Check that the "
+            "model uses what is removed; for a saturated probability, try scale='margin'."
+        ]
+    else:
+        if constant.any():
+            notes.append(f"{constant.sum()} of {c} outputs were the same in every sample.")
+        warnings += _doubts(design, outputs, estimates, r2, resolution)
+    if estimates.errors is None and not estimates.exact:
+        notes.append("This surrogate gives no inference, so intervals and p-values are empty.")
+    penalized = estimates.coef_penalized
+    return replace(
+        estimates,
+        coef=np.where(constant, 0.0, estimates.coef),
+        coef_penalized=None if penalized is None else np.where(constant, 0.0, penalized),
+        intercept=np.full(c, np.nan) if estimates.intercept is None else estimates.intercept,
+        r2=r2,
+        method=estimates.method or type(surrogate).__name__,
+        notes=tuple(notes),
+        warnings=tuple(warnings),
+        resolution=resolution,
+        constant=constant,
+    )
+
+
+def _checked(surrogate: Surrogate, design: Design, outputs: Floats) -> Estimates:
+    estimates: object = surrogate.fit(design, outputs.copy())
+    name, c = f"{type(surrogate).__name__}.fit", outputs.shape[1]
+    if not isinstance(estimates, Estimates):
+        raise TypeError(f"{name} must return Estimates(coef), not {type(estimates).__name__}.")
+    pairs = np.zeros((0, 2)) if estimates.pairs is None else estimates.pairs
+    if ((pairs < 0) | (pairs >= design.n_players)).any():
+        raise ValueError(f"{name} returned pairs of players outside 0 to {design.n_players - 1}.")
+    shape = (design.n_players + len(pairs), c)
+    wanted = {"coef": shape, "coef_penalized": shape, "intercept": (c,), "r2": (c,)}
+    for field, expected in wanted.items():
+        if (value := getattr(estimates, field)) is not None and value.shape != expected:
+            raise ValueError(
+                f"{name} returned {field} of shape {value.shape}. For {design.n_players} players "
+                f"and {c} outputs it must have shape {expected}."
+            )
+    if not np.isfinite(estimates.coef).all():
+        raise ValueError(f"{name} returned coefficients that are NaN or infinite.")
+    if estimates.exact and not design.exact:
+        raise ValueError(f"{name} returned exact=True for a design that was sampled.")
+    return estimates
+
+
+def _held_out_r2(
+    surrogate: Surrogate, design: Design, outputs: Floats, estimates: Estimates
+) -> Floats:
+    """The fit on the last fifth of the rows, of the surrogate fitted again without them."""
+    n, unknown = design.n_samples, np.full(outputs.shape[1], np.nan)
+    if estimates.pairs is not None or (n < 20 and not design.exact):
+        return unknown
+    fitted = tested = slice(None)
+    if not design.exact:
+        fitted, tested = slice(n // 10 * 8), slice(n // 10 * 8, None)
+        try:
+            estimates = _checked(surrogate, subset(design, fitted), outputs[fitted])
+        except ValueError:  # Too few rows are left for this surrogate, or for the constraint.
+            return unknown
+    step = max(1, 2**20 // design.n_players)
+    slopes = [design.rows(at, at + step) @ estimates.coef for at in range(0, n, step)]
+    residuals = outputs - np.concatenate(slopes)
+    weights = np.ones(n) if design.weights is None else design.weights
+
+    def mean(values: Floats, rows: slice) -> Floats:
+        return np.average(values[rows], axis=0, weights=weights[rows])
+
+    residuals -= mean(residuals, fitted) if estimates.intercept is None else estimates.intercept
+    spread = mean((outputs - mean(outputs, tested)) ** 2, tested)
+    return 1 - np.divide(mean(residuals**2, tested), spread, out=unknown, where=spread > 0)
+
+
+def _doubts(
+    design: Design, outputs: Floats, estimates: Estimates, r2: Floats, resolution: Floats
+) -> list[str]:
+    if design.sum_constraint:
+        sizes = design.sizes()
+        total = outputs[sizes.argmax()] - outputs[sizes.argmin()]
+        gap = np.abs(estimates.coef[: design.n_players].sum(axis=0) - total)
+        if (gap <= resolution + 1e-5 * np.abs(estimates.coef).sum(axis=0)).all():
+            return []
+        return [
+            "The surrogate ignores the sampler's sum constraint: the effects are not Shapley "
+            "values, and don't add up to prediction - baseline. Use a built-in surrogate."
+        ]
+    # Outputs that hardly move are often fitted badly, and count for little.
+    spread = np.where(np.isnan(r2), 0, outputs.var(axis=0))
+    if not spread.any() or (overall := np.nan_to_num(r2) @ spread / spread.sum()) >= _POOR_FIT:
+        return []
+    remedy = "surrogate='interactions' or " if estimates.pairs is None else ""
+    return [
+        f"Poor fit: out of sample the surrogate explains {max(overall, 0):.0%} of the variation. "
+        "Each effect is still an average, but they don't add up to the model. "
+        f"Try {remedy}, for a saturated classifier, scale='margin'.".replace(" ,", ",")
+    ]

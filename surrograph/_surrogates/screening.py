@@ -1,0 +1,84 @@
+"""Cross-fitting: pick and fit the leading players on some samples, and judge them on the rest."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from surrograph._arrays import Floats, Ints
+from surrograph._surrogates.debias import Scores, debiased
+from surrograph._surrogates.estimates import Estimates
+from surrograph._surrogates.regression import Regression
+
+FOLDS = 4
+_ROUNDS = 3
+_MOST = 150
+
+
+def folds(n: int, count: int = FOLDS) -> list[slice]:
+    """Rows are independent draws, so runs of them are as good as random folds, and cost nothing."""
+    return [slice(n * k // count, n * (k + 1) // count) for k in range(count)]
+
+
+def screened(regression: Regression, outputs: Floats) -> Estimates:
+    held = regression.held()
+    scores = Scores(regression, held)
+    fits = [screen(scores, held, y) for y in regression.response(outputs).T]
+    rough = np.column_stack([coef.mean(axis=1) for coef, _ in fits])
+    held_out = np.column_stack([residuals for _, residuals in fits])
+    method = "cross-fitted least squares with robust errors"
+    return debiased(scores, held, outputs, rough, held_out, method=method)
+
+
+def screen(scores: Scores, held: Regression, y: Floats) -> tuple[Floats, Floats]:
+    """A sparse fit without each fold, as regressors by folds, and each row's held-out residual.
+
+    Strong players hide weak ones, so each round adds those that stand out in what is left.
+    """
+    n, parts = held.n, folds(held.n)
+    size = np.ptp(y) or 1.0
+    y = (y - y[0]) / size
+    training = np.ones((FOLDS, n))
+    for row, part in zip(training, parts, strict=True):
+        row[part] = 0
+    counts = training.sum(axis=1)
+    centres = training @ y / counts
+    centred = y - centres[:, None]
+    left, coef = centred, np.zeros((held.width, FOLDS))
+    chosen = np.zeros((held.width, FOLDS), bool)
+    most = min(_MOST, n // 10)
+    # A player that matters not at all seldom passes; each that does costs a little precision.
+    bar = max(2.0, np.sqrt(2 * np.log(held.width)) - 0.5)
+    for _ in range(_ROUNDS):
+        seen = left * training
+        noise = np.sqrt((seen**2).sum(axis=1) / n * scores.scale[:, None])
+        strength = np.abs(scores.contrast(held, seen.T / (np.abs(seen).max() or 1)))
+        strength *= (np.abs(seen).max() or 1) / np.maximum(noise, 1e-300)
+        fresh = (strength > bar) & ~chosen
+        for k, room in enumerate(most - chosen.sum(axis=0)):
+            if len(found := np.flatnonzero(fresh[:, k])) > room:
+                fresh[found[np.argsort(-strength[found, k])[room:]], k] = False
+        if not fresh.any():
+            break
+        chosen |= fresh
+        union = np.flatnonzero(chosen.any(axis=1))
+        coef[union], left = _fit(held, union, chosen[union], centred, training, parts)
+    return coef * size, np.concatenate([left[k, part] for k, part in enumerate(parts)]) * size
+
+
+def _fit(
+    held: Regression, union: Ints, chosen: Floats, y: Floats, training: Floats, parts: list[slice]
+) -> tuple[Floats, Floats]:
+    """Least squares per fold on its `chosen` among `union`: coefficients, and all residuals."""
+    x = held.take(union, np.float64)
+    counts = training.sum(axis=1)
+    means, moments = x @ training.T / counts, x @ (y * training).T
+    grams = [x[:, part] @ x[:, part].T for part in parts]
+    total = sum(grams)
+    coef = np.zeros((len(union), len(parts)))
+    for k, gram in enumerate(grams):
+        if len(own := np.flatnonzero(chosen[:, k])):
+            mean = means[own, k]
+            matrix = (total - gram)[own][:, own] - counts[k] * mean[:, None] * mean
+            # A trace of ridge settles players that coincide in this fold.
+            matrix.flat[:: len(own) + 1] += 1e-11 * counts[k]
+            coef[own, k] = lapack.dposv(matrix, moments[own, k])[1]
+    return coef, y - coef.T @ x + (coef * means).sum(axis=0)[:, None]
