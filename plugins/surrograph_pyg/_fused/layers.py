@@ -113,7 +113,7 @@ def _attention(
     _reduction(layer, ("sum",))
     if edge_attr is not None and layer.lin_edge is not None:
         raise NotFusable(f"{type(layer).__name__} attends to edge features")
-    if return_attention_weights or not isinstance(x, Tensor):
+    if return_attention_weights is not None or not isinstance(x, Tensor):
         raise NotFusable(f"{type(layer).__name__} gets a pair of inputs or returns its attention")
     shape = (-1, layer.heads, layer.out_channels)
     if isinstance(layer, nn.GATv2Conv):

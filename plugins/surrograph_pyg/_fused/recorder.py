@@ -21,7 +21,7 @@ from .values import NotFusable, Value
 _HARMLESS = {
     "device", "dim", "dtype", "is_contiguous", "is_cuda", "is_floating_point", "is_nested",
     "is_sparse", "layout", "ndim", "requires_grad", "new_zeros", "new_ones", "new_full",
-    "new_empty", "new_tensor",
+    "new_empty",
 }  # fmt: skip
 # The same, for a tensor with a row per node. Deletions do change the size of edge data.
 _SHAPES = {"__len__", "numel", "shape", "size", "zeros_like", "ones_like", "full_like"}

@@ -1,0 +1,269 @@
+"""What the user's own forward may do between layers, and what is refused."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch_geometric import nn, utils
+
+from surrograph_pyg._fused import NotFusable
+from tests.fused.models import (
+    CLASSES,
+    FEATURES,
+    HIDDEN,
+    Net,
+    assert_exact,
+    awkward_graph,
+    between,
+    randomised,
+    traced,
+    two_layers,
+)
+
+
+def skip_in_place(net, h, x):
+    h += net.lin(x)
+    h *= 0.5
+    return F.leaky_relu(h, 0.3, inplace=True)
+
+
+def accumulate(net, h, x):
+    total = torch.zeros(len(h), HIDDEN, dtype=h.dtype, device=h.device)
+    total += h
+    total.sub_(h.tanh(), alpha=2)
+    return total
+
+
+def into_the_features(net, h, x):
+    x += torch.cat([h, h[:, :3]], -1)
+    return x[:, :HIDDEN]
+
+
+def seen_under_two_names(net, h, x):
+    other = h
+    torch.relu_(h)
+    return other
+
+
+def gated(net, h, x):
+    value, gate = torch.cat([h, net.lin(x)], 1).chunk(2, dim=-1)
+    return value * gate.sigmoid()
+
+
+STEPS = {
+    "activations": lambda net, h, x: F.gelu(h) + F.silu(h) * F.softplus(h) - F.logsigmoid(h),
+    "modules": lambda net, h, x: net.modules_(h),
+    "arithmetic": lambda net, h, x: (1 - h) / (2 + h**2) + 1 / (1 + h.abs()) - (-h).clamp(min=0.1),
+    "where": lambda net, h, x: torch.where(h > 0, h, 0.1 * h).masked_fill(x[:, :1] > 1, 0),
+    "softmax": lambda net, h, x: h.softmax(-1) + F.log_softmax(h, dim=1),
+    "norms": lambda net, h, x: F.normalize(h + 1) + h / (1 + h.norm(dim=-1, keepdim=True)),
+    "maxima": lambda net, h, x: torch.stack([h, net.lin(x)], -1).max(dim=-1)[0] + torch.max(h, -h),
+    "views": lambda net, h, x: (
+        h.view(h.size(0), 2, 3) * h.reshape(-1, 3, 2).mean(2)[:, None]
+    ).flatten(1),
+    "columns": lambda net, h, x: h[..., 1:2] * h[:, 0].unsqueeze(1) + h.index_select(1, net.order),
+    "product": lambda net, h, x: h @ net.square + torch.mm(h, net.square.T),
+    "parameters": lambda net, h, x: h * net.square[0] + net.square[:1] * net.square[0, 0],
+    "embedding": lambda net, h, x: h + net.embedding.weight,
+    "dropout": lambda net, h, x: F.dropout(h, 0.5, training=net.training, inplace=True),
+    "whole-graph features": lambda net, h, x: h + net.lin(x - x.mean(0)) / x.shape[0],
+    **{f.__name__: f for f in (skip_in_place, accumulate, into_the_features, seen_under_two_names)},
+    "gated": gated,
+}
+
+
+def with_parts(step):
+    modules = [torch.nn.BatchNorm1d(HIDDEN), torch.nn.PReLU(HIDDEN), torch.nn.LayerNorm(HIDDEN)]
+    return randomised(
+        between(
+            step,
+            lin=torch.nn.Linear(FEATURES, HIDDEN),
+            modules_=torch.nn.Sequential(*modules, torch.nn.Dropout(), torch.nn.ReLU6(True)),
+            square=torch.nn.Parameter(torch.empty(HIDDEN, HIDDEN)),
+            embedding=torch.nn.Embedding(24, HIDDEN),
+            order=torch.arange(HIDDEN).flip(0),
+        )
+    )
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_step_between_layers(name):
+    x, edge_index, _ = awkward_graph()
+    assert_exact(with_parts(STEPS[name]), x, edge_index, step=3)
+    assert torch.equal(x, awkward_graph()[0])
+
+
+def test_as_many_nodes_as_features():
+    def step(net, h, x):
+        return (h * net.scale) @ net.square + net.square
+
+    model = between(
+        step,
+        scale=torch.nn.Parameter(torch.empty(HIDDEN)),
+        square=torch.nn.Parameter(torch.empty(HIDDEN, HIDDEN)),
+    )
+    assert_exact(randomised(model), *awkward_graph(nodes=HIDDEN, edges=12)[:2])
+
+
+def test_one_number_per_node_and_edge_weights_made_edge_by_edge():
+    def body(net, x, edge_index, attributes):
+        return net.a(x, edge_index, net.lin(attributes).sigmoid().squeeze(-1)).squeeze()
+
+    x, edge_index, weight = awkward_graph()
+    model = Net(body, a=nn.GCNConv(FEATURES, 1), lin=torch.nn.Linear(2, 1))
+    assert_exact(randomised(model), x, edge_index, torch.stack([weight, weight.sin()], 1))
+
+
+def test_pyg_sequential():
+    steps = [
+        (nn.SAGEConv(FEATURES, HIDDEN), "x, edge_index -> h"),
+        torch.nn.ReLU(inplace=True),
+        (nn.GATConv(HIDDEN, CLASSES), "h, edge_index -> out"),
+    ]
+    assert_exact(randomised(nn.Sequential("x, edge_index", steps)), *awkward_graph()[:2])
+
+
+def test_a_hook_on_a_whole_layer_is_recorded():
+    model = randomised(two_layers(nn.GCNConv))
+    model.a.register_forward_hook(lambda layer, inputs, out: out.tanh())
+    assert_exact(model, *awkward_graph()[:2], step=5)
+
+
+def through_a_view(net, h, x):
+    h[:, :2].relu_()
+    return h
+
+
+def overwritten(net, h, x):
+    skip = net.lin(x)
+    h = h + skip
+    skip.zero_()
+    return h
+
+
+def swallowed(net, h, x):
+    try:
+        return h - h.mean(0)
+    except Exception:
+        return h
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [
+        (lambda net, h, x: h - h.mean(0), "mean"),
+        (lambda net, h, x: h / h.std(), "std"),
+        (lambda net, h, x: h.softmax(-2), "softmax"),
+        (lambda net, h, x: h.cumsum(0), "cumsum"),
+        (lambda net, h, x: F.normalize(h, dim=0), "normalize"),
+        (lambda net, h, x: h.flip(0), "flip"),
+        (lambda net, h, x: h[torch.arange(24).roll(1)], "getitem"),
+        (lambda net, h, x: h[0] + h, "getitem"),
+        (lambda net, h, x: h.index_select(0, torch.arange(24).roll(1)), "index_select"),
+        (lambda net, h, x: h.view(HIDDEN, -1).view(-1, HIDDEN), "view"),
+        (lambda net, h, x: torch.eye(24, dtype=h.dtype).roll(1, 0) @ h, "matmul"),
+        (lambda net, h, x: torch.einsum("nf,mf->nf", h, h), "einsum"),
+        (lambda net, h, x: F.layer_norm(h, h.shape), "layer_norm"),
+        (lambda net, h, x: F.batch_norm(h, None, None, training=True), "batch norm"),
+        (lambda net, h, x: F.dropout(h, inplace=True), "dropout"),
+        (lambda net, h, x: h * h.tolist()[0][0], "tolist"),
+        (lambda net, h, x: torch.from_numpy(h.numpy()), "numpy"),
+        (through_a_view, "view"),
+        (overwritten, "overwrites"),
+        (swallowed, "mean"),
+    ],
+)
+def test_steps_that_mix_nodes_are_refused(step, reason):
+    with pytest.raises(NotFusable, match=reason):
+        traced(with_parts(step), *awkward_graph()[:2])
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_step_hidden_in_torchscript_is_refused():
+    hidden = torch.jit.script(torch.nn.Tanh())
+    with pytest.raises(NotFusable, match="compiled"):
+        traced(with_parts(lambda net, h, x: h + hidden(h)), *awkward_graph()[:2])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda net, x, edges, w: net.a(x * utils.degree(edges[1], len(x))[:, None], edges),
+        lambda net, x, edges, w: net.a(x, utils.add_self_loops(edges)[0]),
+        lambda net, x, edges, w: net.a(x, edges) / edges.size(1),
+        lambda net, x, edges, w: net.a(x, edges) / len(w),
+        lambda net, x, edges, w: net.a(x, edges, w / w.sum()),
+        lambda net, x, edges, w: net.a(x, edges, w.softmax(0)),
+        lambda net, x, edges, w: net.a(x, edges, w * torch.arange(net.count)),
+        lambda net, x, edges, w: net.a(x, edges, torch.ones(net.count)),
+        lambda net, x, edges, w: net.a(x, torch.tensor([[0], [1]])),
+        lambda net, x, edges, w: x,
+    ],
+)
+def test_other_uses_of_the_edges_are_refused(body):
+    graph = awkward_graph()
+    model = Net(body, a=nn.GCNConv(FEATURES, CLASSES), count=len(graph[2]))
+    with pytest.raises(NotFusable):
+        traced(randomised(model), *graph)
+
+
+class Squared(nn.GCNConv):
+    def message(self, x_j, edge_weight):
+        return edge_weight.view(-1, 1) * x_j**2
+
+
+def hooked(inputs, outputs):
+    layer = nn.SAGEConv(inputs, outputs)
+    layer.register_message_forward_hook(lambda layer, inputs, out: 2 * out)
+    return layer
+
+
+def patched(inputs, outputs):
+    layer = nn.SAGEConv(inputs, outputs)
+    layer.message = lambda x_j: 2 * x_j
+    return layer
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "reason"),
+    [
+        (nn.ChebConv, {"K": 2}, "no fused rule for ChebConv"),
+        (nn.SAGEConv, {"aggr": "std"}, "aggregates by std"),
+        (nn.SAGEConv, {"aggr": ["mean", "max"]}, "aggregates by"),
+        (Squared, {}, "Squared changes how GCNConv works"),
+        (hooked, {}, "hooks"),
+        (patched, {}, "changes how"),
+    ],
+)
+def test_unknown_or_altered_layers_are_refused(kind, options, reason):
+    with pytest.raises(NotFusable, match=reason):
+        traced(randomised(two_layers(kind, **options)), *awkward_graph()[:2])
+
+
+def test_attention_on_edge_features_is_refused():
+    with pytest.raises(NotFusable, match="edge features"):
+        traced(randomised(two_layers(nn.GATConv, edge_dim=1)), *awkward_graph())
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_model_is_left_as_found(fails):
+    def step(net, h, x):
+        net.last = h
+        return h[[0]] if fails else h
+
+    model = randomised(between(step, last="untouched"))
+    model.a.cached = True
+    before = [dict(vars(module)) for module in model.modules()]
+    weights = copy.deepcopy(model.state_dict())
+    try:
+        traced(model, *awkward_graph()[:2])
+    except NotFusable:
+        assert fails
+    assert [vars(module) for module in model.modules()] == before
+    assert model.last == "untouched"
+    np.testing.assert_equal(
+        *({k: v.numpy() for k, v in state.items()} for state in (weights, model.state_dict()))
+    )
+    assert not torch.overrides.has_torch_function((torch.ones(1),))
