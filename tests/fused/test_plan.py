@@ -48,13 +48,6 @@ def test_a_graph_without_edges(kind):
     np.testing.assert_allclose(plan.run([], [[]])[0], model(x, edge_index)[3].detach())
 
 
-def test_several_rows(case):
-    model, graph, program = case
-    keep = np.random.default_rng(0).random((4, len(graph[2]))) < 0.7
-    found = program.plan([9, 2, 9]).run(np.arange(keep.shape[1]), keep)
-    np.testing.assert_allclose(found, whole_graph(model, keep, *graph)[:, [9, 2, 9]].reshape(4, -1))
-
-
 def test_a_sample_does_not_depend_on_its_batch(case, monkeypatch):
     plan = case[2].plan(0)
     keep = np.random.default_rng(0).random((150, len(plan.edges))) < 0.7

@@ -1,12 +1,12 @@
 """Run many edge deletions through a model at once, computing only what reaches one node.
 
-`recorder` runs the user's forward once and writes down what it does to values that depend on the
-edges: a layer's rule (`layers`) makes `messages`, and anything else must be `rowwise`. A `plan`
-then replays that for one node, with the samples along a last axis.
+`tracing` runs the user's forward once while the `recorder` writes down what it does to values that
+depend on the edges: a layer's rule (`layers`) makes `messages`, and anything else must be
+`rowwise`. A `plan` then replays that for one target, with the samples along a last axis.
 """
 
 from .plan import Plan, Program
-from .recorder import trace
+from .tracing import trace, trace_links
 from .values import NotFusable
 
-__all__ = ["NotFusable", "Plan", "Program", "trace"]
+__all__ = ["NotFusable", "Plan", "Program", "trace", "trace_links"]

@@ -5,17 +5,15 @@ carry its own, as a method `surrograph_rule(self, ops, ...)`.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch_geometric import nn
 from torch_geometric.nn import aggr
 
+from .ops import Ops
 from .values import NotFusable
-
-if TYPE_CHECKING:
-    from .ops import Ops
 
 Rule = Callable[..., Tensor]
 
@@ -50,7 +48,7 @@ def _biased(out: Tensor, layer: Any) -> Tensor:
     return out if layer.bias is None else out + layer.bias
 
 
-def _spread(layer: Any, ops: "Ops", x: Tensor, edge_index: Tensor, weight: Tensor | None) -> Tensor:
+def _spread(layer: Any, ops: Ops, x: Tensor, edge_index: Tensor, weight: Tensor | None) -> Tensor:
     """One step of GCN's propagation, which several layers share."""
     if not getattr(layer, "normalize", True):
         return ops.aggregate(x, edge_index, weight, reduce=_reduction(layer), flow=layer.flow)
@@ -59,26 +57,24 @@ def _spread(layer: Any, ops: "Ops", x: Tensor, edge_index: Tensor, weight: Tenso
     return ops.convolve(x, edge_index, weight, self_loops=loops, fill=fill, flow=layer.flow)
 
 
-def _gcn(layer: Any, ops: "Ops", x: Tensor, edge_index: Tensor, edge_weight: Any = None) -> Tensor:
+def _gcn(layer: Any, ops: Ops, x: Tensor, edge_index: Tensor, edge_weight: Any = None) -> Tensor:
     return _biased(_spread(layer, ops, layer.lin(x), edge_index, edge_weight), layer)
 
 
-def _sgc(layer: Any, ops: "Ops", x: Tensor, edge_index: Tensor, edge_weight: Any = None) -> Tensor:
+def _sgc(layer: Any, ops: Ops, x: Tensor, edge_index: Tensor, edge_weight: Any = None) -> Tensor:
     for _ in range(layer.K):
         x = _spread(layer, ops, x, edge_index, edge_weight)
     return layer.lin(x)
 
 
-def _appnp(
-    layer: Any, ops: "Ops", x: Tensor, edge_index: Tensor, edge_weight: Any = None
-) -> Tensor:
+def _appnp(layer: Any, ops: Ops, x: Tensor, edge_index: Tensor, edge_weight: Any = None) -> Tensor:
     start = layer.alpha * x
     for _ in range(layer.K):
         x = _spread(layer, ops, x, edge_index, edge_weight) * (1 - layer.alpha) + start
     return x
 
 
-def _sage(layer: Any, ops: "Ops", x: Any, edge_index: Tensor, size: Any = None) -> Tensor:
+def _sage(layer: Any, ops: Ops, x: Any, edge_index: Tensor, size: Any = None) -> Tensor:
     sent, own = _pair(x)
     sent = layer.lin(sent).relu() if layer.project else sent
     out = layer.lin_l(ops.aggregate(sent, edge_index, reduce=_reduction(layer), flow=layer.flow))
@@ -86,14 +82,14 @@ def _sage(layer: Any, ops: "Ops", x: Any, edge_index: Tensor, size: Any = None) 
     return torch.nn.functional.normalize(out, dim=-1) if layer.normalize else out
 
 
-def _gin(layer: Any, ops: "Ops", x: Any, edge_index: Tensor, size: Any = None) -> Tensor:
+def _gin(layer: Any, ops: Ops, x: Any, edge_index: Tensor, size: Any = None) -> Tensor:
     sent, own = _pair(x)
     gathered = ops.aggregate(sent, edge_index, reduce=_reduction(layer), flow=layer.flow)
     return layer.nn(gathered + (1 + layer.eps) * own)
 
 
 def _graph_conv(
-    layer: Any, ops: "Ops", x: Any, edge_index: Tensor, edge_weight: Any = None, size: Any = None
+    layer: Any, ops: Ops, x: Any, edge_index: Tensor, edge_weight: Any = None, size: Any = None
 ) -> Tensor:
     sent, own = _pair(x)
     out = ops.aggregate(sent, edge_index, edge_weight, reduce=_reduction(layer), flow=layer.flow)
@@ -102,7 +98,7 @@ def _graph_conv(
 
 def _attention(
     layer: Any,
-    ops: "Ops",
+    ops: Ops,
     x: Any,
     edge_index: Tensor,
     edge_attr: Any = None,

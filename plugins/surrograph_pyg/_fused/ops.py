@@ -1,6 +1,6 @@
 """The kinds of message passing that a layer's rule is written in."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,11 +9,9 @@ from torch import Tensor
 from surrograph._arrays import to_numpy
 
 from .messages import Aggregate, Attend
-from .values import NotFusable, Value
+from .recorder import Recorder
+from .values import NotFusable, Value, version
 from .wiring import Wiring
-
-if TYPE_CHECKING:
-    from .recorder import Recorder
 
 _FORWARD = "source_to_target"
 
@@ -21,7 +19,7 @@ _FORWARD = "source_to_target"
 class Ops:
     """Each method takes `x` with one row per node, and returns a tensor of the same shape."""
 
-    def __init__(self, recorder: "Recorder") -> None:
+    def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         # Holding each weight tensor keeps its id, which is part of the key, from being reused.
         self._wirings: dict[tuple[Any, ...], tuple[Wiring, Tensor | None]] = {}
@@ -105,8 +103,3 @@ class Ops:
         out = like.new_full(like.shape, torch.nan)
         self._recorder.values[out] = value
         return out
-
-
-def version(tensor: Tensor) -> int:
-    """How often `tensor` has been written to. Inference tensors keep no count."""
-    return 0 if tensor.is_inference() else tensor._version

@@ -31,8 +31,10 @@ class _Step(NamedTuple):
 class Program:
     """A model's forward on one graph, ready to be replayed for any node."""
 
-    def __init__(self, output: Value, num_nodes: int, dtype: torch.dtype, device: torch.device):
-        self.num_nodes, self.dtype, self.device = num_nodes, dtype, device
+    def __init__(
+        self, output: Value, num_nodes: int, dtype: torch.dtype, device: torch.device, links: bool
+    ) -> None:
+        self.num_nodes, self.dtype, self.device, self.links = num_nodes, dtype, device, links
         found, waiting = {output}, [output]
         while waiting:
             new = {x for x in waiting.pop().operands if isinstance(x, Value)} - found
@@ -40,13 +42,13 @@ class Program:
             waiting += new
         self.values = sorted(found, key=lambda value: value.serial)
 
-    def plan(self, node: int | Sequence[int]) -> "Plan":
-        """The work for one node, or for several whose outputs are then laid side by side."""
-        nodes = np.array(node, dtype=np.int64, ndmin=1)
+    def plan(self, target: int | Sequence[int]) -> "Plan":
+        """The work for one node or, if the model scores links, for one pair of nodes."""
+        nodes = np.array(target, dtype=np.int64).reshape(2 if self.links else 1)
         if not 0 <= nodes.min() <= nodes.max() < self.num_nodes:
-            raise IndexError(f"Node {node} is not among the graph's {self.num_nodes} nodes.")
+            raise IndexError(f"{target} is not among the graph's {self.num_nodes} nodes.")
         with torch.inference_mode():
-            return Plan(self, nodes)
+            return Plan(self, nodes[:1] * self.num_nodes + nodes[1] if self.links else nodes)
 
 
 class Plan:
@@ -55,20 +57,18 @@ class Plan:
     `edges` are the sorted columns of `edge_index` that have any way to reach that output.
     """
 
-    def __init__(self, program: Program, nodes: Ints) -> None:
+    def __init__(self, program: Program, row: Ints) -> None:
         self._gates = Gates(program.dtype, program.device)
-        output = program.values[-1]
-        stages = self._stages(program, nodes if len(nodes) == 1 else np.unique(nodes))
+        stages = self._stages(program, row)
         self.edges = self._gates.seal()
-        self._order = None if len(nodes) == 1 else stages[output][0].searchsorted(nodes)
         peak = self._link(stages)
         numbers = len(self.edges) + 2 + peak
         self.bytes_per_sample = 2 * len(self.edges) + numbers * program.dtype.itemsize
 
-    def _stages(self, program: Program, nodes: Ints) -> dict[Value, tuple[Ints, Stage]]:
+    def _stages(self, program: Program, row: Ints) -> dict[Value, tuple[Ints, Stage]]:
         """Walk back from the output, finding the rows that each value is needed at."""
         wanted: defaultdict[Value, list[Ints]] = defaultdict(list)
-        wanted[program.values[-1]].append(nodes)
+        wanted[program.values[-1]].append(row)
         stages = {}
         for value in reversed(program.values):
             if asked := wanted.get(value):
@@ -125,8 +125,6 @@ class Plan:
             self._gates.bind(edge_ids)
             slices = [self._replay(keep[at : at + size]) for at in range(0, len(keep), size)]
             out = (slices[0] if len(slices) == 1 else torch.cat(slices, -1)).cpu().numpy()
-        if self._order is not None:
-            out = out[self._order]
         return np.ascontiguousarray(out.reshape(-1, len(keep)).T)
 
     def _replay(self, keep: Bools) -> Tensor:
@@ -144,4 +142,5 @@ class Plan:
                     held[at] = None
         finally:
             self._gates.unload()
-        return held[len(self._steps) - 1]
+        out = held[len(self._steps) - 1]
+        return out.expand(*out.shape[:-1], len(keep))

@@ -1,4 +1,4 @@
-"""Run the user's forward once, and write down what it does with anything that the edges affect."""
+"""Write down what a forward does with anything that the edges affect."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,12 +10,11 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakTensorKeyDictionary
 
-from .layers import is_layer, rule_for
+from .links import End, Pairs
 from .narrow import narrowed
-from .ops import Ops, version
 from .plan import Program
 from .rowwise import LINEAR, Call, RowWise, is_known, linear_parts, tensors_in, translate
-from .values import NotFusable, Value
+from .values import NotFusable, Value, version
 
 # What can be asked of a tensor without learning anything that a deletion changes.
 _HARMLESS = {
@@ -35,58 +34,14 @@ _AUGMENTED = {
 }  # fmt: skip
 
 
-def trace(
-    model: torch.nn.Module,
-    call: Callable[[], Tensor],
-    edge_index: Tensor,
-    num_nodes: int,
-    edge_data: Sequence[Tensor] = (),
-) -> Program:
-    """Record `call`, which runs `model` on the whole graph and returns one row per node.
-
-    `edge_index` and `edge_data`, the per-edge inputs, must be the very objects that `call` passes.
-    Raises `NotFusable` where the recording would not hold for other sets of edges.
-    """
-    if edge_index.layout != torch.strided:
-        raise NotFusable("the graph is a sparse adjacency matrix")
-    recorder = Recorder(edge_index, num_nodes, edge_data)
-    try:
-        with _following_rules(model, recorder), torch.no_grad(), recorder:
-            output = call()
-    except Exception as error:
-        # PyG and users' code may catch a refusal, and fail in some other way or carry on.
-        raise recorder.refusal or NotFusable(f"recording the model raised {error!r}") from error
-    return recorder.finish(output)
-
-
-@contextmanager
-def _following_rules(model: torch.nn.Module, recorder: "Recorder") -> Iterator[None]:
-    """Swap each layer's forward for its rule. Attributes that the run sets are undone as well."""
-    ops = Ops(recorder)
-    saved = {module: dict(vars(module)) for module in model.modules()}
-    buffers = {module: dict(module._buffers) for module in saved if type(module._buffers) is dict}
-
-    def follow(layer: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Tensor:
-        with recorder.refusals():
-            return rule_for(layer, saved[layer])(layer, ops, *args, **kwargs)
-
-    try:
-        for layer in filter(is_layer, saved):
-            vars(layer)["forward"] = partial(follow, layer)
-        yield
-    finally:
-        for module, attributes in saved.items():
-            vars(module).clear()
-            vars(module).update(attributes)
-        for module, held in buffers.items():
-            module._buffers.update(held)
-
-
 class Recorder(TorchFunctionMode):
     """Sees every torch call, and sorts its tensors into fixed ones, edge data and `values`."""
 
-    def __init__(self, edge_index: Tensor, num_nodes: int, edge_data: Sequence[Tensor]) -> None:
+    def __init__(
+        self, edge_index: Tensor, num_nodes: int, edge_data: Sequence[Tensor], pairs: Pairs | None
+    ) -> None:
         super().__init__()
+        self._pairs = pairs
         self.edge_index, self.num_nodes, self._num_edges = (
             edge_index,
             num_nodes,
@@ -139,7 +94,9 @@ class Recorder(TorchFunctionMode):
         self._require_current(output)
         if any(version(tensor) != seen for tensor, seen in self._fixed):
             raise NotFusable("the model overwrites a tensor that an earlier step has used")
-        program = Program(self.values[output], self.num_nodes, *self.format)
+        if self._pairs and len(output) != self._pairs.count:
+            raise NotFusable("the output does not have one row per pair")
+        program = Program(self.values[output], self.num_nodes, *self.format, bool(self._pairs))
         fixed = [x for value in program.values for x in value.operands if isinstance(x, Tensor)]
         if any(tensor.sum().isnan() for tensor in fixed):
             raise NotFusable("the features hold NaN, or part of the model is compiled")
@@ -164,16 +121,19 @@ class Recorder(TorchFunctionMode):
                 self._require_current(tensor)
             varies = any(tensor in self.values for tensor in tensors)
             per_edge = any(x is self.edge_index or x in self._edge_data for x in tensors)
-            if not per_edge and (not varies or name in _SHAPES):
+            per_pair = self._pairs is not None and any(map(self._pairs.holds, tensors))
+            if not per_edge and (not (varies or per_pair) or name in _SHAPES):
                 return func(*args, **kwargs)
             if "dropout" in name and kwargs.get("training") and kwargs.get("p"):
                 raise NotFusable("the model applies dropout in eval mode")
             if name in _MAY_DO_NOTHING and args and func(*args, **kwargs) is args[0]:
                 return args[0]
             call = Call(name, func, args, dict(kwargs), self.values.__contains__, self.num_nodes)
+            if per_pair:
+                return self._on_pairs(call)
             if per_edge and not varies:
                 return self._on_edges(call, tensors)
-            return self._on_nodes(call, tensors)
+            return self._on_rows(call, tensors)
 
     def _on_edges(self, call: Call, tensors: list[Tensor]) -> Any:
         """Edge data may be transformed edge by edge: the survivors then get the same numbers."""
@@ -186,7 +146,18 @@ class Recorder(TorchFunctionMode):
         self._edge_data.update(dict.fromkeys(tensors_in(result), True))
         return result
 
-    def _on_nodes(self, call: Call, tensors: list[Tensor]) -> Any:
+    def _on_pairs(self, call: Call) -> Any:
+        assert self._pairs is not None
+        if call.args and call.args[0] is self._pairs.tensor:
+            return self._pairs.split(call)
+        end, nodes = self._pairs.end_picked(call), call.args[0]
+        call.require(len(nodes) == self.num_nodes)
+        result = call.function(*call.args, **call.kwargs)
+        self.values[result] = End(self.operand(nodes), end, self.num_nodes)
+        return result
+
+    def _on_rows(self, call: Call, tensors: list[Tensor]) -> Any:
+        call.num_rows = len(next(filter(call.varies, tensors)))
         target = _take_out_of_place(call)
         if not is_known(call.name) or call.kwargs.pop("out", None) is not None:
             raise NotFusable(f"the model applies {call.name} to the output of a layer")
@@ -197,6 +168,8 @@ class Recorder(TorchFunctionMode):
         result = call.function(*call.args, **call.kwargs)
         per_row, replay = translate(call, result)
         operands = [known[id(tensor)] for tensor in per_row]
+        # What is fixed for the stand-in pairs says nothing about other pairs.
+        call.require(call.num_rows == self.num_nodes or all(map(call.varies, per_row)))
         if not isinstance(result, Tensor):
             for place, part in enumerate(result):
                 self.values[part] = RowWise(operands, part.shape[1:], partial(_pick, replay, place))

@@ -53,3 +53,8 @@ class Value(ABC):
 
 def row_shape(operand: Value | Tensor) -> tuple[int, ...]:
     return operand.row_shape if isinstance(operand, Value) else tuple(operand.shape[1:])
+
+
+def version(tensor: Tensor) -> int:
+    """How often `tensor` has been written to. Inference tensors keep no count."""
+    return 0 if tensor.is_inference() else tensor._version
