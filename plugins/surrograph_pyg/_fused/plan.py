@@ -17,7 +17,7 @@ from .values import Stage, Value
 # On a CPU, samples go through in slices of about this size, which stay in the cache and in memory
 # that the allocator reuses. Fewer samples than the floor would leave vector units idle.
 _SLICE_BYTES = 8 << 20
-_SLICE_FLOOR = 32
+_SLICE_FLOOR = 64
 
 
 class _Step(NamedTuple):
