@@ -1,0 +1,59 @@
+"""Neighbourhoods, at a cost that depends on their size and not on the graph's."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, Literal
+
+import numpy as np
+
+from surrograph._arrays import Ints, locate
+
+# The edges of a node: those that arrive at it, those that leave it, or both.
+Flow = Literal["in", "out", "both"]
+
+
+class Neighbours:
+    """An index of a graph's edges by either end."""
+
+    def __init__(self, edge_index: Ints, num_nodes: int) -> None:
+        self._edge_index = edge_index
+        self._order = [np.argsort(ends, kind="stable") for ends in edge_index]
+        self._starts = [
+            np.concatenate([[0], np.cumsum(np.bincount(ends, minlength=num_nodes))])
+            for ends in edge_index
+        ]
+
+    def edges_at(self, nodes: Ints, flow: Flow = "both") -> Ints:
+        """The sorted ids of the edges of `nodes`."""
+        sides = {"out": [0], "in": [1], "both": [0, 1]}[flow]
+        return distinct(np.concatenate([self._edges_at(nodes, side) for side in sides]))
+
+    def edges_among(self, nodes: Ints) -> Ints:
+        """The sorted ids of the edges with both ends in the sorted array `nodes`."""
+        leaving = self._edges_at(nodes, 0)
+        return np.sort(leaving[locate(nodes, self._edge_index[1, leaving]) >= 0])
+
+    def rings(self, centres: Any, flow: Flow = "both") -> Iterator[Ints]:
+        """The nodes at distance 0, 1, 2... from `centres`, while there are any."""
+        ring = seen = distinct(np.asarray(centres, dtype=np.int64))
+        while len(ring):
+            yield ring
+            ends = distinct(self._edge_index[:, self.edges_at(ring, flow)].ravel())
+            ring = ends[locate(seen, ends) < 0]
+            seen = np.sort(np.concatenate([seen, ring]), kind="stable")
+
+    def within(self, centres: Any, hops: int, flow: Flow = "both") -> Ints:
+        """The sorted nodes at most `hops` from `centres`."""
+        return np.sort(np.concatenate(list(islice(self.rings(centres, flow), hops + 1))))
+
+    def _edges_at(self, nodes: Ints, side: int) -> Ints:
+        starts = self._starts[side][nodes]
+        counts = self._starts[side][nodes + 1] - starts
+        shifts = np.repeat(starts - np.cumsum(counts) + counts, counts)
+        return self._order[side][np.arange(len(shifts)) + shifts]
+
+
+def distinct(ids: Ints) -> Ints:
+    """`np.unique`, several times faster on the short arrays of a neighbourhood."""
+    ids = np.sort(ids)
+    return ids[np.concatenate([[True], ids[1:] != ids[:-1]])] if len(ids) else ids

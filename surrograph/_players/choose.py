@@ -1,0 +1,119 @@
+"""From a target and the options to its players."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from surrograph._arrays import Ints, locate
+from surrograph._graph import Graph, pair_directions
+from surrograph._graph.traversal import distinct
+from surrograph._options import Options
+from surrograph._players.lookup import edge_ids, node_ids
+from surrograph._players.players import HELD, Players
+from surrograph._players.task import Task
+
+_NONE: Ints = np.empty(0, dtype=np.int64)
+
+
+def choose_players(
+    graph: Graph,
+    task: Task,
+    options: Options,
+    *,
+    remove: Sequence[str],
+    hops: int | None,
+    pinned: Ints,
+    features: tuple[Ints, tuple[Any, ...]],
+) -> Players:
+    """Number the switches: edges first, then groups, nodes and features.
+
+    `pinned` nodes are never removed. `features` has each column's player, and the players' names.
+    """
+    region = task.region(graph, hops)
+    edge_choice, node_choice = _candidates(graph, options.candidates, remove)
+    if options.groups and "edges" not in remove:
+        raise ValueError("groups= ties edges together, so remove= must include 'edges'.")
+
+    edges = nodes = _NONE
+    if "edges" in remove:
+        edges = graph.neighbours.edges_among(region)
+        edges = edges[graph.edge_index[0, edges] != graph.edge_index[1, edges]]
+        if edge_choice is not None:
+            edges = edges[locate(edge_choice, edges) >= 0]
+    if "nodes" in remove:
+        nodes = np.setdiff1d(region, np.concatenate([task.anchors, pinned])).astype(np.int64)
+        if node_choice is not None:
+            nodes = nodes[locate(node_choice, nodes) >= 0]
+
+    bystanders = np.setdiff1d(graph.neighbours.edges_at(nodes), edges) if len(nodes) else _NONE
+    edges, rows = pair_directions(graph, edges)
+    group, group_names = _groups(graph, edges, rows, options)
+    unit = rows if options.directions == "joint" else np.arange(len(edges))
+    # Groups sort after the single edges.
+    switches, switch = np.unique(np.where(group == HELD, unit, len(edges) + group), False, True)
+
+    listed = np.concatenate([edges, bystanders])
+    ends = graph.edge_index[:, listed]
+    shown = region if task.level == "graph" else np.array(task.anchors, dtype=np.int64)
+    node_id = distinct(np.concatenate([ends.ravel(), nodes, shown]))
+    node_switch = np.full(len(node_id), HELD)
+    node_switch[locate(node_id, nodes)] = len(switches) + np.arange(len(nodes))
+    first_feature = len(switches) + len(nodes)
+    held = np.full(len(bystanders), HELD)
+
+    def of_nodes(values: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
+        return None if values is None else tuple(values[i] for i in node_id.tolist())
+
+    return Players(
+        schema=graph.schema,
+        n=first_feature + len(features[1]),
+        node_id=node_id,
+        node_switch=node_switch,
+        node_names=of_nodes(graph.node_names),
+        node_labels=of_nodes(graph.node_labels),
+        edge_id=listed,
+        edge_ends=np.searchsorted(node_id, ends),
+        edge_switch=np.concatenate([switch, held]),
+        edge_row=np.concatenate([rows, held]),
+        edge_group=np.concatenate([group, held]),
+        group_names=group_names,
+        feature_switch=first_feature + features[0],
+        feature_names=features[1],
+    )
+
+
+def _candidates(graph: Graph, given: Any, remove: Sequence[str]) -> tuple[Ints | None, Ints | None]:
+    """The edges and the nodes that may play, sorted; None for no restriction."""
+    if given is None:
+        return None, None
+    if not (isinstance(given, Mapping) and given and set(given) <= {"edges", "nodes"}):
+        given = {"edges" if "edges" in remove else "nodes": given}
+    if not set(given) <= set(remove):
+        raise ValueError(f"candidates= restricts {list(given)}, but remove= is {list(remove)}.")
+    return (
+        edge_ids(graph, given["edges"], "candidates=") if "edges" in given else None,
+        node_ids(graph, given["nodes"]) if "nodes" in given else None,
+    )
+
+
+def _groups(
+    graph: Graph, edges: Ints, rows: Ints, options: Options
+) -> tuple[Ints, tuple[Any, ...]]:
+    """Each edge's group, and the groups' names."""
+    group = np.full(len(edges), HELD)
+    names: list[Any] = []
+    for name, members in (options.groups or {}).items():
+        inside = locate(edge_ids(graph, members, f"group {name!r}"), edges) >= 0
+        if options.directions == "joint":
+            inside = np.isin(rows, rows[inside])
+        if (group[inside] != HELD).any():
+            raise ValueError(
+                f"The groups {names[group[inside].max()]!r} and {name!r} share an edge. "
+                "Each edge can be in one group."
+            )
+        # One set of groups can serve many targets, each of which sees only some of them.
+        if inside.any():
+            group[inside] = len(names)
+            names.append(name)
+    return group, tuple(names)

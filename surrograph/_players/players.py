@@ -1,0 +1,105 @@
+"""The players of one explanation, with as much of the graph as is needed to read them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surrograph._arrays import Bools, Ints, locate
+from surrograph._graph import Schema
+from surrograph._players.perturbations import Perturbations
+
+# In place of a switch's number:
+HELD = -1  # not a player
+ZERO = -2  # a player that provably cannot reach the output, so is never sampled
+
+
+@dataclass(frozen=True, eq=False)
+class Players:
+    """`n` switches, and the edges, nodes and features that each turns off.
+
+    Listed are the edges that are players or can go with a removed node, and the nodes that are
+    players, anchors or ends of those edges. It holds no `Graph`, so a result stays small.
+    """
+
+    schema: Schema
+    n: int
+    node_id: Ints  # sorted
+    node_switch: Ints
+    node_names: tuple[Any, ...] | None
+    node_labels: tuple[str, ...] | None
+    edge_id: Ints  # in canonical order
+    edge_ends: Ints  # 2 x edges, positions in `node_id`
+    edge_switch: Ints
+    edge_row: Ints  # which undirected player edge, counting from 0, or HELD
+    edge_group: Ints  # position in `group_names`, or HELD
+    group_names: tuple[Any, ...]
+    feature_switch: Ints  # one per feature column; empty unless features are players
+    feature_names: tuple[Any, ...]  # one per feature switch; these are the last switches
+
+    @cached_property
+    def n_rows(self) -> int:
+        """The number of undirected player edges."""
+        return int(self.edge_row.max(initial=-1)) + 1
+
+    @cached_property
+    def n_units(self) -> int:
+        """The number of sampled players, when an edge's two directions count as one."""
+        alone = (self.edge_switch >= 0) & (self.edge_group == HELD)
+        twins = np.count_nonzero(np.bincount(self.edge_row[alone]) > 1)
+        joint = len(np.unique(self.edge_switch[alone])) < alone.sum()
+        return self.n if joint else self.n - int(twins)
+
+    def perturb(self, switches: Bools) -> Perturbations:
+        """The graphs for these settings (samples x n) of the switches."""
+        ids, columns, node_ids, node_columns = self._wiring
+        if not len(node_ids) and np.array_equal(columns[0], np.arange(self.n)):
+            return Perturbations(ids, switches)
+        # Column -1, which is HELD, is always on.
+        padded = np.concatenate([switches, np.ones((len(switches), 1), dtype=bool)], axis=1)
+        edges = padded[:, columns[0]]
+        features = padded[:, self.feature_switch] if len(self.feature_switch) else None
+        if not len(node_ids):
+            return Perturbations(ids, edges, features=features)
+        edges &= padded[:, columns[1]] & padded[:, columns[2]]
+        return Perturbations(ids, edges, node_ids, padded[:, node_columns], features)
+
+    def keep_rows(self, rows: Bools) -> Perturbations:
+        """The graphs that keep these undirected edges (samples x n_rows), and all else."""
+        ids, row = self._row_wiring
+        return Perturbations(ids, rows[:, row])
+
+    def reaching(self, edges: Ints | None) -> Players:
+        """These players, less the switches that touch none of the sorted `edges`."""
+        if edges is None:
+            return self
+        matters = locate(edges, self.edge_id) >= 0
+        live = np.zeros(self.n + 2, dtype=bool)
+        live[self.edge_switch[matters]] = True
+        live[self.node_switch[self.edge_ends[:, matters]]] = True
+        live[self.feature_switch] = True
+        live = live[: self.n]
+        number = np.concatenate([np.where(live, np.cumsum(live) - 1, ZERO), [ZERO, HELD]])
+        return replace(
+            self,
+            n=int(live.sum()),
+            edge_switch=number[self.edge_switch],
+            node_switch=number[self.node_switch],
+            feature_switch=number[self.feature_switch],
+        )
+
+    @cached_property
+    def _wiring(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """The edges that can go with their three switches (own, ends'); the nodes with theirs."""
+        columns = np.maximum(np.vstack([self.edge_switch, self.node_switch[self.edge_ends]]), HELD)
+        varies, sampled = (columns >= 0).any(axis=0), self.node_switch >= 0
+        nodes = self.node_id[sampled]
+        return self.edge_id[varies], columns[:, varies], nodes, self.node_switch[sampled]
+
+    @cached_property
+    def _row_wiring(self) -> tuple[Ints, Ints]:
+        playing = self.edge_row != HELD
+        return self.edge_id[playing], self.edge_row[playing]
