@@ -1,0 +1,22 @@
+"""Asking the model: adapters translate, and the shortcuts and their check are written once."""
+
+from surrograph._predictors.adapter import Adapter, Shortcut
+from surrograph._predictors.function import FunctionAdapter
+from surrograph._predictors.oracle import Oracle
+from surrograph._predictors.predictor import Predictor
+from surrograph._predictors.readout import Readout
+from surrograph._predictors.stack import Crop, Stack
+from surrograph._predictors.stacking import Reach, StackingAdapter
+
+__all__ = [
+    "Adapter",
+    "Crop",
+    "FunctionAdapter",
+    "Oracle",
+    "Predictor",
+    "Reach",
+    "Readout",
+    "Shortcut",
+    "Stack",
+    "StackingAdapter",
+]

@@ -1,0 +1,101 @@
+"""The `predict(adj_mask)` protocol."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from surrograph._arrays import to_numpy
+from surrograph._errors import ModelError
+from surrograph._graph import Graph
+from surrograph._options import Options
+from surrograph._players import Perturbations, Task
+from surrograph._predictors.adapter import Adapter, Shortcut
+
+
+class FunctionAdapter(Adapter):
+    """A callable, or an object with `predict`, that may also have `predict_batch`."""
+
+    def __init__(self, model: Any, graph: Graph, options: Options) -> None:
+        self.graph = graph
+        names = options.feature_names
+        self._n_features = options.n_features if names is None else len(names)
+        self._predict = getattr(model, "predict", model)
+        self._predict_batch = getattr(model, "predict_batch", None)
+        if not callable(self._predict):
+            raise TypeError(
+                "With an sg.Graph, the model is a function predict(adj_mask) or an object with "
+                f"that method; got {type(model).__name__}."
+            )
+
+    def call(self, task: Task, change: Perturbations) -> Any:
+        masks = self._masks(change, self._predict)
+        output = _numbers(self._predict(masks.pop("adj_mask"), **masks))
+        if task.level == "link" and output.shape == (self.graph.num_nodes,) * 2:
+            return output[task.anchors]
+        return output
+
+    def shortcuts(
+        self, task: Task, remove: Sequence[str], allowed: Sequence[str]
+    ) -> Iterator[Shortcut | str]:
+        if self._predict_batch is not None and "stack" in allowed:
+            size = 16 * (self.graph.num_edges + self.graph.num_nodes)
+            yield Shortcut("predict_batch", lambda batch: self._call_batch(task, batch), size)
+
+    def feature_widths(self, task: Task) -> Mapping[str | None, int]:
+        if not self._n_features:
+            raise ValueError("To remove features, pass feature_names= or n_features=.")
+        return {None: self._n_features}
+
+    def notes(self, task: Task) -> Sequence[str]:
+        if task.level == "graph" and "node_mask" not in _parameters(self._predict):
+            return ["predict takes no node_mask, so it sees removed edges only."]
+        return ()
+
+    def _call_batch(self, task: Task, batch: Perturbations) -> Any:
+        assert self._predict_batch is not None
+        rows = [self._masks(batch[i : i + 1], self._predict_batch) for i in range(len(batch))]
+        masks = {name: _stacked([row[name] for row in rows]) for name in rows[0]}
+        outputs = _numbers(self._predict_batch(masks.pop("adj_mask"), **masks))
+        if outputs.ndim == 3 and task.level != "graph":
+            outputs = outputs[:, *self.graph.schema.split_nodes(np.array(task.anchors))[1]]
+        return outputs[:, None] if outputs.ndim == 1 else outputs
+
+    def _masks(self, change: Perturbations, function: Callable[..., Any]) -> dict[str, Any]:
+        schema, parameters = self.graph.schema, _parameters(function)
+        masks = {"adj_mask": schema.edge_mask(change.edge_ids, change.edges[0])}
+        if "node_mask" in parameters:
+            everyone = np.arange(self.graph.num_nodes)
+            masks["node_mask"] = schema.node_mask(everyone, change.nodes_over(everyone)[0])
+        if change.features is not None:
+            if "feature_mask" not in parameters:
+                raise ModelError(
+                    "To remove features, predict must accept feature_mask: one boolean per "
+                    "feature, False where the baseline replaces it."
+                )
+            masks["feature_mask"] = change.features[0].copy()
+        elif "feature_mask" in parameters and self._n_features:
+            masks["feature_mask"] = np.ones(self._n_features, dtype=bool)
+        return masks
+
+
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    try:
+        return tuple(inspect.signature(function).parameters)
+    except ValueError:  # built-ins may have no signature
+        return ()
+
+
+def _stacked(masks: list[Any]) -> Any:
+    if isinstance(masks[0], dict):
+        return {name: np.stack([mask[name] for mask in masks]) for name in masks[0]}
+    return np.stack(masks)
+
+
+def _numbers(output: Any) -> Any:
+    # A copy, since the function may hand back the same buffer each time.
+    array = np.array(to_numpy(output))
+    if array.dtype.kind not in "fiub":
+        raise ModelError(f"predict must return numbers; got {type(output).__name__}.")
+    return array if array.dtype.kind == "f" else array.astype(np.float64)
