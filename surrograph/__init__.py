@@ -1,1 +1,40 @@
-"""Explain a graph neural network's prediction with statistics."""
+"""Explain a graph neural network's prediction with effects, intervals and p-values."""
+
+from importlib.metadata import version
+
+from surrograph._errors import ModelError, StatisticsWarning, SurrographWarning
+from surrograph._explainer import Explainer, explain
+from surrograph._explanation import Explanation
+from surrograph._graph import Graph
+from surrograph._plugins import hookimpl, register_sampler, register_surrogate
+from surrograph._samplers import Design, Poisson, PoissonCount, Sampler, Shapley
+from surrograph._selection import Subgraph
+from surrograph._surrogates import OLS, Auto, Estimates, Interactions, Lasso, Ridge, Surrogate
+
+__version__ = version("surrograph")
+
+__all__ = [
+    "OLS",
+    "Auto",
+    "Design",
+    "Estimates",
+    "Explainer",
+    "Explanation",
+    "Graph",
+    "Interactions",
+    "Lasso",
+    "ModelError",
+    "Poisson",
+    "PoissonCount",
+    "Ridge",
+    "Sampler",
+    "Shapley",
+    "StatisticsWarning",
+    "Subgraph",
+    "Surrogate",
+    "SurrographWarning",
+    "explain",
+    "hookimpl",
+    "register_sampler",
+    "register_surrogate",
+]

@@ -1,0 +1,137 @@
+"""A surrogate's fit to the evidence, and the statistics and ranking of each table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surrograph._arrays import Floats, Ints
+from surrograph._explanation.contrasts import contrasts
+from surrograph._explanation.samples import Samples
+from surrograph._inference import fit, statistics
+from surrograph._players import HELD
+from surrograph._surrogates import Estimates, Surrogate
+
+Statistics = dict[str, Any]  # arrays of rows by outputs
+
+
+@dataclass(frozen=True)
+class Settings:
+    surrogate: Surrogate | None  # None where a loaded result had a custom one
+    rank_by: str
+    confidence: float
+    correction: str
+    min_effect: float
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What is told of a fit beside its tables."""
+
+    method: str
+    r2: Floats
+    exact: bool
+    pairs: Ints | None
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+class Analysis:
+    """Computes each table once, when it is first asked for. Rows are in the players' order.
+
+    `lead` is the column to rank by. A loaded result brings its `fit` and tables along, so that they
+    stay as they were saved whatever later versions would compute.
+    """
+
+    def __init__(
+        self,
+        samples: Samples,
+        settings: Settings,
+        lead: int,
+        known: tuple[Fit, dict[str, Statistics]] | None = None,
+    ) -> None:
+        self.samples, self.settings, self.lead = samples, settings, lead
+        self.players = samples._players
+        self._tables = {} if known is None else known[1]
+        self.fit = self._fit() if known is None else known[0]
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return self._estimate(*self.samples._readout.read(self.samples.raw_outputs))
+
+    def contrasts(self, table: str) -> Any:
+        pairs = self.fit.pairs
+        return contrasts(self.players, table, 0 if pairs is None else len(pairs))
+
+    def test(self, contrasts: Any) -> Statistics:
+        chosen = self.settings
+        return statistics(
+            self.estimates,
+            contrasts,
+            confidence=chosen.confidence,
+            correction=chosen.correction,
+            min_effect=chosen.min_effect,
+        )
+
+    def statistics(self, table: str) -> Statistics:
+        if table not in self._tables:
+            columns = self.test(self.contrasts(table))
+            sizes = self.directions[:, None] if table == "edges" else 1
+            if table == "edges":
+                columns["score"] = columns["coef"] / sizes
+            if self.settings.rank_by == "all_outputs" and table != "interactions":
+                effects = contrasts(self.players, table) @ self._over_logits / sizes
+                overall = np.abs(effects).mean(axis=1, keepdims=True)
+                columns["importance"] = np.broadcast_to(overall, columns["coef"].shape)
+            self._tables[table] = columns
+        return self._tables[table]
+
+    def importance(self, table: str) -> Floats:
+        """What the rows are ranked by: more is more important."""
+        columns = self.statistics(table)
+        key = next(name for name in ("importance", "score", "coef") if name in columns)
+        values = columns[key][:, self.lead]
+        signed = self.settings.rank_by == "support" and table != "interactions"
+        return values if signed else np.abs(values)
+
+    def order(self, table: str) -> Ints:
+        """The rows, most important first."""
+        return np.argsort(-self.importance(table), kind="stable")
+
+    @cached_property
+    def directions(self) -> Ints:
+        """How many directed edges make up each undirected one."""
+        return np.bincount(self.players.edge_row[self.players.edge_row != HELD])
+
+    def of_output(self, output: int, tables: tuple[str, ...]) -> Analysis:
+        """One column of an analysis of all outputs, with the very same numbers."""
+        samples = replace(self.samples, _readout=replace(self.samples._readout, output=output))
+        known = {
+            table: {name: values[:, [output]] for name, values in self.statistics(table).items()}
+            for table in tables
+        }
+        fit = replace(self.fit, r2=self.fit.r2[[output]])
+        return Analysis(samples, self.settings, 0, (fit, known))
+
+    @cached_property
+    def _over_logits(self) -> Floats:
+        raw, readout = self.samples.raw_outputs, self.samples._readout
+        logits = readout.centred(raw)
+        noise = np.full(raw.shape[1], 4 * readout.eps * np.abs(logits).max(initial=0))
+        return self._estimate(logits, noise).coef[: self.players.n]
+
+    def _estimate(self, outputs: Floats, resolution: Floats) -> Estimates:
+        if self.settings.surrogate is None:
+            raise ValueError(
+                "This result was saved with a custom surrogate, whose code is not in the file. "
+                "Call refit(surrogate=...) first."
+            )
+        return fit(self.settings.surrogate, self.samples.design, outputs, resolution)
+
+    def _fit(self) -> Fit:
+        found = self.estimates
+        assert found.r2 is not None
+        return Fit(found.method, found.r2, found.exact, found.pairs, found.notes, found.warnings)
