@@ -1,0 +1,1 @@
+"""What the PyG and DGL adapters share. Internal: it has no hooks and no public names."""

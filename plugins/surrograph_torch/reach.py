@@ -1,0 +1,90 @@
+"""How many steps a message travels: counted along the data flow, and measured as a check."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
+
+from surrograph import Graph
+from surrograph._arrays import Ints
+
+# Enough of a large graph to find a quiet spot in.
+_SEARCHED = 20_000
+
+
+class Watch(TorchFunctionMode):
+    """Follows a forward pass, noting how many message-passing steps lie behind each tensor.
+
+    Counting calls would not do: parallel branches and relations each make one.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._depths = WeakIdKeyDictionary()
+        self.layers: list[Any] = []
+        self.last_sigmoid: torch.Tensor | None = None
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        name = getattr(func, "__name__", "")
+        if name in ("sigmoid", "sigmoid_"):
+            self.last_sigmoid = result
+        if depth := self.depth((args, kwargs)):
+            self._mark((result, args[0]) if name == "__setitem__" else result, depth)
+        return result
+
+    def step(self, layer: Any, inputs: Any, outputs: Any) -> None:
+        """Record that `layer` passed messages from `inputs` to `outputs`."""
+        self.layers.append(layer)
+        self._mark(outputs, self.depth(inputs) + 1)
+
+    def depth(self, values: Any) -> int:
+        return max((self._depths.get(tensor, 0) for tensor in _tensors(values)), default=0)
+
+    def _mark(self, values: Any, depth: int) -> None:
+        for tensor in _tensors(values):
+            self._depths[tensor] = max(depth, self._depths.get(tensor, 0))
+
+
+def _tensors(values: Any) -> Iterator[torch.Tensor]:
+    if isinstance(values, torch.Tensor):
+        yield values
+    elif isinstance(values, Mapping | list | tuple):
+        for value in values.values() if isinstance(values, Mapping) else values:
+            yield from _tensors(value)
+
+
+def probe_nodes(graph: Graph) -> list[int]:
+    """An outlying node, the busiest sender and one between, all in one component."""
+    hub = int(np.bincount(graph.edge_index[0], minlength=1).argmax())
+    rings, seen = [], 0
+    for ring in graph.neighbours.rings([hub]):
+        rings.append(ring)
+        if (seen := seen + len(ring)) > _SEARCHED or len(rings) > 30:
+            break
+    return [int(rings[-1][0]), hub, int(rings[len(rings) // 2][-1])]
+
+
+def measure_spread(
+    graph: Graph, probes: Iterable[int], moved_by: Callable[[int], Ints]
+) -> tuple[int, bool]:
+    """The farthest that changing one node's inputs was felt, and whether it stopped there.
+
+    It has not been seen to stop if it ran out of graph, or crossed to another component.
+    """
+    farthest, stopped_at = 0, -1
+    for probe in probes:
+        moved, distance = moved_by(probe), 0
+        if not len(moved):
+            continue
+        for distance, ring in enumerate(graph.neighbours.rings([probe])):
+            if not len(moved):
+                distance -= 1
+                stopped_at = max(stopped_at, distance)
+                break
+            moved = np.setdiff1d(moved, ring, assume_unique=True)
+        farthest = max(farthest, graph.num_nodes if len(moved) else distance)
+    return farthest, stopped_at == farthest
