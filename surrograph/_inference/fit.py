@@ -128,9 +128,12 @@ def _doubts(
     spread = np.where(np.isnan(r2), 0, outputs.var(axis=0))
     if not spread.any() or (overall := np.nan_to_num(r2) @ spread / spread.sum()) >= _POOR_FIT:
         return []
-    remedy = "surrogate='interactions' or " if estimates.pairs is None else ""
+    remedies = ["surrogate='interactions'"] if estimates.pairs is None else []
+    if not design.exact and design.n_players > design.n_samples / 10:
+        remedies.append("a larger n_samples")
+    remedies.append("scale='margin' for a saturated classifier")
     return [
         f"Poor fit: out of sample the surrogate explains {max(overall, 0):.0%} of the variation. "
-        "Each effect is still an average, but they don't add up to the model. "
-        f"Try {remedy}, for a saturated classifier, scale='margin'.".replace(" ,", ",")
+        "Each effect is still a valid average, but together they don't predict the model. "
+        f"Try {', or '.join(remedies)}."
     ]

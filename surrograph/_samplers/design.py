@@ -12,7 +12,6 @@ from surrograph._arrays import Bools, Floats, Ints, frozen, to_numpy
 Bytes = NDArray[np.uint8]
 
 _PROMISES = ("rate", "exact", "sum_constraint", "exchangeable", "paired")
-_ONES_IN_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).sum(1, np.uint8)
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -142,7 +141,7 @@ class Design:
 
     def sizes(self) -> Ints:
         """How many players each sample keeps."""
-        return _ONES_IN_BYTE[self.bits].sum(axis=1, dtype=np.int64)
+        return count_ones(self.bits)
 
     def state(self) -> dict[str, Any]:
         """Arrays and JSON scalars from which `from_state` rebuilds the design."""
@@ -164,6 +163,13 @@ class Sampler(Protocol):
     def sample(self, n_players: int, n_samples: int, rng: np.random.Generator) -> Design:
         """At most `n_samples` rows over `n_players`, with all randomness taken from `rng`."""
         ...
+
+
+def count_ones(bits: Bytes) -> Ints:
+    """The number of set bits in each row (numpy 1.26 has no `bitwise_count`)."""
+    counts = bits - ((bits >> 1) & 0x55)
+    counts = (counts & 0x33) + ((counts >> 2) & 0x33)
+    return ((counts + (counts >> 4)) & 0x0F).sum(axis=1, dtype=np.uint32).astype(np.int64)
 
 
 def check_rate(rate: float) -> None:

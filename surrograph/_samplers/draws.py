@@ -7,7 +7,7 @@ import numpy as np
 from surrograph._arrays import Bools, Ints
 from surrograph._samplers.design import Bytes
 
-_CHUNK = 1 << 20
+_WORDS = 1 << 15
 
 
 def can_enumerate(n_players: int, n_samples: int) -> bool:
@@ -23,22 +23,26 @@ def every_mask(n_players: int) -> Bools:
 def independent_bits(
     n_players: int, n_samples: int, rate: float, rng: np.random.Generator
 ) -> Bytes:
-    """Bits that are each 0 with probability `rate`, to 14 significant binary digits.
+    """Bits that are each 0 with probability `rate`.
 
     OR with fair bits takes a probability p to (1 + p) / 2 and AND takes it to p / 2, so walking
-    the binary digits of the wanted probability draws 64 players at a time, already packed.
+    the first eight binary digits of the probability draws 64 players at a time, already packed.
+    A thin Poisson process of single bits makes up the remainder.
     """
     rare = min(rate, 1 - rate)
-    places = 14 - math.frexp(rare)[1]
-    digits = f"{round(rare * 2**places):0{places}b}".rstrip("0")
+    coarse = int(rare * 256)
+    digits = f"{coarse:08b}".rstrip("0")
+    intensity = math.log1p(-coarse / 256) - math.log1p(-rare)
     width = (n_players + 7) // 8
     words = np.zeros(-(-n_samples * width // 8), "<u8")
-    step = _CHUNK // 64
-    for start in range(0, len(words), step):
-        part = words[start : start + step]
-        fair = rng.integers(0, 2**64, (len(digits), len(part)), dtype=np.uint64)
-        for digit, coins in zip(reversed(digits), fair, strict=True):
-            (np.bitwise_or if digit == "1" else np.bitwise_and)(part, coins, out=part)
+    for start in range(0, len(words), _WORDS):
+        part = words[start : start + _WORDS]
+        for digit in reversed(digits):
+            fair = rng.integers(0, 2**64, len(part), dtype=np.uint64)
+            (np.bitwise_or if digit == "1" else np.bitwise_and)(part, fair, out=part)
+        size = 64 * len(part)
+        hits = rng.integers(0, size, rng.poisson(intensity * size), dtype=np.uint64)
+        np.bitwise_or.at(part, hits >> 6, 1 << (hits & 63))
     if rate <= 0.5:
         np.invert(words, out=words)
     bits = words.view(np.uint8)[: n_samples * width].reshape(n_samples, width)

@@ -7,12 +7,12 @@ from surrograph._arrays import Floats
 from surrograph._samplers import Design
 from surrograph._surrogates.debias import can_debias, check_rows
 from surrograph._surrogates.estimates import Estimates
-from surrograph._surrogates.ols import Singular, check_size, least_squares
+from surrograph._surrogates.ols import MAX_ENTRIES, Singular, check_size, least_squares
 from surrograph._surrogates.regression import Regression
 from surrograph._surrogates.screening import screened
 
-_FEW = 64
-"""Past this many coefficients, cross-fitting is faster than least squares on all of them."""
+_FEW = 256
+"""The most coefficients for least squares on all at once, whose time grows with their square."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Auto:
     def check(self, design: Design) -> None:
         """Refuse a design before the model is run on it."""
         check_rows(design)
-        if design.rate is None and not can_debias(regression := Regression(design)):
-            check_size(regression)
+        if design.rate is None and not design.exchangeable:
+            check_size(Regression(design))
 
     def fit(self, design: Design, outputs: Floats) -> Estimates:
         check_rows(design)
@@ -32,8 +32,8 @@ class Auto:
 
 def fit_suitably(regression: Regression, outputs: Floats) -> Estimates:
     if regression.design.exact or not can_debias(regression):
-        return least_squares(regression, outputs, floored=True)
-    if regression.width <= min(_FEW, regression.n // 10):
+        return least_squares(regression, outputs)
+    if regression.width <= min(_FEW, regression.n // 4, MAX_ENTRIES // regression.n):
         with suppress(Singular):
-            return least_squares(regression, outputs, floored=True)
+            return least_squares(regression, outputs, single=not regression.constrained)
     return screened(regression, outputs)

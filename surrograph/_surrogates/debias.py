@@ -9,22 +9,21 @@ never saw its sample. The better the rough fit, the narrower the intervals.
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from surrograph._arrays import Floats
 from surrograph._samplers import Design
 from surrograph._surrogates.estimates import Contrasts, Estimates
-from surrograph._surrogates.regression import BLOCK, Regression
-from surrograph._surrogates.sandwich import Sandwich
+from surrograph._surrogates.regression import Regression, masked_sums, pieces
+from surrograph._surrogates.robust import Robust
 
+_ENTRIES = 1 << 20
 FEWEST_ROWS = 10
 
 
 def can_debias(regression: Regression) -> bool:
     design = regression.design
-    symmetric = design.exchangeable and regression.pairs is None and design.n_players > 1
-    return design.weights is None and (design.rate is not None or symmetric)
+    symmetric = design.exchangeable and regression.pairs is None
+    return design.weights is None and (regression.independent or symmetric)
 
 
 def check_rows(design: Design) -> None:
@@ -36,18 +35,18 @@ def check_rows(design: Design) -> None:
 class Scores:
     """Each coefficient's weights on the residuals: (regressor - column - row) x scale."""
 
-    def __init__(self, regression: Regression, held: Regression) -> None:
+    def __init__(self, regression: Regression) -> None:
         design, n, p = regression.design, regression.n, regression.design.n_players
         self.regression = regression
-        self.means = held.dot(np.ones(n)) / n
-        self.row: Floats | None = None
-        if design.rate is not None:
+        self.means = regression.means()
+        self.row = np.zeros(n)
+        if regression.independent:
             self.column = self.means
             spread = self.means * (1 - self.means)
-            if regression.width > p:
-                spread[p:] = held.take(slice(p, None)).var(axis=1)
             self.unknown = spread < 1.5 / n * (1 - 1.5 / n)
-            self.unknown[p:] = spread[p:] <= 0
+            if regression.width > p:
+                spread[p:] = regression.take(slice(p, None)).var(axis=1)
+                self.unknown[p:] = spread[p:] < 1e-12
         else:
             kept = design.sizes()[regression.rows]
             within = np.mean(kept * (p - kept)) / (p * (p - 1))
@@ -57,46 +56,86 @@ class Scores:
                 # The effects' mean is the slope on the number kept, and unknown if that is fixed.
                 self.unknown |= kept.var() == 0
                 self.row = kept / p - within * (kept - kept.mean()) / (kept.var() or 1)
-        self.scale = np.divide(1, n * spread, out=np.zeros_like(spread), where=spread > 0)
+        self.scale = np.divide(1, n * spread, out=np.zeros_like(spread), where=spread > 1e-12)
 
-    def contrast(self, held: Regression, residuals: Floats) -> Floats:
-        """What the residuals hold of each effect: regressors by columns of `residuals`."""
-        sums = held.dot(residuals) - self.column[:, None] * residuals.sum(axis=0)
-        if self.row is not None:
-            sums -= self.row @ residuals
-        return sums * self.scale[:, None]
+    def contrast(self, residuals: Floats) -> Floats:
+        """What centred residuals hold of each effect: regressors by columns of `residuals`."""
+        return (self.regression.dot(residuals) - self.row @ residuals) * self.scale[:, None]
 
-    def of(self, contrasts: Contrasts) -> NDArray[np.float32]:
-        regression, q = self.regression, contrasts.shape[0]
-        used, position = np.unique(contrasts.indices, return_inverse=True)
-        weights = contrasts.data * self.scale[contrasts.indices]
-        mix = csr_array((weights.astype(np.float32), position, contrasts.indptr), (q, len(used)))
-        step = max(1, BLOCK // regression.n)
-        if len(used) <= step:
-            rows = mix @ regression.take(used)
-        else:
-            mix, pieces = mix.tocsc(), (slice(at, at + step) for at in range(0, len(used), step))
-            rows = sum(mix[:, piece] @ regression.take(used[piece]) for piece in pieces)
-        if self.row is not None:
-            rows -= np.outer(mix @ np.ones(len(used)), self.row).astype(np.float32)
-        else:
-            rows -= (mix @ self.column[used]).astype(np.float32)[:, None]
+    def weights(self, contrasts: Contrasts) -> Floats:
+        """The weight that each of a few contrasts puts on each residual."""
+        used, n = np.unique(contrasts.indices), self.regression.n
+        mix = contrasts[:, used].multiply(self.scale[used]).tocsc()
+        rows = np.zeros((contrasts.shape[0], n))
+        for piece in pieces(len(used), n, _ENTRIES):
+            centred = self.regression.take(used[piece])
+            centred -= self.column[used[piece], None]
+            centred -= self.row
+            rows += mix[:, piece] @ centred
         return rows
 
 
 def debiased(
-    scores: Scores,
-    held: Regression,
-    outputs: Floats,
-    rough: Floats,
-    held_out: Floats,
-    **fields: Any,
+    scores: Scores, outputs: Floats, rough: Floats, held_out: Floats, **fields: Any
 ) -> Estimates:
     """Estimates from `rough`, the mean over rows of the fits that gave the `held_out` residuals."""
     residuals = held_out - held_out.mean(axis=0)
     size = np.abs(residuals).max(axis=0)
-    coef = rough + scores.contrast(held, residuals / np.where(size > 0, size, 1)) * size
-    errors = Sandwich(scores, residuals, scores.unknown, floored=True)
+    size[size == 0] = 1
+    coef = rough + scores.contrast(residuals / size) * size
+    errors = _DebiasedErrors(scores, residuals, size)
     return scores.regression.estimates(
         outputs, coef, scores.means, held_out, errors=errors, **fields
     )
+
+
+class _DebiasedErrors(Robust):
+    """Tables' rows have one or two players, whose variances come straight from the packed bits.
+
+    Write a player's weights as (bit - column - shift) x scale. Its covariance with another then
+    expands into sums over the samples that keep one of them, or both.
+    """
+
+    def __init__(self, scores: Scores, residuals: Floats, size: Floats) -> None:
+        super().__init__(residuals, scores.unknown, floored=True)
+        regression = scores.regression
+        self.scores, self.residuals, self.units = scores, residuals, np.append(size**2, 1)
+        self.squares = np.column_stack([(residuals / size) ** 2, np.ones(regression.n)])
+        column = scores.column[: len(regression.columns), None]
+        self.total = self.squares.sum(axis=0)
+        if regression.independent:
+            self.own = masked_sums(regression.columns, self.squares)
+            self.shifted = np.zeros_like(self.own)
+        else:
+            shift = regression.share[regression.rows] if regression.constrained else scores.row
+            both = np.hstack([self.squares, self.squares * shift[:, None]])
+            self.own, self.shifted = np.hsplit(masked_sums(regression.columns, both), 2)
+            self.shifted -= shift**2 @ self.squares / 2
+        self.alone = self.own * (1 - 2 * column) + column**2 * self.total - 2 * self.shifted
+
+    def _variances(self, contrasts: Contrasts) -> Floats:
+        scores, columns = self.scores, self.scores.regression.columns
+        starts, lengths = contrasts.indptr[:-1], np.diff(contrasts.indptr)
+        rows = np.repeat(np.arange(len(lengths)), lengths)
+        general = lengths > 2
+        general[rows[contrasts.indices >= len(columns)]] = True
+        players = np.minimum(contrasts.indices, len(columns) - 1)
+        weights = (contrasts.data * scores.scale[players])[:, None]
+        terms = weights**2 * self.alone[players]
+        if len(first := starts[lengths == 2]):
+            a, b = players[first], players[first + 1]
+            mean_a, mean_b = scores.column[a, None], scores.column[b, None]
+            joint = masked_sums(columns[a] & columns[b], self.squares)
+            joint += mean_a * (mean_b * self.total - self.own[b]) - mean_b * self.own[a]
+            joint -= self.shifted[a] + self.shifted[b]
+            terms[first] += 2 * weights[first] * weights[first + 1] * joint
+        sums = np.column_stack([np.bincount(rows, term, len(lengths)) for term in terms.T])
+        others = np.flatnonzero(general)
+        for piece in pieces(len(others), len(self.squares), _ENTRIES):
+            sums[others[piece]] = scores.weights(contrasts[others[piece]]) ** 2 @ self.squares
+        return sums * self.units
+
+    def _covariances(self, contrasts: Contrasts, column: int) -> tuple[Floats, Floats]:
+        weights = self.scores.weights(contrasts)
+        terms = weights * self.residuals[:, column]
+        return terms @ terms.T, weights @ weights.T

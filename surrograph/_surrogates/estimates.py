@@ -92,6 +92,14 @@ class Surrogate(Protocol):
         ...
 
 
+def quadratic_forms(contrasts: Contrasts, matrices: Floats) -> Floats:
+    """c'Mc for each contrast c and each of `matrices`."""
+    q = contrasts.shape[0]
+    rows = np.repeat(np.arange(q), np.diff(contrasts.indptr))
+    terms = [(contrasts @ matrix)[rows, contrasts.indices] * contrasts.data for matrix in matrices]
+    return np.column_stack([np.bincount(rows, term, q) for term in terms])
+
+
 def _by_output(values: Any) -> Floats:
     array = np.asarray(values, dtype=float)
     if array.ndim not in (1, 2):
@@ -104,8 +112,7 @@ class _Matrices:
     matrices: Floats
 
     def variance(self, contrasts: Contrasts) -> Floats:
-        parts = [contrasts.multiply(contrasts @ matrix).sum(axis=1) for matrix in self.matrices]
-        return np.maximum(np.column_stack(parts), 0)
+        return np.maximum(quadratic_forms(contrasts, self.matrices), 0)
 
     def covariance(self, contrasts: Contrasts, column: int) -> Floats:
         return contrasts @ (contrasts @ self.matrices[column]).T

@@ -13,7 +13,7 @@ from surrograph._surrogates.screening import folds
 _MOST = 1000
 """The most players in one fit, which keeps time and memory linear in players."""
 _AT_ONCE = 200
-_PATH = np.logspace(0, -4, 17)
+_PATH = np.logspace(0, -4, 13)
 
 
 @dataclass(frozen=True)
@@ -25,32 +25,34 @@ class Lasso(Penalized):
     every player gets an interval, selected or not.
     """
 
-    def _shrink(self, held: Regression, means: Floats, y: Floats) -> list[Shrunken]:
-        return [self._one(held, column) for column in y.T]
+    def _shrink(self, regression: Regression, means: Floats, y: Floats) -> list[Shrunken]:
+        from sklearn import config_context
+        from sklearn.exceptions import ConvergenceWarning
 
-    def _one(self, held: Regression, y: Floats) -> Shrunken:
+        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
+            # The debiased effects are valid for any rough fit, converged or not.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            return [self._one(regression, column) for column in y.T]
+
+    def _one(self, regression: Regression, y: Floats) -> Shrunken:
         size = np.abs(y).max() or 1.0
         y = y / size
-        whole = _Path(held, y, slice(0))
-        if self.penalty is None:
-            penalties = (whole.largest or 1.0) * _PATH
-        else:
-            penalties = np.append(
-                (whole.largest * _PATH)[whole.largest * _PATH > self.penalty / size],
-                self.penalty / size,
-            )
-        parts = [] if held.design.exact else folds(held.n, 5)
-        paths = [_Path(held, y, part) for part in parts]
+        whole = _Path(regression, y, slice(0))
+        penalties = (whole.largest or 1.0) * _PATH
+        if self.penalty is not None:
+            penalties = np.append(penalties[penalties > self.penalty / size], self.penalty / size)
+        parts = [] if regression.design.exact else folds(regression.n, 5)
+        paths = [_Path(regression, y, part) for part in parts]
         best, lowest, rough, held_out = len(penalties) - 1, np.inf, whole.coef, y
         for step, penalty in enumerate(penalties if paths else ()):
             residuals = np.concatenate(
                 [path.solve(penalty)[part] for path, part in zip(paths, parts, strict=True)]
             )
-            error = float(held.mean(residuals**2))
+            error = float(regression.mean(residuals**2))
             if error < lowest or self.penalty is not None:
                 best, lowest, held_out = step, error, residuals
                 rough = np.mean([path.coef for path in paths], axis=0)
-            elif step >= best + 2:
+            elif error > 1.005 * lowest:
                 break
         for penalty in penalties[: best + 1]:
             whole.solve(penalty, tolerance=1e-10 if penalty == penalties[best] else 1e-5)
@@ -63,27 +65,27 @@ class _Path:
     Only players that break the optimality conditions are ever unpacked together.
     """
 
-    def __init__(self, held: Regression, y: Floats, left_out: slice) -> None:
-        self.held = held
-        weights = np.ones(held.n) if held.weights is None else held.weights.copy()
+    def __init__(self, regression: Regression, y: Floats, left_out: slice) -> None:
+        self.regression = regression
+        weights = np.ones(regression.n) if regression.weights is None else regression.weights.copy()
         weights[left_out] = 0
         self.weights = weights / weights.sum()
         self.y = self.residuals = y - self.weights @ y
-        self.coef = np.zeros(held.width)
+        self.coef = np.zeros(regression.width)
         self.active: Ints = np.zeros(0, np.int64)
-        self.x, self.gram = np.zeros((0, held.n)), np.zeros((0, 0))
+        self.x, self.gram = np.zeros((0, regression.n)), np.zeros((0, 0))
         self.pull = self._pull()
         self.largest = float(self.pull.max())
 
     def _pull(self) -> Floats:
-        return np.abs(self.held.dot(self.weights * self.residuals))
+        return np.abs(self.regression.dot(self.weights * self.residuals))
 
     def _admit(self, penalty: float) -> bool:
         self.pull[self.active] = 0
         new = np.flatnonzero(self.pull > penalty * (1 + 1e-5))
         new = new[np.argsort(-self.pull[new])[: min(_AT_ONCE, _MOST - len(self.active))]]
         if len(new):
-            x = self.held.take(new, np.float64)
+            x = self.regression.take(new)
             x -= (x @ self.weights)[:, None]
             self.active, self.x = np.append(self.active, new), np.vstack([self.x, x])
             edge = (x * self.weights) @ self.x.T
@@ -92,25 +94,22 @@ class _Path:
 
     def solve(self, penalty: float, tolerance: float = 1e-5) -> Floats:
         """Move to this penalty, and return every row's residual."""
-        from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import lasso_path
 
-        n = self.held.n
+        n = self.regression.n
         self._admit(penalty)
         while len(self.active):
-            with warnings.catch_warnings():
-                # The debiased effects are valid for any rough fit, converged or not.
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                self.coef[self.active] = lasso_path(
-                    self.x.T,
-                    self.y * np.sqrt(n * self.weights),
-                    alphas=[penalty],
-                    precompute=np.ascontiguousarray(n * self.gram),
-                    Xy=n * self.x @ (self.weights * self.y),
-                    coef_init=self.coef[self.active],
-                    check_input=False,
-                    tol=tolerance,
-                )[1][:, 0]
+            self.coef[self.active] = lasso_path(
+                self.x.T,
+                self.y * np.sqrt(n * self.weights),
+                alphas=[penalty],
+                precompute=np.ascontiguousarray(n * self.gram),
+                Xy=n * (self.x @ (self.weights * self.y)),
+                coef_init=self.coef[self.active],
+                check_input=False,
+                tol=tolerance,
+                random_state=0,  # Unused, but otherwise drawn from numpy's global state.
+            )[1][:, 0]
             self.residuals = self.y - self.coef[self.active] @ self.x
             self.pull = self._pull()
             if not self._admit(penalty):

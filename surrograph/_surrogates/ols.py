@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from surrograph._arrays import Bools, Floats
 from surrograph._samplers import Design
-from surrograph._surrogates.estimates import Contrasts, Estimates
+from surrograph._surrogates.estimates import Contrasts, Estimates, quadratic_forms
 from surrograph._surrogates.regression import Regression
-from surrograph._surrogates.sandwich import Sandwich
+from surrograph._surrogates.robust import Robust
 
 MAX_ENTRIES = 10**8
 """The most samples x players that least squares takes on: two such matrices fill 1.6 GB."""
@@ -28,7 +28,7 @@ class OLS:
 
     def budget(self, n_players: int) -> int:
         """The fewest samples to take when the user names no number."""
-        return 8 * n_players
+        return 12 * n_players
 
     def check(self, design: Design) -> None:
         """Refuse a design before the model is run on it."""
@@ -38,11 +38,12 @@ class OLS:
         return least_squares(Regression(design), outputs)
 
 
-def check_size(regression: Regression) -> None:
+def check_size(regression: Regression, n_outputs: int = 1) -> None:
     n, p = regression.n, regression.width
-    if n * p > MAX_ENTRIES:
+    if (entries := p * max(n, p * n_outputs // 2)) > MAX_ENTRIES:
         raise ValueError(
-            f"Least squares on {p:,} players and {n:,} samples needs {n * p * 16 / 1e9:.1f} GB. "
+            f"Least squares on {p:,} players and {n:,} samples needs "
+            f"{entries * 16 / 1e9:.1f} GB. "
             "Use surrogate='auto' with a built-in sampler, or fewer players (candidates=, hops=)."
         )
     if n < p + 2 and not regression.design.exact:
@@ -52,43 +53,86 @@ def check_size(regression: Regression) -> None:
         )
 
 
-def least_squares(regression: Regression, outputs: Floats, *, floored: bool = False) -> Estimates:
-    check_size(regression)
-    x, y = regression.take(slice(None), np.float64), regression.response(outputs)
-    means = np.zeros(len(x))
+def least_squares(regression: Regression, outputs: Floats, *, single: bool = False) -> Estimates:
+    """With `single`, the errors are worked out in single precision: twice as fast, to 7 digits."""
+    check_size(regression, outputs.shape[1])
+    n, p, everyone = regression.n, regression.width, slice(None)
+    y = regression.response(outputs)
     if not regression.constrained:
-        means = regression.mean(x.T)
-        x -= means[:, None]
         y = y - regression.mean(y)
-    weights = np.ones(regression.n) if regression.weights is None else regression.weights
-    weighted = x if regression.weights is None else x * weights
-    gram = weighted @ x.T
-    if regression.constrained:
-        # Adding a constant to every coefficient changes no prediction; this pins it at zero.
-        gram += max(gram.trace(), 1) / len(x) ** 2
-    idle = gram.diagonal() <= 1e-12 * gram.diagonal().max()
-    inverse = _inverse(gram, idle)
-    coef = inverse @ (weighted @ y)
-    residuals = y - x.T @ coef
+    # Samples go through in runs that fit the processor's cache, and leave only p x p sums behind.
+    step = 8 * max(32, 2**13 // p)
+    runs = [slice(start, start + step) for start in range(0, n, step)]
+    weights = np.ones(n) if regression.weights is None else regression.weights
+    means, gram, moments = _normal_equations(regression, y, weights, runs)
+    idle = gram.diagonal() <= 1e-13 * n
+    root = _inverse_root(gram, idle)
+    inverse = root.T @ root
+    coef = inverse @ moments
+    residuals = y + means @ coef
+    for run in runs:
+        residuals[run] -= regression.take(everyone, rows=run).T @ coef
     if regression.design.exact:
         method = "exact, from every possible sample"
         return regression.estimates(outputs, coef, means, residuals, method=method)
 
-    leverage = np.einsum("ji,ji->i", inverse @ x, weighted)
-    if not regression.constrained:
-        leverage += weights / regression.n
-    # A row that alone decides a coefficient has no residual: that coefficient's error is unknown.
-    alone = leverage > 1 - 1e-8
-    unknown = idle | (np.abs(inverse @ weighted[:, alone]) > 1e-8).any(axis=1)
-    held_out = residuals / np.where(alone, np.inf, 1 - leverage)[:, None]
-    errors = Sandwich(_Projection(regression, means, inverse), held_out, unknown, floored)
+    dtype = np.float32 if single else np.float64
+    size = np.abs(residuals).max(axis=0)
+    size[size == 0] = 1
+    lower, unknown = root.astype(dtype), idle
+    trmm = blas.strmm if single else blas.dtrmm
+    matrices = np.zeros((y.shape[1], p, p), dtype)
+    for run in runs:
+        x = regression.take(everyone, dtype, run)
+        x -= means.astype(dtype)[:, None]
+        white = trmm(1, lower, x.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
+        leverage = np.einsum("ji,ji->i", white, white).astype(float)
+        leverage = weights[run] * (leverage + (not regression.constrained) / n)
+        # A row that alone decides a coefficient has no residual, so that error is unknown.
+        if (alone := leverage > 1 - (1e-4 if single else 1e-8)).any():
+            pull = np.abs(root.T @ white[:, alone])
+            unknown = unknown | (pull > 1e-3 * pull.max(axis=0)).any(axis=1)
+        residuals[run] /= np.where(alone, np.inf, 1 - leverage)[:, None]
+        for matrix, column in zip(matrices, (residuals[run] / size).T, strict=True):
+            terms = white * (column * weights[run]).astype(dtype)
+            matrix += terms @ terms.T
+    covariances = (lower.T @ matrices @ lower) * size[:, None, None] ** 2
+    errors = _HC3(
+        np.concatenate([covariances, [inverse - regression.constrained * inverse.mean()]]),
+        residuals,
+        unknown,
+        False,
+    )
     method = "OLS" if regression.weights is None else "weighted least squares"
     method += " with HC3 errors"
-    return regression.estimates(outputs, coef, means, held_out, errors=errors, method=method)
+    return regression.estimates(outputs, coef, means, residuals, errors=errors, method=method)
 
 
-def _inverse(gram: Floats, idle: Bools) -> Floats:
-    """The inverse over the players that vary, with zeros for those that are `idle`."""
+def _normal_equations(
+    regression: Regression, y: Floats, weights: Floats, runs: list[slice]
+) -> tuple[Floats, Floats, Floats]:
+    """The regressors' means, and their centred products with each other and with `y`."""
+    n, p = regression.n, regression.width
+    right = np.column_stack([y, np.ones(n)]) * weights[:, None]
+    gram, moments = np.zeros((p, p)), np.zeros((p, right.shape[1]))
+    for run in runs:
+        x = regression.take(slice(None), rows=run)
+        moments += x @ right[run]
+        if regression.weights is not None:
+            x *= np.sqrt(weights[run])
+        elif regression.binary:
+            x = x.astype(np.float32)  # Sums of zeros and ones stay exact.
+        gram += x @ x.T
+    if regression.constrained:
+        # Adding a constant to every coefficient changes no prediction; this pins it at zero.
+        return np.zeros(p), gram + max(gram.trace(), 1) / p**2, moments[:, :-1]
+    means = moments[:, -1] / n
+    return means, gram - n * means[:, None] * means, moments[:, :-1]
+
+
+def _inverse_root(gram: Floats, idle: Bools) -> Floats:
+    """A lower triangle R with R'R the inverse over the players that are not `idle`, else zero."""
+    gram[idle] = gram[:, idle] = 0
     gram[idle, idle] = 1
     factor, failed = lapack.dpotrf(gram, lower=True)
     if failed or (factor.diagonal() ** 2 < 1e-10 * gram.diagonal()).any():
@@ -98,17 +142,17 @@ def _inverse(gram: Floats, idle: Bools) -> Floats:
         )
     root = lapack.dtrtri(factor, lower=True)[0]
     root[:, idle] = 0
-    return root.T @ root
+    return root
 
 
-@dataclass(frozen=True, eq=False)
-class _Projection:
-    regression: Regression
-    means: Floats
-    inverse: Floats
+class _HC3(Robust):
+    def __init__(self, matrices: Floats, held_out: Floats, unknown: Bools, floored: bool) -> None:
+        super().__init__(held_out, unknown, floored)
+        self.matrices = matrices
 
-    def of(self, contrasts: Contrasts) -> Floats:
-        mix = contrasts @ self.inverse
-        rows = mix @ self.regression.take(slice(None), np.float64)
-        rows -= (mix @ self.means)[:, None]
-        return rows if self.regression.weights is None else rows * self.regression.weights
+    def _variances(self, contrasts: Contrasts) -> Floats:
+        return quadratic_forms(contrasts, self.matrices)
+
+    def _covariances(self, contrasts: Contrasts, column: int) -> tuple[Floats, Floats]:
+        sandwich, unit = (contrasts @ (contrasts @ self.matrices[k]).T for k in (column, -1))
+        return sandwich, unit

@@ -11,7 +11,7 @@ from surrograph._samplers import Design
 from surrograph._surrogates.debias import Scores, can_debias, check_rows, debiased
 from surrograph._surrogates.estimates import Estimates
 from surrograph._surrogates.ols import least_squares
-from surrograph._surrogates.regression import Regression
+from surrograph._surrogates.regression import Regression, pieces
 
 
 class Shrunken(NamedTuple):
@@ -41,7 +41,7 @@ class Penalized(ABC):
         object.__setattr__(self, "penalty", float(self.penalty))
 
     @abstractmethod
-    def _shrink(self, held: Regression, means: Floats, y: Floats) -> list[Shrunken]:
+    def _shrink(self, regression: Regression, means: Floats, y: Floats) -> list[Shrunken]:
         """A fit to each column of `y`, which is centred, given the regressors' `means`."""
 
     def check(self, design: Design) -> None:
@@ -56,9 +56,9 @@ class Penalized(ABC):
             note = f"With no sampling error to guard against, the {name} penalty is zero."
             return replace(exact, coef_penalized=exact.coef, notes=(note,))
 
-        held, y = regression.held(), regression.response(outputs)
-        means = np.concatenate([held.mean(held.take(b, np.float64).T) for b in held.blocks()])
-        fits = self._shrink(held, means, y - held.mean(y))
+        y, parts = regression.response(outputs), pieces(regression.width, regression.n)
+        means = np.concatenate([regression.mean(regression.take(part).T) for part in parts])
+        fits = self._shrink(regression, means, y - regression.mean(y))
         penalties, shrunk, rough, held_out = (np.array(part).T for part in zip(*fits, strict=True))
         penalized = regression.effects(outputs, shrunk)
         low, high = f"{penalties.min():.3g}", f"{penalties.max():.3g}"
@@ -71,7 +71,7 @@ class Penalized(ABC):
         fields = {"coef_penalized": penalized, "notes": notes}
         if can_debias(regression):
             fields["method"] = f"debiased {name} with robust errors"
-            return debiased(Scores(regression, held), held, outputs, rough, held_out, **fields)
+            return debiased(Scores(regression), outputs, rough, held_out, **fields)
         bare = regression.estimates(outputs, shrunk, means, held_out, method=name, **fields)
         warning = (
             f"The {name} has no valid intervals with this sampler, which promises neither "

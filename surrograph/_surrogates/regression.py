@@ -1,21 +1,46 @@
 """A design as a regression with independent rows and no constraint, read from its bits."""
 
-import copy
 from collections.abc import Iterator
-from typing import Any, Self
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surrograph._arrays import Floats, Ints
-from surrograph._samplers import Design
+from surrograph._samplers.design import Bytes, Design, count_ones
 from surrograph._surrogates.estimates import Estimates
 
-BLOCK = 1 << 22
-"""The most entries of the regressors that are unpacked at once."""
-
-_BIT = np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)
+_CACHE = 1 << 17
+"""Entries unpacked at a time: few enough to stay in the processor's cache."""
 _ENOUGH_DELETIONS = 10
+
+
+def pieces(length: int, width: int, entries: int = _CACHE) -> Iterator[slice]:
+    """Runs of `length` rows, each with about `entries` entries."""
+    step = max(1, entries // max(1, width))
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def masked_sums(bits: Bytes, values: Floats) -> Floats:
+    """For each packed row, the sum of the rows of `values` where it is 1, in single precision."""
+    n = len(values)
+    size = np.abs(values).max() or 1.0
+    single = (values / size).astype(np.float32, order="F")
+    sums = np.empty((len(bits), *values.shape[1:]), np.float32)
+    for piece in pieces(len(bits), n):
+        sums[piece] = np.unpackbits(bits[piece], axis=1, count=n).astype(np.float32) @ single
+    return sums * np.float64(size)
+
+
+def _transposed(bits: Bytes) -> Bytes:
+    """A packed matrix's transpose, packed."""
+    n, width = bits.shape
+    result = np.empty((width, 8, (n + 7) // 8), np.uint8)
+    places = np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)[:, None]
+    for piece in pieces(width, 2 * n):
+        result[piece] = np.packbits(bits[:, piece].T.copy()[:, None] & places, axis=2)
+    return result.reshape(8 * width, result.shape[2])
 
 
 class Regression:
@@ -29,63 +54,72 @@ class Regression:
     def __init__(self, design: Design, pairs: Ints | None = None) -> None:
         self.design, self.pairs = design, pairs
         self.constrained = design.sum_constraint
+        self.independent = design.rate is not None or design.n_players == 1
+        self.binary = pairs is None and not self.constrained
         self.rows: Ints | slice = slice(None)
         if self.constrained:
             sizes = design.sizes()
             self.share = sizes / design.n_players
             inner = np.flatnonzero((sizes > 0) & (sizes < design.n_players))
             self.rows = inner[::2] if design.paired else inner
-        self._bytes = np.ascontiguousarray(design.bits[self.rows].T)
-        self._held: NDArray[np.float32] | None = None
-        self.n = self._bytes.shape[1]
+        bits = design.bits[self.rows]
+        self.columns = _transposed(bits)[: design.n_players]
+        """A row of packed bits per player."""
+        self.n = len(bits)
         self.width = design.n_players + (0 if pairs is None else len(pairs))
         self.weights = None if design.weights is None else design.weights[self.rows]
         if self.weights is not None and self.n:
             self.weights = self.weights / self.weights.mean()
 
-    def held(self) -> Self:
-        """A copy that keeps small regressors unpacked. Results keep the original, which is light."""
-        if self._held is not None or self.n * self.width > 2 * BLOCK:
-            return self
-        twin = copy.copy(self)
-        twin._held = self.take(slice(None))
-        return twin
+    def take(
+        self, which: Ints | slice, dtype: type = np.float64, rows: slice = slice(None)
+    ) -> NDArray[Any]:
+        """Some regressors, one per row, in a fresh array. `rows` must start at a multiple of 8."""
+        p = self.design.n_players
+        start, stop, _ = rows.indices(self.n)
 
-    def take(self, which: Ints | slice, dtype: type = np.float32) -> NDArray[Any]:
-        """Some regressors, one per row. Never write to the result."""
-        if self._held is not None and dtype is np.float32:
-            return self._held[which]
+        def kept(players: Ints | slice) -> Bytes:
+            bits = self.columns[players, start // 8 : (stop + 7) // 8]
+            return np.unpackbits(bits, axis=1, count=stop - start)
+
+        if self.pairs is None:
+            values = kept(which).astype(dtype)
+            if self.constrained:
+                values -= self.share[self.rows][rows].astype(dtype)
+            return values
         if isinstance(which, slice):
             which = np.arange(*which.indices(self.width))
-        p = self.design.n_players
-        if self.width == p:
-            values = self._kept(which).astype(dtype)
-            if self.constrained:
-                values -= self.share[self.rows].astype(dtype)
-            return values
-        assert self.pairs is not None
-        values = self._kept(np.minimum(which, p - 1)).astype(dtype)
-        first, second = (self._kept(side) for side in self.pairs[which[which >= p] - p].T)
-        # Centred products leave the players' own coefficients their meaning.
-        centre = (
-            self.design.sizes().mean() / p if self.design.rate is None else 1 - self.design.rate
-        )
-        values[which >= p] = (first - centre) * (second - centre)
+        values = kept(np.minimum(which, p - 1)).astype(dtype)
+        if (products := which >= p).any():
+            first, second = (
+                kept(side) - self._centre for side in self.pairs[which[products] - p].T
+            )
+            values[products] = first * second
         return values
 
-    def _kept(self, players: Ints) -> NDArray[np.bool_]:
-        rows = self._bytes[players >> 3]
-        rows &= _BIT[players & 7, None]
-        return rows != 0
-
-    def blocks(self) -> Iterator[slice]:
-        step = self.width if self._held is not None else max(1, BLOCK // 8 // max(1, self.n))
-        return (slice(start, start + step) for start in range(0, self.width, step))
+    @cached_property
+    def _centre(self) -> float:
+        """Products centred on the share kept leave the players' own coefficients their meaning."""
+        rate = self.design.rate
+        return float(self.design.sizes().mean() / len(self.columns)) if rate is None else 1 - rate
 
     def dot(self, values: Floats) -> Floats:
-        """X'values in single precision, for `values` of a size near 1."""
-        single = values.astype(np.float32)
-        return np.concatenate([self.take(block) @ single for block in self.blocks()], dtype=float)
+        """X'values, to single precision."""
+        sums = masked_sums(self.columns, values)
+        if self.constrained:
+            sums -= self.share[self.rows] @ values
+        if self.pairs is not None:
+            sums = np.concatenate([sums, self.take(slice(len(sums), None)) @ values])
+        return sums
+
+    def means(self) -> Floats:
+        """Each regressor's mean, ignoring weights."""
+        means = count_ones(self.columns) / self.n
+        if self.constrained:
+            means -= self.share[self.rows].mean()
+        if self.pairs is not None:
+            means = np.append(means, self.take(slice(len(means), None)).mean(axis=1))
+        return means
 
     def response(self, outputs: Floats) -> Floats:
         """What is regressed: a row per row of the regressors."""

@@ -8,7 +8,7 @@ from surrograph._arrays import Floats
 from surrograph._samplers import Design
 from surrograph._surrogates.ols import MAX_ENTRIES
 from surrograph._surrogates.penalized import Penalized, Shrunken
-from surrograph._surrogates.regression import Regression
+from surrograph._surrogates.regression import Regression, pieces
 
 _MAX_SIDE = 6000
 
@@ -32,26 +32,26 @@ class Ridge(Penalized):
                 f"{side * design.n_samples * 32 / 1e9:.1f} GB. Use surrogate='auto' or 'lasso'."
             )
 
-    def _shrink(self, held: Regression, means: Floats, y: Floats) -> list[Shrunken]:
-        n = held.n
-        root = np.ones(n) if held.weights is None else np.sqrt(held.weights)
+    def _shrink(self, regression: Regression, means: Floats, y: Floats) -> list[Shrunken]:
+        n = regression.n
+        root = np.ones(n) if regression.weights is None else np.sqrt(regression.weights)
 
         def regressors(block: slice) -> Floats:
-            return (held.take(block, np.float64) - means[block, None]) * root
+            return (regression.take(block) - means[block, None]) * root
 
         # Work on the shorter side, so that many players never make a players-by-players matrix.
-        if held.width < n:
+        if regression.width < n:
             x = regressors(slice(None))
             values, vectors = np.linalg.eigh(x @ x.T)
         else:
             kernel = np.zeros((n, n))
-            for start in range(0, held.width, 2048):
+            for start in range(0, regression.width, 2048):
                 x = regressors(slice(start, start + 2048))
                 kernel += x.T @ x
             values, vectors = np.linalg.eigh(kernel)
         real = values > 1e-10 * values[-1]
         values, basis = values[real], vectors[:, real]
-        if held.width < n:
+        if regression.width < n:
             basis = x.T @ (basis / np.sqrt(values))
 
         typical = values.mean() / n if len(values) else 1.0
@@ -69,7 +69,9 @@ class Ridge(Penalized):
             chosen.append(float(penalties[best]))
             residuals.append(held_out[:, best] / root)
         stacked = np.hstack(duals)
-        coef = np.concatenate([regressors(block) @ stacked for block in held.blocks()])
+        coef = np.concatenate(
+            [regressors(block) @ stacked for block in pieces(regression.width, n)]
+        )
         return [
             Shrunken(penalty, coef[:, 2 * k], coef[:, 2 * k + 1], residuals[k])
             for k, penalty in enumerate(chosen)

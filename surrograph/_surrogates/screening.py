@@ -9,8 +9,9 @@ from surrograph._surrogates.estimates import Estimates
 from surrograph._surrogates.regression import Regression
 
 FOLDS = 4
-_ROUNDS = 3
+_ROUNDS = 6
 _MOST = 150
+"""The most regressors in one fold's fit."""
 
 
 def folds(n: int, count: int = FOLDS) -> list[slice]:
@@ -19,21 +20,21 @@ def folds(n: int, count: int = FOLDS) -> list[slice]:
 
 
 def screened(regression: Regression, outputs: Floats) -> Estimates:
-    held = regression.held()
-    scores = Scores(regression, held)
-    fits = [screen(scores, held, y) for y in regression.response(outputs).T]
+    scores = Scores(regression)
+    fits = [screen(scores, y) for y in regression.response(outputs).T]
     rough = np.column_stack([coef.mean(axis=1) for coef, _ in fits])
     held_out = np.column_stack([residuals for _, residuals in fits])
     method = "cross-fitted least squares with robust errors"
-    return debiased(scores, held, outputs, rough, held_out, method=method)
+    return debiased(scores, outputs, rough, held_out, method=method)
 
 
-def screen(scores: Scores, held: Regression, y: Floats) -> tuple[Floats, Floats]:
+def screen(scores: Scores, y: Floats) -> tuple[Floats, Floats]:
     """A sparse fit without each fold, as regressors by folds, and each row's held-out residual.
 
     Strong players hide weak ones, so each round adds those that stand out in what is left.
     """
-    n, parts = held.n, folds(held.n)
+    regression = scores.regression
+    n, parts = regression.n, folds(regression.n)
     size = np.ptp(y) or 1.0
     y = (y - y[0]) / size
     training = np.ones((FOLDS, n))
@@ -42,16 +43,21 @@ def screen(scores: Scores, held: Regression, y: Floats) -> tuple[Floats, Floats]
     counts = training.sum(axis=1)
     centres = training @ y / counts
     centred = y - centres[:, None]
-    left, coef = centred, np.zeros((held.width, FOLDS))
-    chosen = np.zeros((held.width, FOLDS), bool)
+    left, coef = centred, np.zeros((regression.width, FOLDS))
+    chosen = np.zeros((regression.width, FOLDS), bool)
     most = min(_MOST, n // 10)
     # A player that matters not at all seldom passes; each that does costs a little precision.
-    bar = max(2.0, np.sqrt(2 * np.log(held.width)) - 0.5)
+    bar = max(2.0, np.sqrt(2 * np.log(regression.width)) - 0.5)
+    before = np.full(FOLDS, np.inf)
     for _ in range(_ROUNDS):
         seen = left * training
-        noise = np.sqrt((seen**2).sum(axis=1) / n * scores.scale[:, None])
-        strength = np.abs(scores.contrast(held, seen.T / (np.abs(seen).max() or 1)))
-        strength *= (np.abs(seen).max() or 1) / np.maximum(noise, 1e-300)
+        missed = (seen**2).sum(axis=1)
+        # Unless the last round cleared much of the noise, another would find little more.
+        if (missed > 0.7 * before).all() or missed.max() < 1e-20:
+            break
+        before = missed
+        noise = np.sqrt(missed / n * scores.scale[:, None])
+        strength = np.abs(scores.contrast(seen.T)) / np.maximum(noise, 1e-300)
         fresh = (strength > bar) & ~chosen
         for k, room in enumerate(most - chosen.sum(axis=0)):
             if len(found := np.flatnonzero(fresh[:, k])) > room:
@@ -60,18 +66,25 @@ def screen(scores: Scores, held: Regression, y: Floats) -> tuple[Floats, Floats]
             break
         chosen |= fresh
         union = np.flatnonzero(chosen.any(axis=1))
-        coef[union], left = _fit(held, union, chosen[union], centred, training, parts)
+        coef[union], left = _fit(regression, union, chosen[union], centred, training, parts)
     return coef * size, np.concatenate([left[k, part] for k, part in enumerate(parts)]) * size
 
 
 def _fit(
-    held: Regression, union: Ints, chosen: Floats, y: Floats, training: Floats, parts: list[slice]
+    regression: Regression,
+    union: Ints,
+    chosen: Floats,
+    y: Floats,
+    training: Floats,
+    parts: list[slice],
 ) -> tuple[Floats, Floats]:
     """Least squares per fold on its `chosen` among `union`: coefficients, and all residuals."""
-    x = held.take(union, np.float64)
+    x = regression.take(union)
     counts = training.sum(axis=1)
     means, moments = x @ training.T / counts, x @ (y * training).T
-    grams = [x[:, part] @ x[:, part].T for part in parts]
+    # Sums of zeros and ones are exact in single precision.
+    same = regression.take(union, np.float32) if regression.binary else x
+    grams = [same[:, part] @ same[:, part].T for part in parts]
     total = sum(grams)
     coef = np.zeros((len(union), len(parts)))
     for k, gram in enumerate(grams):
