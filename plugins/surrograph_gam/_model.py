@@ -158,7 +158,7 @@ class GAMGCN(nn.Module):
         learning_rate: float = 0.01,
         weight_decay: float = 0.0,
         output_penalty: float = 0.0,
-        batch_size: int = 64,
+        batch_size: int = 32,
         rng: int | np.random.Generator | None = None,
         progress: bool | None = None,
     ) -> "pd.DataFrame":
@@ -234,13 +234,16 @@ class GAMGCN(nn.Module):
     def _features(self, x: Any) -> Tensor:
         return _inputs.features(x, self.feature_names, self.bias)
 
+    def _spread(self, x: Tensor) -> Tensor:
+        """(nodes, networks, 1 or 2): each network's input."""
+        standard = (x - self._input_shift) / self._input_scale
+        return standard.index_select(1, self._columns).unflatten(1, (-1, self.networks.widths[0]))
+
     def _terms(
         self, x: Tensor, edge_index: Tensor | None, edge_weight: Tensor | None, training: bool
     ) -> Tensor:
         """(nodes, members, terms, outputs), before `_output_scale`."""
-        standard = (x - self._input_shift) / self._input_scale
-        inputs = standard.index_select(1, self._columns).unflatten(1, (-1, self.networks.widths[0]))
-        terms = self.networks(inputs, edge_index, edge_weight, self.dropout * training)
+        terms = self.networks(self._spread(x), edge_index, edge_weight, self.dropout * training)
         return terms.unflatten(1, (self.members, -1))
 
     def _pool(self, terms: Tensor, batch: Any) -> Tensor:

@@ -1,6 +1,7 @@
 """Many small independent GCNs, run as one batched computation."""
 
 import math
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -51,12 +52,10 @@ class Networks(nn.Module):
     def reset_parameters(self) -> None:
         for weight, bias in zip(self.weights, self.biases, strict=True):
             weight.normal_(0, math.sqrt(2 / weight.size(2)))
-            bias.zero_()
+            bias.normal_(0, 0.1)
             if self.self_path:
-                weight[:, 0] *= NEIGHBOUR
-        # With zero biases every ReLU would bend at zero. Spread the bends over the inputs' range.
-        first = self.weights[0].sum(1).norm(dim=1)
-        self.biases[0].uniform_(-1.5, 1.5).mul_(first)
+                # Main effects are read without edges, so start by relying little on them.
+                weight[:, 0] *= 0.3
         # Terms start nearly flat, so that a useless feature has nothing to unlearn.
         self.weights[-1].mul_(0.1)
 
@@ -66,26 +65,32 @@ class Networks(nn.Module):
         edge_index: Tensor | None,
         edge_weight: Tensor | None = None,
         dropout: float = 0.0,
+        calibrate: bool = False,
     ) -> Tensor:
-        """With no `edge_index` each node stands alone. `dropout` drops weights, not units."""
+        """With no `edge_index` each node stands alone. `dropout` drops weights, not units.
+
+        `calibrate`, under `no_grad`, also fits the hidden layers' starting values to this input.
+        """
         weights = self.weights
         if dropout:
             weights = [nn.functional.dropout(weight, dropout) for weight in weights]
         parameters = [*weights, *self.biases]
+        run = partial(self._run, edge_index, edge_weight, calibrate)
         per_network = h.size(0) * max(self.widths)
         learning = torch.is_grad_enabled()
         if per_network * h.size(1) <= (_LIMIT_WITH_GRADIENTS if learning else _LIMIT):
-            return self._run(edge_index, edge_weight, h, *parameters)
+            return run(h, *parameters)
         size = max(1, _BLOCK // per_network)
         blocks = zip(h.split(size, 1), *(each.split(size) for each in parameters), strict=True)
-        parts = [
-            checkpoint(self._run, edge_index, edge_weight, *block, use_reentrant=False)
-            for block in blocks
-        ]
-        return torch.cat(parts, 1)
+        return torch.cat([checkpoint(run, *block, use_reentrant=False) for block in blocks], 1)
 
     def _run(
-        self, edge_index: Tensor | None, edge_weight: Tensor | None, h: Tensor, *parameters: Tensor
+        self,
+        edge_index: Tensor | None,
+        edge_weight: Tensor | None,
+        calibrate: bool,
+        h: Tensor,
+        *parameters: Tensor,
     ) -> Tensor:
         depth = len(self.layers)
         for number, layer in enumerate(self.layers):
@@ -93,22 +98,36 @@ class Networks(nn.Module):
             propagation = layer.get_submodule("propagation")
             if edge_index is None:
                 h = _linear(h, weight.sum(1))
-            elif weight.size(3) < weight.size(2):
-                # The two steps commute, so propagate on the narrower side.
-                mixed = propagation(_linear(h, weight[:, 0]), edge_index, edge_weight)
-                h = mixed + _linear(h, weight[:, 1]) if self.self_path else mixed
             else:
-                mixed = propagation(h, edge_index, edge_weight)
-                paths = torch.cat([mixed, h], 2) if self.self_path else mixed
-                h = _linear(paths, weight.flatten(1, 2))
-            h = h + bias
-            if number < depth - 1:
-                h = h.relu()
-        return h
-
-
-NEIGHBOUR = 0.3
+                # The two steps commute, so propagate on the narrower side.
+                if weight.size(3) < weight.size(2):
+                    mixed = propagation(_linear(h, weight[:, 0]), edge_index, edge_weight)
+                else:
+                    mixed = _linear(propagation(h, edge_index, edge_weight), weight[:, 0])
+                h = mixed + _linear(h, weight[:, 1]) if self.self_path else mixed
+            if number == depth - 1:
+                break
+            if calibrate:
+                h = _calibrate(h, weight, bias)
+            h = (h + bias).relu()
+        return h + bias
 
 
 def _linear(h: Tensor, weight: Tensor) -> Tensor:
     return torch.einsum("nti,tio->nto", h, weight)
+
+
+def _calibrate(h: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Give each unit a spread near 1, and bend its ReLU at a random node. Returns the new `h`.
+
+    Where features are constant the signal is a small ripple from the degrees, which units that
+    bend elsewhere take thousands of steps to find.
+    """
+    # The range bounds the scale of a rare feature, whose deviation is tiny.
+    spread = torch.maximum(h.std(0, correction=0), (h.amax(0) - h.amin(0)) / 6)
+    spread = torch.where(spread > 1e-3, spread.mean(1, keepdim=True), 1)
+    h = h / spread
+    weight /= spread[:, None, None]
+    nodes = torch.randint(len(h), (1, *bias.shape), device=h.device)
+    bias.normal_(0, 0.1).sub_(h.gather(0, nodes)[0])
+    return h

@@ -33,7 +33,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         _inputs.count("epochs", self.epochs)
-        _inputs.count("batch_size", self.batch_size)
+        _inputs.count("batch_size", self.batch_size, 2)
         if self.patience is not None:
             _inputs.count("patience", self.patience)
         if not self.learning_rate > 0:
@@ -85,12 +85,18 @@ class _Trainer:
         self.model, self.train, self.loss, self.settings = model, train, loss, settings
         self.val = list(batches(val or train, settings.batch_size))
         self.x = torch.cat([each.x[each.rows] for each in train])
-        # A sum over many terms, or nodes, moves that much further in each step of Adam.
-        summed = len(self.x) / len(train) if model.pooling == "sum" else 1
-        self.gain = 1 / (summed * math.sqrt(len(model.term_names)))
+        # Keeps the outputs' spread, and the size of a step, alike for any number of terms or nodes.
+        nodes = len(self.x) / len(train)
+        pooled = {None: 1, "sum": nodes, "mean": 1 / nodes}[model.pooling]
+        self.gain = 1 / math.sqrt(pooled * len(model.term_names))
+        self.offset = torch.zeros_like(model.bias)
         self.unit = torch.ones_like(model._output_scale)
         model.reset_parameters()
         self._standardise()
+        with torch.no_grad():
+            sample = next(batches(_thin(train, 128), 128))
+            inputs = model._spread(sample.x)
+            model.networks(inputs, sample.edge_index, sample.edge_weight, calibrate=True)
 
     def run(self, rng: np.random.Generator) -> pd.DataFrame:
         model, settings = self.model, self.settings
@@ -149,15 +155,30 @@ class _Trainer:
     @torch.no_grad()
     def _validate(self) -> Tensor:
         self.model.eval()
+        if self.model.pooling:
+            self.offset = self._mean_total(_thin(self.train, 512))
         totals = torch.stack([self._losses(each)[0] * len(each.y) for each in self.val])
         return totals.sum(0) / sum(len(each.y) for each in self.val)
 
-    def _losses(self, examples: Examples) -> tuple[Tensor, Tensor]:
-        """Each member's loss, and the terms of the rows that it was taken on."""
+    def _mean_total(self, graphs: list[Examples]) -> Tensor:
+        """(members, outputs): the sum of the terms, averaged over `graphs`."""
+        totals = [self._terms(each).sum(2) for each in batches(graphs, self.settings.batch_size)]
+        return torch.cat(totals).mean(0)
+
+    def _terms(self, examples: Examples) -> Tensor:
         model = self.model
         terms = model._terms(examples.x, examples.edge_index, examples.edge_weight, model.training)
-        terms = model._pool(terms, examples.batch)[examples.rows]
-        out = self.gain * (model._drop_terms(terms).sum(2) + model.bias)
+        return model._pool(terms, examples.batch)[examples.rows]
+
+    def _losses(self, examples: Examples) -> tuple[Tensor, Tensor]:
+        """Each member's loss, and the terms of the rows that it was taken on."""
+        model, terms = self.model, self._terms(examples)
+        total = model._drop_terms(terms).sum(2)
+        if model.pooling:
+            # Pooled terms differ little between graphs, and each step shifts them all by more than
+            # that. Centring them, as batch norm would, lets the differences be learnt.
+            total = total - (total.mean(0) if model.training else self.offset)
+        out = self.gain * (total + model.bias)
         if self.loss is not _losses.squared_error:
             return self.loss(out + model._output_shift, examples.y), terms
         y = (examples.y.reshape(len(out), -1) - model._output_shift) / self.unit
@@ -185,9 +206,11 @@ class _Trainer:
 
     @torch.no_grad()
     def _centre(self) -> None:
-        """Fix the offsets that the loss leaves free. No prediction changes."""
+        """Fix the offsets that the loss leaves free."""
         model = self.model
         weight, bias = model.networks.weights[-1], model.networks.biases[-1]
+        if model.pooling:
+            model.bias -= self._mean_total(self.train)
         if self.loss is _losses.cross_entropy:
             # What a term adds to every class alike would count as importance.
             for parameter in (weight, bias, model.bias):
@@ -198,3 +221,7 @@ class _Trainer:
             means = torch.stack(sums).sum(0) / len(self.x)
             bias -= means.flatten(0, 1)
             model.bias += means.sum(1)
+
+
+def _thin(graphs: list[Examples], most: int) -> list[Examples]:
+    return graphs[:: math.ceil(len(graphs) / most)]
