@@ -7,7 +7,7 @@ from torch.profiler import ProfilerActivity, profile
 from torch_geometric import nn
 
 from surrograph_pyg._fused import plan as plan_module
-from tests.fused.models import awkward_graph, randomised, traced, two_layers, whole_graph
+from tests.fused.models import Net, awkward_graph, randomised, traced, two_layers, whole_graph
 
 KINDS = [nn.GCNConv, nn.SAGEConv, nn.GATConv]
 
@@ -94,3 +94,14 @@ def test_cuda_agrees_with_the_cpu(kind):
     truth = whole_graph(model, keep, *graph)[:, 0]
     plan = traced(model.cuda(), *(tensor.cuda() for tensor in graph)).plan(0)
     np.testing.assert_allclose(plan.run(np.arange(keep.shape[1]), keep), truth)
+
+
+def test_steps_are_counted_along_the_longest_chain():
+    def body(net, x, edge_index):
+        return net.deep(x, edge_index) + net.wide(x, edge_index)
+
+    wide = nn.SAGEConv(9, 3, flow="target_to_source")
+    model = Net(body, deep=two_layers(nn.SGConv, K=2), wide=wide)
+    program = traced(randomised(model), *awkward_graph()[:2])
+    assert program.steps == 4
+    assert program.flows == {"source_to_target", "target_to_source"}

@@ -6,17 +6,31 @@ Every message has a gate, named by a code: the column of `edge_index` that carri
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from surrograph._arrays import Bools, Ints, locate
 
 OPEN, SHUT = -1, -2
+_BITS = (128 >> np.arange(8)).astype(np.uint8)
 
 
 def unless(columns: Ints) -> Ints:
     """The codes of gates that are open only while `columns` are deleted. Its own inverse."""
     return -3 - columns
+
+
+def _packed(keep: Bools) -> NDArray[np.uint8]:
+    """`np.packbits(keep, axis=0)`, several times faster. Packed, masks are cheap to transpose."""
+    (groups, rest), switches = divmod(len(keep), 8), keep.view(np.uint8)
+    packed = np.empty((groups + (rest > 0), keep.shape[1]), np.uint8)
+    if groups:
+        eights = switches[: 8 * groups].reshape(groups, 8, keep.shape[1])
+        np.einsum("gbe,b->ge", eights, _BITS, out=packed[:groups])
+    if rest:
+        np.einsum("be,b->e", switches[-rest:], _BITS[:rest], out=packed[-1])
+    return packed
 
 
 class Gates:
@@ -68,14 +82,15 @@ class Gates:
 
     def load(self, keep: Bools) -> None:
         """Set the gates from `keep`, samples x the bound edges."""
-        by_edge = keep.T if self._used is None else keep.T[self._used]
-        listed, samples = by_edge.shape
+        samples, packed = len(keep), _packed(keep)
+        by_edge = packed.T if self._used is None else packed.T[self._used]
+        listed = len(by_edge)
+        bits = np.zeros((listed + 2 + self._n_inverted, len(packed)), np.uint8)
+        bits[:listed] = by_edge
+        bits[listed] = 255
         # One byte per switch crosses to the device, where it becomes a number.
-        switches = np.empty((listed + 2 + self._n_inverted, samples), np.uint8)
-        switches[:listed] = by_edge.view(np.uint8)
-        switches[listed] = 1
-        switches[listed + 1 :] = 0
-        self._table = torch.from_numpy(switches).to(self.device).to(self.dtype)
+        switches = torch.from_numpy(np.unpackbits(bits, axis=1, count=samples))
+        self._table = switches.to(self.device).to(self.dtype)
         if self._n_inverted:
             self._table[listed + 2 :] = 1 - self._table[self._originals]
 

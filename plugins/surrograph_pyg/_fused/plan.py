@@ -12,6 +12,7 @@ from torch import Tensor
 from surrograph._arrays import Bools, Ints
 
 from .gates import Gates
+from .messages import Aggregate, Attend
 from .values import Stage, Value
 
 # On a CPU, samples go through in slices of about this size, which stay in the cache and in memory
@@ -29,7 +30,10 @@ class _Step(NamedTuple):
 
 
 class Program:
-    """A model's forward on one graph, ready to be replayed for any node."""
+    """A model's forward on one graph, ready to be replayed for any target.
+
+    `steps` is its longest chain of message passing, and `flows` the directions that it takes.
+    """
 
     def __init__(
         self, output: Value, num_nodes: int, dtype: torch.dtype, device: torch.device, links: bool
@@ -41,6 +45,14 @@ class Program:
             found |= new
             waiting += new
         self.values = sorted(found, key=lambda value: value.serial)
+        depths: dict[Value | Tensor, int] = {}
+        self.flows: set[str] = set()
+        for value in self.values:
+            depths[value] = max(depths.get(operand, 0) for operand in value.operands)
+            if isinstance(value, Aggregate | Attend):
+                depths[value] += 1
+                self.flows.add(value.wiring.flow)
+        self.steps = depths[output]
 
     def plan(self, target: int | Sequence[int]) -> "Plan":
         """The work for one node or, if the model scores links, for one pair of nodes."""

@@ -41,7 +41,7 @@ class Wiring:
         fill: float,
         flow: Literal["source_to_target", "target_to_source"],
     ) -> None:
-        self.loops = loops
+        self.loops, self.flow = loops, flow
         senders, receivers = ends if flow == "source_to_target" else ends[::-1]
         codes = np.arange(len(senders))
         if loops:
