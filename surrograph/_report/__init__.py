@@ -1,0 +1,1 @@
+"""Plots, pages and exports, made from a result alone."""

@@ -1,0 +1,75 @@
+"""What all matplotlib plots share. Only this file's `new_axes` may be the first to import it."""
+
+from functools import cache
+from typing import Any
+
+from surrograph._report import colours
+
+# Matplotlib's own font has no Chinese, Japanese, Korean, Indic or Thai letters.
+_WIDER_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Noto Sans Devanagari",
+    "Noto Sans Thai",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "Nirmala UI",
+)
+
+
+def new_axes(ax: Any, width: float, height: float) -> Any:
+    """`ax`, or else the axes of a new figure of this size in inches."""
+    if ax is not None:
+        if not hasattr(ax, "inset_axes"):
+            raise TypeError(f"ax= must be one matplotlib Axes; got {type(ax).__name__}.")
+        return ax
+    try:
+        import matplotlib.pyplot as plt
+    except ImportError as error:
+        raise ImportError(
+            "Plots need matplotlib: pip install 'surrograph[plot]'. to_html() works without it."
+        ) from error
+    return plt.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def literal(**style: Any) -> dict[str, Any]:
+    """Text properties under which a user's words are shown as written, never read as TeX."""
+    from matplotlib import rcParams
+
+    fonts = [*rcParams["font.family"], *_wider_fonts()]
+    return {"parse_math": False, "usetex": False, "fontfamily": fonts, "color": colours.INK} | style
+
+
+def frame_rows(ax: Any, names: list[str], values: list[str], title: str, xlabel: str) -> None:
+    """Dress axes that have a row per name, from the top down, with `values` on the right."""
+    rows = range(len(names))
+    ax.set_yticks(rows, names, **literal(fontsize=10))
+    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    right = ax.secondary_yaxis("right")
+    right.set_yticks(rows, values, **literal(fontsize=9, color=colours.MUTED))
+    right.spines["right"].set_visible(False)
+    for side in (ax, right):
+        side.tick_params(axis="y", length=0, pad=8)
+    tidy(ax, title, xlabel)
+    ax.spines["left"].set_visible(False)
+    ax.locator_params(axis="x", nbins=6)
+    ax.grid(False, axis="y")
+
+
+def tidy(ax: Any, title: str, xlabel: str) -> None:
+    ax.set_title(title, loc="left", pad=10, **literal(fontsize=12, fontweight="bold"))
+    ax.set_xlabel(xlabel, labelpad=6, **literal(fontsize=9, color=colours.MUTED))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(colours.TRIVIAL)
+    ax.tick_params(axis="x", labelsize=9, labelcolor=colours.MUTED, color=colours.TRIVIAL)
+    ax.grid(True, color=colours.RULE, linewidth=0.7)
+    ax.set_axisbelow(True)
+
+
+@cache
+def _wider_fonts() -> tuple[str, ...]:
+    from matplotlib.font_manager import get_font_names
+
+    installed = set(get_font_names())
+    return tuple(name for name in _WIDER_FONTS if name in installed)
