@@ -244,7 +244,7 @@ class Explanation:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result and its evidence to one file, for `sg.load`."""
-        from surrograph._explanation.storage import save
+        from surrograph._storage import save
 
         save(self, path)
 
