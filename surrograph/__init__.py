@@ -6,9 +6,11 @@ from surrograph._errors import ModelError, StatisticsWarning, SurrographWarning
 from surrograph._explainer import Explainer, explain
 from surrograph._explanation import Explanation
 from surrograph._graph import Graph
+from surrograph._many import Failure
 from surrograph._plugins import hookimpl, register_sampler, register_surrogate
 from surrograph._samplers import Design, Poisson, PoissonCount, Sampler, Shapley
 from surrograph._selection import Subgraph
+from surrograph._storage import load
 from surrograph._surrogates import OLS, Auto, Estimates, Interactions, Lasso, Ridge, Surrogate
 
 __version__ = version("surrograph")
@@ -20,6 +22,7 @@ __all__ = [
     "Estimates",
     "Explainer",
     "Explanation",
+    "Failure",
     "Graph",
     "Interactions",
     "Lasso",
@@ -35,6 +38,7 @@ __all__ = [
     "SurrographWarning",
     "explain",
     "hookimpl",
+    "load",
     "register_sampler",
     "register_surrogate",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import numpy as np
 from surrograph._errors import StatisticsWarning, SurrographWarning
 from surrograph._explanation import Explanation
 from surrograph._explanation.provenance import Source
+from surrograph._many import Failure, explain_many, list_jobs
 from surrograph._options import SETUP, Options
 from surrograph._pipeline import explain_task
 from surrograph._plugins import make_adapter, make_sampler, make_surrogate, make_task
@@ -50,6 +52,27 @@ class Explainer:
         result = self._explain(graph, _request(node, link, target), self._options_with(options))
         _warn(result)
         return result
+
+    def explain_many(
+        self,
+        nodes: Any = None,
+        *,
+        links: Any = None,
+        graphs: Any = None,
+        targets: Any = None,
+        n_jobs: int = 1,
+        client: Any = None,
+        store: str | os.PathLike[str] | None = None,
+        **options: Any,
+    ) -> list[Explanation | Failure]:
+        """One result per node, link or graph, in the order asked; a `Failure` where one failed.
+
+        Each is what `explain` gives for that target and `rng`. `n_jobs` uses local processes (-1:
+        one per core) and `client` a Dask cluster. With `store`, a folder, results are saved as they
+        finish, and the same call later goes on from there.
+        """
+        jobs = list_jobs(nodes, links, graphs, targets)
+        return explain_many(self, jobs, self._options_with(options), n_jobs, client, store)
 
     def select(self, exp: Explanation, k: Any = None, *, graph: Any = None, **options: Any) -> Any:
         """A subgraph of `k` edges, searched for and checked on the model."""

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.sparse import vstack
 
 from surrograph._arrays import Floats
-from surrograph._errors import ModelError
 from surrograph._explanation import Explanation, Samples
 from surrograph._explanation.contrasts import contrasts
 from surrograph._explanation.explanation import analyse
@@ -62,7 +61,7 @@ def explain_task(model: Any, predictor: Predictor, task: Task, source: Source) -
         hops=hops,
         sampler=options.sampler if isinstance(options.sampler, str) else type(sampler).__name__,
         path=oracle.path,
-        notes=(*adapter.notes(task), *oracle.reasons, *_notes(oracle, remove), *notes),
+        notes=(*adapter.notes(task), *oracle.reasons, *_notes(oracle, remove, baseline), *notes),
         warnings=(*doubts, *adapter.warnings(task)),
         context=adapter.context(),
         terms=registry().hook.surrograph_decompose(model=model, graph=source.graph, target=task),
@@ -95,10 +94,11 @@ def read_outputs(
     prediction = task.read(raw[None].astype(np.float64))[0]
     eps = float(np.finfo(raw.dtype).eps)
     readout = Readout.resolve(prediction, returns, options.scale, options.output, eps)
-    guess = (
-        f"The model's outputs were taken as {returns!r}, which is a guess. Pass returns= to say."
-    )
-    return readout, (guess,) * guessed
+    return readout, (guess_warning(returns),) * guessed
+
+
+def guess_warning(returns: str) -> str:
+    return f"The model's outputs were taken as {returns!r}, which is a guess. Pass returns= to say."
 
 
 def _players(
@@ -143,14 +143,16 @@ def _baseline(oracle: Oracle) -> Floats:
         return oracle.prediction
     try:
         return oracle.predict(players.perturb(np.zeros((1, players.n), dtype=bool)))[0]
-    except ModelError:  # no sample need be so bare, so the effects still stand
+    except Exception:  # no sample need be so bare, so the effects still stand
         return np.full(len(oracle.prediction), np.nan)
 
 
-def _notes(oracle: Oracle, remove: tuple[str, ...]) -> list[str]:
+def _notes(oracle: Oracle, remove: tuple[str, ...], baseline: Floats) -> list[str]:
     notes, task = [], oracle.task
     if not oracle.players.n:
         notes.append(f"Nothing that can be removed reaches {task.label}: no players were sampled.")
+    if np.isnan(baseline).any():
+        notes.append("The model fails with every player off, so there is no baseline.")
     if "edges" in remove and "nodes" in remove:
         notes.append(
             "Nodes and edges are removed together, so an edge's effect is scaled by the chance "

@@ -52,6 +52,10 @@ class Hooks:
     def surrograph_surrogates(self) -> Factories | None:
         """Surrogate factories by name, which take no arguments."""
 
+    @hookspec
+    def surrograph_demos(self) -> Factories | None:
+        """Loaders by name for `surrograph demo`: `load(root)` gives (model, graph, node)."""
+
     @hookspec(firstresult=True)
     def surrograph_decompose(self, model: Any, graph: Any, target: Task) -> Terms | None:
         """An additive model's intercept and main effects for this target."""

@@ -81,7 +81,9 @@ class Graph:
         position = {name: i for i, name in enumerate(graph)}
         directed = graph if graph.is_directed() else graph.to_directed(as_view=True)
         pairs = [(position[source], position[target]) for source, target in directed.edges()]
-        return cls(np.array(pairs).T, node_names=list(graph), node_labels=node_labels)
+        numbered = all(type(name) is int and name == i for name, i in position.items())
+        names = None if numbered else list(graph)
+        return cls(np.array(pairs).T, len(graph), node_names=names, node_labels=node_labels)
 
     @classmethod
     def from_types(cls, edge_index: Mapping[EdgeType, Any], num_nodes: Mapping[str, int]) -> Graph:

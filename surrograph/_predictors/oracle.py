@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from surrograph._arrays import Floats
 from surrograph._errors import ModelError
@@ -13,10 +12,8 @@ from surrograph._options import Options
 from surrograph._players import Perturbations, Players, Task
 from surrograph._predictors.predictor import Predictor, Route
 from surrograph._predictors.readout import Readout
+from surrograph._progress import PATIENCE, progress_bar
 from surrograph._samplers import Design
-
-# How long work runs before a progress bar shows, and before its total time is forecast.
-_PATIENCE = 2.0
 
 
 class Oracle:
@@ -65,15 +62,9 @@ class Oracle:
     ) -> Floats:
         outputs = np.empty((n, len(self._intact)))
         progress, began, start = self._options.progress, time.perf_counter(), 0
-        quiet = progress is False or (progress is None and n <= self._batch_size)
-        with tqdm(
-            total=n,
-            desc=self.task.label,
-            unit="sample",
-            leave=False,
-            disable=quiet,
-            delay=0 if progress else _PATIENCE,
-        ) as bar:
+        if progress is None and n <= self._batch_size:
+            progress = False
+        with progress_bar(progress, n, self.task.label, "sample") as bar:
             while start < n:
                 stop = min(n, start + self._batch_size)
                 batch = rows(start, stop)
@@ -118,7 +109,7 @@ class Oracle:
 
     def _check_pace(self, elapsed: float, done: int, total: int) -> None:
         limit, forecast = self._options.time_limit, elapsed * total / done
-        if limit is None or done == total or elapsed < min(_PATIENCE, limit):
+        if limit is None or done == total or elapsed < min(PATIENCE, limit):
             return
         if forecast > limit:
             raise ValueError(
