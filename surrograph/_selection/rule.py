@@ -1,4 +1,4 @@
-"""The subgraph of the most important edges."""
+"""The subgraph of the most important edges, which needs no model."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,21 +6,72 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from surrograph._arrays import Ints
+from surrograph._errors import unknown
 from surrograph._explanation import Explanation
 from surrograph._graph import Mask
 from surrograph._options import whole_number
+from surrograph._selection.cross_validation import cross_validated_size
+from surrograph._selection.ranking import Ranking
+
+_NAMES_SHOWN = 10
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Subgraph:
-    edges: pd.DataFrame
-    adj_mask: Mask
+    """Some of a result's edges. Immutable: tables and masks are fresh copies."""
+
+    _ranking: Ranking
+    _places: Ints
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """The chosen rows of the result's `.edges`, most important first."""
+        return self._ranking.table(self._places)
+
+    @property
+    def adj_mask(self) -> Mask:
+        """True for the chosen edges, in both directions, and for every edge that is no player."""
+        return self._ranking.adj_mask(self._places, only=True)
+
+    @property
+    def k(self) -> int:
+        return len(self._places)
+
+    def __repr__(self) -> str:
+        label = self._ranking.exp._provenance.task.label
+        size = f"{self.k:,} of {len(self._ranking):,} edges"
+        return f"{type(self).__name__} for {label}: {size}{listing(self._ranking, self._places)}"
 
 
-def subgraph(exp: Explanation, k: Any) -> Subgraph:
-    k, exp = whole_number("k", k, 0), exp.for_output()
-    players = exp._analysis.players
-    keep = np.zeros((1, players.n_rows), dtype=bool)
-    keep[0, exp._analysis.order("edges")[:k]] = True
-    change = players.keep_rows(keep)
-    return Subgraph(exp.edges.head(k), players.schema.edge_mask(change.edge_ids, change.edges[0]))
+def listing(ranking: Ranking, places: Ints) -> str:
+    """The first few edges in words, on a line of their own."""
+    names = ranking.exp._names("edges")
+    shown = [names[place] for place in places[:_NAMES_SHOWN]]
+    if len(places) > _NAMES_SHOWN:
+        shown.append(f"and {len(places) - _NAMES_SHOWN:,} more")
+    return "\n  " + ", ".join(shown) if shown else ""
+
+
+def subgraph(exp: Explanation, k: Any = None, *, connected: bool = False) -> Subgraph:
+    """The `k` leading edges; for "cv" or None, as many as help the surrogate; or "significant"."""
+    ranking = Ranking(exp)
+    among = np.arange(len(ranking))
+    if k is None or isinstance(k, str):
+        if k not in (None, "cv", "significant"):
+            raise unknown("rule for k", k, ["cv", "significant"])
+        if k == "significant":
+            among = _significant(ranking)
+        k = len(among) if k == "significant" else cross_validated_size(ranking, connected)
+    k = whole_number("k", k, 0)
+    return Subgraph(ranking, np.sort(ranking.grown(k, among)) if connected else among[:k])
+
+
+def _significant(ranking: Ranking) -> Ints:
+    qvalues = ranking.statistic("qvalue")
+    if len(ranking.live) and np.isnan(qvalues[ranking.live]).all():
+        raise ValueError(
+            "This result's surrogate gives no p-values. Pass a number or k='cv', or use "
+            "refit(surrogate='auto')."
+        )
+    return np.flatnonzero(qvalues <= 1 - ranking.exp._analysis.settings.confidence)

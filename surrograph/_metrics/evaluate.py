@@ -1,0 +1,174 @@
+"""Every method's subgraphs for every result, put to the model."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from surrograph._arrays import Bools, Floats, Ints
+from surrograph._errors import unknown
+from surrograph._explanation import Explanation
+from surrograph._metrics import inputs, measures
+from surrograph._metrics.evaluation import Evaluation, summarise
+from surrograph._options import whole_number
+from surrograph._pipeline import seed_of
+from surrograph._selection.probe import Probe
+from surrograph._selection.ranking import Ranking
+from surrograph._selection.reestimate import explain_again, places_of
+from surrograph._selection.select import GOALS, select_with
+
+if TYPE_CHECKING:
+    from surrograph._explainer import Explainer
+
+_SPARSITIES = (0.5, 0.6, 0.7, 0.8, 0.9)
+_RANDOM_DRAWS = 10
+
+
+@dataclass(frozen=True)
+class _Case:
+    """One result, with what it is measured against. Edges are places in its ranking."""
+
+    label: float | None
+    truth: Bools | None
+    orders: dict[str, Ints]  # by method: draws by edges, most important first
+    aucs: dict[str, float]
+    chosen: dict[str, Ints]
+    reruns: Ints | None  # our order under each seed
+
+
+def evaluate(
+    explainer: Explainer,
+    exp: Any,
+    k: Any = None,
+    *,
+    sparsity: Any = None,
+    labels: Any = None,
+    truth: Any = None,
+    scores: Any = None,
+    subgraph: Any = None,
+    goal: str | None = None,
+    seeds: int | None = None,
+    graph: Any = None,
+    rng: Any = 0,
+) -> Evaluation:
+    """See docs/evaluation.md for the arguments and the columns."""
+    results = inputs.results_in(exp)
+    n, sizes, seed = len(results), inputs.sizes_in(k, sparsity), seed_of(rng)
+    if goal not in (None, *GOALS):
+        raise unknown("goal", goal, GOALS)
+    seeds = None if seeds is None else whole_number("seeds", seeds, 2)
+    all_labels, truths = inputs.labels_in(labels, results), inputs.each(truth, n, "truth=")
+    others, chosen = inputs.named(scores, "scores", n), inputs.named(subgraph, "subgraph", n)
+    if both := others.keys() & chosen.keys():
+        raise ValueError(f"{both.pop()!r} names both scores and a subgraph. Rename one.")
+    if not sizes and truth is None and not chosen:
+        sizes = inputs.sizes_in(None, _SPARSITIES)
+    graphs = graph if isinstance(graph, list | tuple) else [graph] * n
+    if len(graphs) != n:
+        raise ValueError(f"graph= has {len(graphs)} entries for {n} results.")
+
+    rows, pools = [], defaultdict(list)
+    for i, result in enumerate(results):
+        ranking = Ranking(result)
+        task = result._provenance.task
+        generator = np.random.default_rng([seed, *(task.anchors or [i])])
+        scored = {"surrograph": ranking.importance[None]}
+        for name, given in others.items():
+            scored[name] = inputs.per_edge(given[i], ranking, f"scores= of {name!r}")[None]
+        scored["random"] = generator.random((_RANDOM_DRAWS, len(ranking)))
+        true = None if truth is None else inputs.truth_in(truths[i], ranking)
+        for name, values in scored.items() if true is not None else ():
+            pools[name].append((values, true))
+        case = _Case(
+            label=all_labels[i],
+            truth=true,
+            orders=_orders(scored, generator),
+            aucs={} if true is None else {m: _mean_auc(s, true) for m, s in scored.items()},
+            chosen={name: places_of(given[i], ranking) for name, given in chosen.items()},
+            reruns=None if seeds is None else _reruns(explainer, ranking, graphs[i], seeds),
+        )
+        with explainer._oracle(result, graphs[i]) as oracle:
+            probe = Probe(oracle, ranking)
+            found = probe.checked(partial(_measure, probe, case, sizes, goal))
+        rows += [{"result": i, "target": result.target, **row} for row in found]
+
+    pooled = {
+        name: _mean_auc(*(np.concatenate(part, axis=-1) for part in zip(*pool, strict=True)))
+        for name, pool in pools.items()
+    }
+    return summarise(pd.DataFrame(rows), results[0]._readout.classifier, pooled)
+
+
+def _measure(
+    probe: Probe, case: _Case, sizes: list[tuple[str, float]], goal: str | None
+) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = []
+    n = len(probe.ranking)
+    for method, size, sets in _subgraphs(probe, case, sizes, goal):
+        # One whole-graph run for each result shows that its shortcut holds on sparse graphs too.
+        kept = (probe.ask if rows else probe.confirm)(sets, only=True)
+        count, (unit, asked) = sets.shape[1], sizes[size] if size >= 0 else ("", 0)
+        row: dict[str, Any] = {"method": method, "size": size, "k": count}
+        row |= {"sparsity": 1 - count / n if n else 0.0, "n_edges": count}
+        row |= {unit: asked} if unit else {}
+        row |= measures.fidelities(probe, kept, probe.ask(sets, only=False), case.label)
+        if case.truth is not None:
+            row |= {"auc": case.aucs.get(method, np.nan), **measures.agreement(sets, case.truth)}
+        if case.reruns is not None:
+            repeats = case.reruns[:, :count] if method == "surrograph" else sets
+            row["stability"] = measures.stability(repeats)
+        rows.append(row)
+    return rows
+
+
+def _subgraphs(
+    probe: Probe, case: _Case, sizes: list[tuple[str, float]], goal: str | None
+) -> Iterator[tuple[str, int, Ints]]:
+    """Each method, the position of a size in `sizes` (-1: the result's own), and its sets."""
+    n = len(probe.ranking)
+    counts = {
+        place: min(n, int(size if unit == "k" else np.floor((1 - size) * n + 0.5 + 1e-9)))
+        for place, (unit, size) in enumerate(sizes)
+    }
+    if not sizes and case.chosen:
+        counts = {-1: len(next(iter(case.chosen.values())))}
+    elif not sizes and case.truth is not None:
+        counts = {-1: int(case.truth.sum())}
+    for method, orders in case.orders.items():
+        for place, count in counts.items():
+            yield method, place, orders[:, :count]
+        if method == "surrograph":
+            for place, count in counts.items() if goal else ():
+                yield "select", place, select_with(probe, count, goal=str(goal))._places[None]
+            for name, places in case.chosen.items():
+                yield name, -1, places[None]
+
+
+def _orders(scored: dict[str, Floats], generator: np.random.Generator) -> dict[str, Ints]:
+    """Places are in our own order, so others' ties are broken by chance and not by our ranking."""
+    n = scored["surrograph"].shape[1]
+    shuffle = generator.permutation(n)
+    orders = {
+        name: shuffle[np.argsort(-scores[:, shuffle], axis=1, kind="stable")]
+        for name, scores in scored.items()
+    }
+    return orders | {"surrograph": np.arange(n)[None]}
+
+
+def _mean_auc(draws: Floats, truth: Bools) -> float:
+    return float(np.mean([measures.auc(scores, truth) for scores in draws]))
+
+
+def _reruns(explainer: Explainer, ranking: Ranking, graph: Any, seeds: int) -> Ints:
+    exp: Explanation = ranking.exp
+    orders = [ranking.rows]
+    for seed in range(exp.seed + 1, exp.seed + seeds):
+        again = explain_again(explainer, exp, graph, {"rng": seed}, ranking.players.absent)
+        orders.append(Ranking(again).rows)
+    return np.array(orders)

@@ -1,0 +1,61 @@
+"""The result of `evaluate`: a row per target, and their means."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from surrograph._metrics.measures import characterization
+
+_HEADLINE = (
+    *("method", "k", "sparsity", "fidelity", "fid_plus", "fid_minus", "characterization"),
+    *("auc", "accuracy", "stability"),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Fidelity and related measures for each method and size. Immutable; see docs/evaluation.md."""
+
+    _table: pd.DataFrame
+    _per_target: pd.DataFrame
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per method and size, with means over the targets."""
+        return self._table.copy()
+
+    @property
+    def per_target(self) -> pd.DataFrame:
+        """A row per result, method and size. `result` is the position in the list evaluated."""
+        return self._per_target.copy()
+
+    def __repr__(self) -> str:
+        n = self._per_target["result"].nunique()
+        shown = self._table[[name for name in _HEADLINE if name in self._table]]
+        text = shown.to_string(index=False, float_format="{:.3g}".format, na_rep="-")
+        return f"Evaluation of {n:,} result{'s' * (n > 1)} (every measure is in .table)\n{text}"
+
+    def _repr_html_(self) -> str:
+        return self._table.to_html(index=False, float_format="{:.3g}".format, na_rep="-")
+
+
+def summarise(rows: pd.DataFrame, classifier: bool, pooled: dict[str, float]) -> Evaluation:
+    """`rows` has a column `size`, which tells the sizes that were asked for apart."""
+    groups = rows.drop(columns=["result", "target"]).groupby(["method", "size"], sort=False)
+    table = groups.mean()
+    # The mean of equal numbers can round, and these are the keys that callers look rows up by.
+    for name in ("k", "sparsity"):
+        table[name] = groups[name].first().where(groups[name].nunique() == 1, table[name])
+    if (table["k"] % 1 == 0).all():
+        table["k"] = table["k"].astype(int)
+    table = table.reset_index().drop(columns="size")
+    forms = [(a, b) for a in ("", "phenomenon_") for b in ("", "_prob")] if classifier else []
+    for before, after in forms:
+        plus, minus = f"{before}fid_plus{after}", f"{before}fid_minus{after}"
+        if plus in table:
+            score = characterization(table[plus].to_numpy(), table[minus].to_numpy())
+            name = f"{before}characterization{after}"
+            table.insert(table.columns.get_loc(minus) + 1, name, score)
+    if pooled:
+        table.insert(table.columns.get_loc("auc") + 1, "auc_pooled", table["method"].map(pooled))
+    return Evaluation(table, rows.drop(columns="size"))

@@ -1,0 +1,67 @@
+"""The formulas: fidelity in its forms, agreement with a ground truth, and stability."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surrograph._arrays import Bools, Floats, Ints
+from surrograph._selection.probe import Probe
+
+
+def fidelities(probe: Probe, kept: Floats, deleted: Floats, label: Any) -> dict[str, float]:
+    """From the raw outputs with only a subgraph and without it, averaged over their rows."""
+    readout, sides = probe.readout, {"fid_plus": deleted, "fid_minus": kept}
+    forms: dict[str, Any] = {"fidelity": probe.change(kept)}
+    if not readout.classifier:
+        forms |= {name: probe.change(raw) for name, raw in sides.items()}
+        for name, raw in sides.items() if label is not None else ():
+            miss = np.abs(probe.values(raw) - label)
+            forms[f"phenomenon_{name}"] = np.abs(miss - abs(probe.value - label))
+        return {name: float(values.mean()) for name, values in forms.items()}
+
+    forms |= {name: probe.relabelled(raw) for name, raw in sides.items()}
+    forms |= {f"{name}_prob": probe.change(raw) for name, raw in sides.items()}
+    if label is not None:
+        column = int(label if readout.exclusive(kept) else readout.output)
+        for name, raw in sides.items():
+            right = readout.labels(raw) == label
+            forms[f"phenomenon_{name}"] = right != (probe.label == label)
+        for name, raw in sides.items():
+            moved = readout.probabilities(raw) - readout.probabilities(probe.intact)
+            forms[f"phenomenon_{name}_prob"] = np.abs(moved[:, column])
+        forms["fidelity"] = forms["phenomenon_fid_minus_prob"]
+    return {name: float(values.mean()) for name, values in forms.items()}
+
+
+def characterization(plus: Floats, minus: Floats) -> Floats:
+    """The harmonic mean of fidelity+ and 1 - fidelity-."""
+    total = plus + 1 - minus
+    return np.divide(2 * plus * (1 - minus), total, out=np.zeros(len(total)), where=total > 0)
+
+
+def auc(scores: Floats, truth: Bools) -> float:
+    """The chance that a true edge outranks a false one, with ties as a half. NaN without both."""
+    n_true, n_false = int(truth.sum()), int((~truth).sum())
+    if not n_true or not n_false:
+        return np.nan
+    ranks = pd.Series(scores).rank().to_numpy()
+    return float((ranks[truth].sum() - n_true * (n_true + 1) / 2) / (n_true * n_false))
+
+
+def agreement(sets: Ints, truth: Bools) -> dict[str, float]:
+    hits = float(truth[sets].sum(axis=1).mean())
+    size, n_true = sets.shape[1], int(truth.sum())
+    return {
+        "accuracy": hits / size if size and n_true else np.nan,
+        "recall": hits / n_true if n_true else np.nan,
+    }
+
+
+def stability(sets: Sequence[Ints] | Ints) -> float:
+    """The mean Jaccard index over all pairs of sets."""
+    pairs = combinations([set(places.tolist()) for places in sets], 2)
+    overlaps = [len(a & b) / len(a | b) if a or b else 1.0 for a, b in pairs]
+    return float(np.mean(overlaps)) if overlaps else np.nan

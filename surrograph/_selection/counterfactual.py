@@ -1,0 +1,152 @@
+"""The fewest deletions that change a prediction."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from surrograph._arrays import Floats, Ints
+from surrograph._explanation import Explanation
+from surrograph._graph import Mask
+from surrograph._options import _number, whole_number
+from surrograph._predictors import Oracle
+from surrograph._selection.probe import Probe
+from surrograph._selection.ranking import Ranking
+from surrograph._selection.rule import listing
+from surrograph._selection.search import Goal, Search, budget_for, smallest
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counterfactual:
+    """Deletions that change the prediction on the plain model. Immutable.
+
+    If none were found, `flipped` is False and nothing is removed.
+    """
+
+    flipped: bool
+    exhaustive: bool
+    """Whether every smaller set was tried or, if none was found, every set up to `max_edges`."""
+    prediction: float
+    """The explained output, on the result's scale, on the whole graph."""
+    new_prediction: float
+    label: int | None
+    """The predicted class on the whole graph; None for a regression."""
+    new_label: int | None
+    n_calls: int
+    """How many graphs the model was asked about."""
+    _ranking: Ranking
+    _places: Ints
+    _most: int
+
+    @property
+    def removed(self) -> pd.DataFrame:
+        """The deleted rows of the result's `.edges`. Putting any one back undoes the change."""
+        return self._ranking.table(self._places)
+
+    @property
+    def adj_mask(self) -> Mask:
+        """False for the deleted edges, in both directions."""
+        return self._ranking.adj_mask(self._places, only=False)
+
+    def __bool__(self) -> bool:
+        return self.flipped
+
+    def __repr__(self) -> str:
+        exp, size = self._ranking.exp, len(self._places)
+        head = f"Counterfactual for {exp._provenance.task.label}: "
+        if not self.flipped:
+            scope = "every set" if self.exhaustive else f"{self.n_calls:,} sets"
+            return f"{head}none found, after trying {scope} of up to {self._most:,} edges"
+        change = f"{exp.scale} output {self.prediction:.4g} -> {self.new_prediction:.4g}"
+        if self.label != self.new_label:
+            change = f"class {self.label} -> {self.new_label}, {change}"
+        return (
+            f"{head}delete {size:,} of {len(self._ranking):,} edges"
+            f"{' (the fewest possible)' * self.exhaustive}"
+            f"{listing(self._ranking, self._places)}\n  {change}"
+        )
+
+
+def counterfactual(
+    oracle: Oracle,
+    exp: Explanation,
+    *,
+    to: int | None = None,
+    value: float | None = None,
+    max_edges: int = 100,
+    budget: int | None = None,
+) -> Counterfactual:
+    """Deletions that change the class, make it `to`, or take the output to `value` or past it."""
+    ranking = Ranking(exp)
+    probe, most = Probe(oracle, ranking), whole_number("max_edges", max_edges, 1)
+    readout, budget = probe.readout, budget_for(ranking, budget)
+    if to is not None and value is not None:
+        raise ValueError("Give a class with to= or an output with value=, not both.")
+    loss = _class_loss(probe, to) if value is None else _value_loss(probe, value)
+
+    def work() -> Counterfactual:
+        search = Search(ranking, Goal(lambda sets: probe.ask(sets, only=False), loss, 0), budget)
+        size, proved = smallest(search, most)
+        places, raw = np.empty(0, dtype=np.int64), probe.intact
+        if size is not None:
+            places = search.places[search.prune(search.strongest(size), -np.inf)]
+            raw = probe.confirm(places[None], only=False)
+            probe.require(loss(raw)[0] <= 0)
+            if len(places) > 1:
+                fewer = np.array([np.delete(places, i) for i in range(len(places))])
+                probe.require((loss(probe.confirm(fewer, only=False)) > 0).all())
+        before, after = readout.values(np.concatenate([probe.intact, raw]))[:, 0].tolist()
+        return Counterfactual(
+            flipped=size is not None,
+            exhaustive=proved,
+            prediction=before,
+            new_prediction=after,
+            label=probe.label,
+            new_label=int(readout.labels(raw)[0]) if readout.classifier else None,
+            n_calls=probe.calls,
+            _ranking=ranking,
+            _places=places,
+            _most=min(most, len(ranking)),
+        )
+
+    return probe.checked(work)
+
+
+def _class_loss(probe: Probe, to: int | None) -> Callable[[Floats], Floats]:
+    """The lead, in logits, that is still to be made up: 0 or less once the class is as wanted."""
+    readout, label = probe.readout, probe.label
+    if label is None:
+        raise ValueError(
+            "The outputs are read as plain values, which have no class to change. Pass value= for "
+            "the output to reach or, for a classifier, explain with returns='logits' or 'probs'."
+        )
+    exclusive = readout.exclusive(probe.intact)
+    if to is not None:
+        to, n_classes = whole_number("to", to, 0), probe.intact.shape[1] if exclusive else 2
+        if to >= n_classes:
+            raise ValueError(f"to={to} is out of range: the classes are 0 to {n_classes - 1}.")
+        if to == label:
+            raise ValueError(f"The model already predicts class {to}. Pass another as to=.")
+
+    def loss(raw: Floats) -> Floats:
+        logits, labels = readout.centred(raw), readout.labels(raw)
+        if exclusive:
+            own = label if to is None else to
+            lead = logits[:, own] - np.delete(logits, own, axis=1).max(axis=1)
+        else:
+            lead = logits[:, int(readout.output)]
+        # The label decides, so that a tie counts as the model itself would count it.
+        done = labels != label if to is None else labels == to
+        return np.where(done, -np.abs(lead), np.abs(lead) + np.finfo(np.float64).tiny)
+
+    return loss
+
+
+def _value_loss(probe: Probe, value: float) -> Callable[[Floats], Floats]:
+    readout = probe.readout
+    value = _number("value", value, np.isfinite, "a finite number")
+    if readout.scale == "probability" and not 0 <= value <= 1:
+        raise ValueError(f"value={value:g} is no probability, which is this result's scale.")
+    side = np.sign(readout.values(probe.intact)[0, 0] - value)
+    return lambda raw: side * (readout.values(raw)[:, 0] - value)

@@ -1,0 +1,92 @@
+"""How many of the leading edges the surrogate needs to predict samples that it has not seen."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from surrograph._arrays import Bools, Floats, Ints
+from surrograph._explanation import Explanation, Samples
+from surrograph._explanation.analysis import Analysis
+from surrograph._samplers.design import subset
+from surrograph._selection.ranking import Ranking
+
+_FOLDS = 5
+_MOST_EDGES = 256
+
+
+def cross_validated_size(ranking: Ranking, connected: bool) -> int:
+    """The smallest size whose held-out error is within one standard error of the best.
+
+    Each fold ranks the edges afresh, since a ranking that has seen the held-out samples makes
+    noise look useful. An enumerated design has no sampling error, so nothing is held out.
+    """
+    if not len(ranking.live):
+        return 0
+    samples = ranking.exp.samples
+    design, n = samples.design, len(samples)
+    weights = np.ones(n) if design.weights is None else design.weights
+    usable = np.ones(n, dtype=bool)
+    if design.sum_constraint and design.n_players > 1:
+        usable = ~np.isin(design.sizes(), (0, design.n_players))
+    most = min(len(ranking), _MOST_EDGES, n if design.exact else n // 10)
+
+    losses = np.zeros((n, most + 1))
+    if design.exact:
+        losses[usable] = _losses(ranking, samples, weights, usable, usable, most, connected)
+    elif n < 4 * _FOLDS:
+        raise ValueError(f"k='cv' needs at least {4 * _FOLDS} samples; this result has {n}.")
+    else:
+        folds = np.arange(n) // 2 % _FOLDS  # paired samples stay together
+        for fold in range(_FOLDS):
+            test = usable & (folds == fold)
+            refitted = _ranking_from(ranking.exp, ~test)
+            losses[test] = _losses(
+                refitted, samples, weights, usable & ~test, test, most, connected
+            )
+
+    share = weights * usable / weights[usable].sum()
+    error = share @ losses
+    best = int(error.argmin())
+    spread = 0.0 if design.exact else np.linalg.norm(share * (losses[:, best] - error[best]))
+    return int(np.argmax(error <= error[best] + spread + 1e-9 * error[0]))
+
+
+def _ranking_from(exp: Explanation, rows: Bools) -> Ranking:
+    samples = exp.samples
+    part = replace(
+        samples, design=subset(samples.design, rows), raw_outputs=samples.raw_outputs[rows]
+    )
+    return Ranking(replace(exp, _analysis=Analysis(part, exp._analysis.settings, 0)))
+
+
+def _losses(
+    ranking: Ranking,
+    samples: Samples,
+    weights: Floats,
+    train: Bools,
+    test: Bools,
+    most: int,
+    connected: bool,
+) -> Floats:
+    """Squared errors on `test` (samples by sizes) of least squares on the leading edges."""
+    places = ranking.grown(most) if connected else np.arange(most)
+    switches, counts = _switches(ranking, places)
+    x = (samples.design.bits[:, switches // 8] >> (7 - switches % 8).astype(np.uint8)) & 1
+    share = weights[train] / weights[train].sum()
+    x, y = x - share @ x[train], samples.outputs - share @ samples.outputs[train]
+
+    # With orthonormal columns, every nested fit is a partial sum of one fit.
+    gram = (x[train].T * share) @ x[train] + 1e-12 * np.eye(len(switches))
+    basis = solve_triangular(cholesky(gram, lower=True), x.T, lower=True).T if len(gram) else x
+    terms = basis[test] * ((share * y[train]) @ basis[train])
+    fits = np.pad(terms.cumsum(axis=1), ((0, 0), (1, 0)))
+    counts = np.pad(counts, (0, most - len(places)), mode="edge")
+    return (y[test, None] - fits[:, counts]) ** 2
+
+
+def _switches(ranking: Ranking, places: Ints) -> tuple[Ints, Ints]:
+    """The switches of these edges in order, and how many the first 0, 1, 2... edges have."""
+    matrix = ranking.exp._analysis.contrasts("edges")[ranking.rows[places]]
+    first = np.sort(np.unique(matrix.indices, return_index=True)[1])
+    return matrix.indices[first].astype(np.int64), np.searchsorted(first, matrix.indptr)

@@ -1,0 +1,148 @@
+"""A subgraph that is sufficient for the prediction, necessary for it, or both."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surrograph._arrays import Floats, Ints
+from surrograph._errors import unknown
+from surrograph._explanation import Explanation
+from surrograph._options import _number, whole_number
+from surrograph._predictors import Oracle
+from surrograph._selection.probe import Probe
+from surrograph._selection.ranking import Ranking
+from surrograph._selection.rule import Subgraph
+from surrograph._selection.search import Goal, Search, budget_for, smallest
+
+GOALS = ("sufficient", "necessary", "both")
+_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Subgraph):
+    """A subgraph with what the plain model gives for it.
+
+    Outputs are the explained class's probability or, for a regression, the explained value.
+    """
+
+    goal: str
+    prediction: float
+    """The output on the whole graph."""
+    prediction_with: float
+    """The output with these edges alone: for `adj_mask`."""
+    prediction_without: float
+    """The output with these edges deleted."""
+    n_calls: int
+    """How many graphs the model was asked about."""
+    _quantity: str
+
+    @property
+    def fidelity(self) -> float:
+        """How far the output moves when only these edges are kept. Lower is better."""
+        return abs(self.prediction_with - self.prediction)
+
+    @property
+    def necessity(self) -> float:
+        """How far the output moves when these edges are deleted. Higher is better."""
+        return abs(self.prediction_without - self.prediction)
+
+    def __repr__(self) -> str:
+        return (
+            f"{super().__repr__()}\n  {self._quantity}: {self.prediction:.4g} on the whole graph, "
+            f"{self.prediction_with:.4g} with these alone, {self.prediction_without:.4g} without "
+            f"them\n  fidelity error {self.fidelity:.3g}, necessity {self.necessity:.3g} "
+            f"(goal: {self.goal})"
+        )
+
+
+def select(oracle: Oracle, exp: Explanation, k: Any = None, **options: Any) -> Selection:
+    return select_with(Probe(oracle, Ranking(exp)), k, **options)
+
+
+def select_with(
+    probe: Probe,
+    k: Any = None,
+    *,
+    goal: str = "sufficient",
+    tolerance: float | None = None,
+    connected: bool = False,
+    budget: int | None = None,
+) -> Selection:
+    """`k` edges for the `goal`; with no `k`, the fewest that are sufficient within `tolerance`."""
+    if goal not in GOALS:
+        raise unknown("goal", goal, GOALS)
+    if k is None and goal != "sufficient":
+        raise ValueError(
+            f"goal={goal!r} needs k. For the fewest deletions that change the prediction, use "
+            "counterfactual()."
+        )
+    k = None if k is None else whole_number("k", k, 0)
+    ranking, unit = probe.ranking, _unit(probe)
+    budget = budget_for(ranking, budget)
+    if tolerance is None:
+        tolerance = _TOLERANCE * unit
+    tolerance = _number("tolerance", tolerance, lambda v: 0 <= v < np.inf, "a number, 0 or more")
+    noise = 8 * probe.readout.eps * max(unit, abs(probe.value))
+
+    def work() -> Selection:
+        search = Search(ranking, _goal(probe, goal, max(tolerance, noise)), budget, connected)
+        places = _fewest(search) if k is None else _of_size(search, k, max(tolerance / 10, noise))
+        outputs = [probe.confirm(places[None], only=only) for only in (True, False)]
+        kept, deleted = probe.values(np.concatenate(outputs)).tolist()
+        if k is None:
+            probe.require(abs(kept - probe.value) <= tolerance + 2 * noise or connected)
+        return Selection(
+            ranking, places, goal, probe.value, kept, deleted, probe.calls, probe.quantity
+        )
+
+    return probe.checked(work)
+
+
+def _of_size(search: Search, k: int, slack: float) -> Ints:
+    if k >= search.n:
+        spare = np.setdiff1d(np.arange(len(search.ranking)), search.places)
+        return np.union1d(search.places, spare[: 0 if search.connected else k - search.n])
+    search.optimise(k, search.left)
+    return search.places[search.best(k, slack)]
+
+
+def _fewest(search: Search) -> Ints:
+    size, _ = smallest(search, search.n)
+    return search.places if size is None else search.places[search.best(size)]
+
+
+def _unit(probe: Probe) -> float:
+    """What a tolerance is a share of: 1 for a probability, or how far the edges move a value."""
+    if probe.readout.classifier:
+        return 1.0
+    return float(probe.change(probe.ranking.exp.samples.raw_outputs).max(initial=0))
+
+
+def _goal(probe: Probe, name: str, tolerance: float) -> Goal:
+    readout, width = probe.readout, probe.intact.shape[1]
+    if name == "sufficient":
+        return Goal(lambda sets: probe.ask(sets, only=True), probe.change, tolerance)
+
+    exclusive = readout.exclusive(probe.intact)
+    # A change of class counts for more than any change of probability.
+    by_label = readout.classifier and (not exclusive or probe.label == readout.output)
+
+    def remaining(raw: Floats) -> Floats:
+        if not readout.classifier:
+            return -probe.change(raw)
+        support = probe.values(raw) if exclusive or probe.label else 1 - probe.values(raw)
+        return support + ~probe.relabelled(raw) if by_label else support
+
+    enough = tolerance if readout.classifier else -np.inf
+    if name == "necessary":
+        return Goal(lambda sets: probe.ask(sets, only=False), remaining, enough)
+
+    def ask(sets: Ints) -> Floats:
+        return np.hstack([probe.ask(sets, only=True), probe.ask(sets, only=False)])
+
+    def loss(raw: Floats) -> Floats:
+        kept, deleted = raw[:, :width], raw[:, width:]
+        return probe.change(kept) + (probe.relabelled(kept) if by_label else 0) + remaining(deleted)
+
+    return Goal(ask, loss, enough)
