@@ -120,7 +120,7 @@ def edges(edge_index: Any, edge_weight: Any, x: Tensor) -> tuple[Tensor, Tensor 
     weight = as_tensor(edge_weight).to(x)
     if weight.shape != index.shape[1:] or not (weight.isfinite() & (weight >= 0)).all():
         raise ValueError(
-            f"edge_weight must hold {index.size(1)} finite numbers, one per edge and none negative. "
+            f"edge_weight must hold {index.size(1)} finite numbers, one per edge, none negative. "
             "Pass a batch vector by name, as batch=."
         )
     return index, weight

@@ -107,8 +107,16 @@ class GAMGCN(nn.Module):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
     ) -> Tensor:
-        """(nodes, outputs), or (graphs, outputs) with `pooling`. `batch` gives each node's graph."""
+        """(nodes, outputs), or (graphs, outputs) with `pooling`. `batch` is each node's graph."""
         return self.contributions(x, edge_index, edge_weight, batch).sum(1) + self.intercept
+
+    def surrograph_rule(
+        self, ops: Any, x: Tensor, edge_index: Tensor, edge_weight: Any = None, batch: Any = None
+    ) -> Tensor:
+        """`forward`, for the explainer's fused path, which cannot follow the checks of edges."""
+        x = self._features(x)
+        weight = None if edge_weight is None else edge_weight.to(x)
+        return self._contributions(x, edge_index, weight, batch).sum(1) + self.intercept
 
     def contributions(
         self, x: Any, edge_index: Any, edge_weight: Any = None, batch: Any = None
@@ -118,8 +126,7 @@ class GAMGCN(nn.Module):
         Their sum over the terms, plus `intercept`, is the output.
         """
         x = self._features(x)
-        terms = self._terms(x, *_inputs.edges(edge_index, edge_weight, x), self.training)
-        return self._drop_terms(self._pool(terms, batch)).mean(1) * self._output_scale
+        return self._contributions(x, *_inputs.edges(edge_index, edge_weight, x), batch)
 
     @torch.no_grad()
     def main_effects(self, x: Any, *, per_member: bool = False) -> Tensor:
@@ -224,15 +231,28 @@ class GAMGCN(nn.Module):
         return _plots.importance(self, x, top)
 
     def plot_interactions(
-        self, x: Any, pairs: Iterable[Sequence[int | str]] | None = None, *, output: int = -1
+        self,
+        x: Any,
+        pairs: Iterable[Sequence[int | str]] | None = None,
+        *,
+        output: int | None = None,
     ) -> "Figure":
-        """A heat map for each of `pairs` (default: the 6 most important), for one output."""
+        """A heat map for each of `pairs`, by default the 6 most important.
+
+        The default `output` is the last: a two-class model's positive class.
+        """
         from surrograph_gam import _plots
 
         return _plots.interactions(self, x, pairs, output)
 
     def _features(self, x: Any) -> Tensor:
         return _inputs.features(x, self.feature_names, self.bias)
+
+    def _contributions(
+        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None, batch: Any
+    ) -> Tensor:
+        terms = self._pool(self._terms(x, edge_index, edge_weight, self.training), batch)
+        return self._drop_terms(terms).mean(1) * self._output_scale
 
     def _spread(self, x: Tensor) -> Tensor:
         """(nodes, networks, 1 or 2): each network's input."""

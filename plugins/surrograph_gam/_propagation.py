@@ -1,5 +1,7 @@
 """The one place where the model reads edges."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch_geometric.nn import MessagePassing
@@ -24,6 +26,12 @@ class Propagation(MessagePassing):
                 edges.flip(0), weight, (size, size), check_invariants=True
             )
         return self.propagate(edges, x=h.flatten(1), weight=weight).view(h.shape)
+
+    def surrograph_rule(
+        self, ops: Any, h: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        """`forward`, for the explainer's fused path."""
+        return ops.convolve(h, edge_index, edge_weight)
 
     def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
         return weight[:, None] * x_j

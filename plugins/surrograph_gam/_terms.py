@@ -1,0 +1,21 @@
+"""The part of an explained output that needs no edges."""
+
+from typing import Any
+
+from surrograph._arrays import to_numpy
+from surrograph.extend import Task, Terms
+from surrograph_gam._model import GAMGCN
+
+
+def terms(model: GAMGCN, graph: Any, target: Task) -> Terms | None:
+    x = getattr(graph, "x", None)
+    level = "node" if model.pooling is None else "graph"
+    # Anything else was reached through the user's forward=, and is not this model's own output.
+    if target.level != level or x is None or x.shape[1:] != (model.in_features,):
+        return None
+    if model.pooling is None:
+        effects = model.main_effects(x[target.anchors[0]][None])
+    else:
+        effects = model._pool(model.main_effects(x), None)
+    intercept, effects = model.intercept.double(), effects[0].double()
+    return Terms(to_numpy(intercept), tuple(model.term_names), to_numpy(effects))
