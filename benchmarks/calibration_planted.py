@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+import surrograph as sg
+
 
 @dataclass(frozen=True)
 class Planted:
@@ -16,6 +18,7 @@ class Planted:
     """(weights, link) pairs, on consecutive players."""
     linear: np.ndarray
     """The slopes of the players after the blocks; zero for those that the function ignores."""
+    dtype: type = np.float64
 
     @property
     def n_players(self):
@@ -29,7 +32,12 @@ class Planted:
         for weights, link in self.blocks:
             total = total + link(masks[:, at : at + len(weights)] @ np.array(weights, float))
             at += len(weights)
-        return total + np.einsum("ij,j->i", masks[:, at:], self.linear)
+        return (total + np.einsum("ij,j->i", masks[:, at:], self.linear)).astype(self.dtype)
+
+    def explainer(self, **options):
+        """The players are the edges into node 0 of a star, in order."""
+        leaves = np.arange(1, self.n_players + 1)
+        return sg.Explainer(self, sg.Graph([leaves, 0 * leaves]), progress=False, **options)
 
     def effects(self, rate=0.2):
         """The mean change from keeping each player, while the others go at `rate`."""

@@ -34,8 +34,9 @@ def joint_test(estimates: Estimates, contrasts: Contrasts) -> tuple[Floats, Ints
         elif (real[:, column] & (std_err[:, column] == 0)).any():
             statistic[column], pvalue[column] = np.inf, 0
         elif real[:, column].any():
-            assert estimates.errors is not None
-            values, vectors = np.linalg.eigh(estimates.errors.covariance(contrasts, column))
+            errors = estimates.tail_errors or estimates.errors
+            assert errors is not None
+            values, vectors = np.linalg.eigh(errors.covariance(contrasts, column))
             free = values > 1e-9 * values[-1]
             along = coef[:, column] @ vectors
             df[column], statistic[column] = free.sum(), (along[free] ** 2 / values[free]).sum()

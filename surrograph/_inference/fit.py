@@ -7,8 +7,10 @@ import numpy as np
 from surrograph._arrays import Floats
 from surrograph._samplers.design import Design, subset
 from surrograph._surrogates import Estimates, Interactions, Surrogate
+from surrograph._surrogates.robust import Robust
 
 _POOR_FIT = 0.5
+_FEW_CARRIERS = 20
 
 
 def fit(surrogate: Surrogate, design: Design, outputs: Floats, resolution: Floats) -> Estimates:
@@ -44,6 +46,14 @@ def fit(surrogate: Surrogate, design: Design, outputs: Floats, resolution: Float
         if constant.any():
             notes.append(f"{constant.sum()} of {c} outputs were the same in every sample.")
         warnings += _doubts(design, outputs, estimates, r2, resolution)
+        # Where nothing but rounding is left unexplained, its shape is of no concern.
+        if isinstance(errors := estimates.errors, Robust) and (errors.noise > resolution**2).any():
+            warnings += _rare_events(design, errors.carriers[errors.noise > resolution**2].max())
+            if estimates.tail_errors is not None:
+                notes.append(
+                    "The output is skewed, which makes the smallest p-values too small. "
+                    "q-values therefore use the larger of the robust and the classical error."
+                )
     if estimates.errors is None and not estimates.exact:
         notes.append("This surrogate gives no inference, so intervals and p-values are empty.")
     penalized = estimates.coef_penalized
@@ -109,6 +119,16 @@ def _held_out_r2(
     residuals -= mean(residuals, fitted) if estimates.intercept is None else estimates.intercept
     spread = mean((outputs - mean(outputs, tested)) ** 2, tested)
     return 1 - np.divide(mean(residuals**2, tested), spread, out=unknown, where=spread > 0)
+
+
+def _rare_events(design: Design, carriers: float) -> list[str]:
+    if carriers >= min(_FEW_CARRIERS, design.n_samples / 20):
+        return []
+    return [
+        f"Rare events: only about {carriers:.0f} of {design.n_samples:,} samples carry the noise, "
+        "so intervals and p-values may be too optimistic. Raise n_samples, or use "
+        "scale='margin' for a saturated classifier."
+    ]
 
 
 def _doubts(

@@ -1,5 +1,6 @@
 """The columns of a table: estimates, intervals, p-values and q-values of linear contrasts."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -87,13 +88,12 @@ def statistics(
     rounding = is_rounding(estimates, coef, std_err, sizes) & ~np.isnan(std_err)
     if estimates.exact:
         coef[rounding] = 0
-    size, certain = np.abs(coef), std_err == 0
-    scale = np.where(certain, 1, std_err)
-    pvalue = ndtr((min_effect - size) / scale) + ndtr((-min_effect - size) / scale)
-    pvalue = np.where(certain, size <= min_effect, np.minimum(pvalue, 1))
-    pvalue[rounding] = 1
     low, high = coef - z * std_err, coef + z * std_err
+    pvalue = np.where(rounding, 1, _pvalues(coef, std_err, min_effect))
     qvalue = pvalue.copy()
+    if estimates.tail_errors is not None and correction != "none":
+        cautious = standard_errors(replace(estimates, errors=estimates.tail_errors), contrasts)
+        qvalue = np.where(rounding, 1, _pvalues(coef, cautious, min_effect))
     for column in qvalue.T:
         family = (sizes > 0) & ~np.isnan(column)
         if family.any():
@@ -110,6 +110,14 @@ def statistics(
     if estimates.coef_penalized is not None:
         columns["coef_penalized"] = contrasts @ estimates.coef_penalized
     return columns
+
+
+def _pvalues(coef: Floats, std_err: Floats, min_effect: float) -> Floats:
+    """The chance of an estimate this far from zero, were the true effect just `min_effect`."""
+    size, certain = np.abs(coef), std_err == 0
+    scale = np.where(certain, 1, std_err)
+    tails = ndtr((min_effect - size) / scale) + ndtr((-min_effect - size) / scale)
+    return np.where(certain, size <= min_effect, np.minimum(tails, 1))
 
 
 def _corrected(pvalues: Floats, correction: str, level: float) -> Floats:

@@ -12,6 +12,8 @@ from surrograph._arrays import Bools, Floats, Ints, frozen, to_numpy
 Bytes = NDArray[np.uint8]
 
 _PROMISES = ("rate", "exact", "sum_constraint", "exchangeable", "paired")
+# numpy 1.26 has no bitwise_count.
+_ONES_IN_BYTE = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -166,10 +168,9 @@ class Sampler(Protocol):
 
 
 def count_ones(bits: Bytes) -> Ints:
-    """The number of set bits in each row (numpy 1.26 has no `bitwise_count`)."""
-    counts = bits - ((bits >> 1) & 0x55)
-    counts = (counts & 0x33) + ((counts >> 2) & 0x33)
-    return ((counts + (counts >> 4)) & 0x0F).sum(axis=1, dtype=np.uint32).astype(np.int64)
+    """The number of set bits in each row."""
+    counts = np.bitwise_count(bits) if hasattr(np, "bitwise_count") else _ONES_IN_BYTE[bits]
+    return counts.sum(axis=1, dtype=np.uint32).astype(np.int64)
 
 
 def check_rate(rate: float) -> None:

@@ -58,9 +58,9 @@ class Scores:
                 self.row = kept / p - within * (kept - kept.mean()) / (kept.var() or 1)
         self.scale = np.divide(1, n * spread, out=np.zeros_like(spread), where=spread > 1e-12)
 
-    def contrast(self, residuals: Floats) -> Floats:
+    def contrast(self, residuals: Floats, sums: Floats | None = None) -> Floats:
         """What centred residuals hold of each effect: regressors by columns of `residuals`."""
-        return (self.regression.dot(residuals) - self.row @ residuals) * self.scale[:, None]
+        return (self.regression.dot(residuals, sums) - self.row @ residuals) * self.scale[:, None]
 
     def weights(self, contrasts: Contrasts) -> Floats:
         """The weight that each of a few contrasts puts on each residual."""
@@ -82,8 +82,11 @@ def debiased(
     residuals = held_out - held_out.mean(axis=0)
     size = np.abs(residuals).max(axis=0)
     size[size == 0] = 1
-    coef = rough + scores.contrast(residuals / size) * size
     errors = _DebiasedErrors(scores, residuals, size)
+    coef = rough + scores.contrast(residuals / size, errors.residual_sums) * size
+    if scores.regression.binary:
+        spread = np.sqrt(np.maximum(errors.alone[:, :-1], 0)) * size * scores.scale[:, None]
+        fields["tail_errors"] = errors.for_tails(coef, spread, 1 - scores.means.mean())
     return scores.regression.estimates(
         outputs, coef, scores.means, held_out, errors=errors, **fields
     )
@@ -97,20 +100,22 @@ class _DebiasedErrors(Robust):
     """
 
     def __init__(self, scores: Scores, residuals: Floats, size: Floats) -> None:
-        super().__init__(residuals, scores.unknown, floored=True)
         regression = scores.regression
+        super().__init__(residuals, scores.unknown, floored=not regression.binary)
         self.scores, self.residuals, self.units = scores, residuals, np.append(size**2, 1)
         self.squares = np.column_stack([(residuals / size) ** 2, np.ones(regression.n)])
         column = scores.column[: len(regression.columns), None]
         self.total = self.squares.sum(axis=0)
-        if regression.independent:
-            self.own = masked_sums(regression.columns, self.squares)
-            self.shifted = np.zeros_like(self.own)
-        else:
-            shift = regression.share[regression.rows] if regression.constrained else scores.row
-            both = np.hstack([self.squares, self.squares * shift[:, None]])
-            self.own, self.shifted = np.hsplit(masked_sums(regression.columns, both), 2)
-            self.shifted -= shift**2 @ self.squares / 2
+        shift = regression.share[regression.rows] if regression.constrained else scores.row
+        # Unpacking the masks is the cost, so one pass serves the effects and their errors.
+        values = [residuals / size, self.squares]
+        if not regression.independent:
+            values.append(self.squares * shift[:, None])
+        sums, c = masked_sums(regression.columns, np.hstack(values)), len(size)
+        self.residual_sums, self.own, shifted = np.hsplit(sums, [c, 2 * c + 1])
+        self.shifted = np.zeros_like(self.own)
+        if not regression.independent:
+            self.shifted = shifted - shift**2 @ self.squares / 2
         self.alone = self.own * (1 - 2 * column) + column**2 * self.total - 2 * self.shifted
 
     def _variances(self, contrasts: Contrasts) -> Floats:

@@ -40,6 +40,8 @@ class Estimates:
     covariance: Floats | None = None
     """Outputs by coefficients by coefficients."""
     errors: Errors | None = None
+    tail_errors: Errors | None = None
+    """More cautious errors for q-values and joint tests, where those of `errors` mislead."""
     exact: bool = False
     """Whether the coefficients are free of sampling error."""
     coef_penalized: Floats | None = None

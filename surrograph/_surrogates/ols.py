@@ -1,6 +1,7 @@
 """Least squares on all the players at once."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -97,15 +98,17 @@ def least_squares(regression: Regression, outputs: Floats, *, single: bool = Fal
             terms = white * (column * weights[run]).astype(dtype)
             matrix += terms @ terms.T
     covariances = (lower.T @ matrices @ lower) * size[:, None, None] ** 2
-    errors = _HC3(
-        np.concatenate([covariances, [inverse - regression.constrained * inverse.mean()]]),
-        residuals,
-        unknown,
-        False,
-    )
+    # Under a sum constraint, take out the constant that pinned the solution.
+    unit = inverse - inverse.mean() if regression.constrained else inverse
+    floored = not regression.binary
+    errors = _HC3(np.concatenate([covariances, [unit]]), residuals, unknown, floored)
+    fields: dict[str, Any] = {"errors": errors}
+    if regression.binary:
+        spread = np.sqrt(np.maximum(np.einsum("cjj->jc", covariances), 0))
+        fields["tail_errors"] = errors.for_tails(coef, spread, 1 - means.mean())
     method = "OLS" if regression.weights is None else "weighted least squares"
-    method += " with HC3 errors"
-    return regression.estimates(outputs, coef, means, residuals, errors=errors, method=method)
+    method += " with robust errors" if floored else " with HC3 errors"
+    return regression.estimates(outputs, coef, means, residuals, method=method, **fields)
 
 
 def _normal_equations(

@@ -34,13 +34,20 @@ def masked_sums(bits: Bytes, values: Floats) -> Floats:
 
 
 def _transposed(bits: Bytes) -> Bytes:
-    """A packed matrix's transpose, packed."""
+    """A packed matrix's transpose, packed: each 8 x 8 tile is one word, turned by three swaps."""
     n, width = bits.shape
-    result = np.empty((width, 8, (n + 7) // 8), np.uint8)
-    places = np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)[:, None]
-    for piece in pieces(width, 2 * n):
-        result[piece] = np.packbits(bits[:, piece].T.copy()[:, None] & places, axis=2)
-    return result.reshape(8 * width, result.shape[2])
+    tiles = (n + 7) // 8
+    result = np.empty((width, 8, tiles), np.uint8)
+    for piece in pieces(width, n):
+        columns = bits[:, piece].T
+        padded = np.zeros((len(columns), 8 * tiles), np.uint8)
+        padded[:, :n] = columns
+        words = padded.view("<u8")
+        for shift, mask in (9, 0x0055005500550055), (18, 0x0000333300003333), (36, 0x0F0F0F0F):
+            moved = (words ^ (words >> np.uint64(shift))) & np.uint64(mask)
+            words ^= moved | (moved << np.uint64(shift))
+        result[piece] = padded.reshape(len(columns), tiles, 8).transpose(0, 2, 1)
+    return result.reshape(8 * width, tiles)
 
 
 class Regression:
@@ -103,9 +110,9 @@ class Regression:
         rate = self.design.rate
         return float(self.design.sizes().mean() / len(self.columns)) if rate is None else 1 - rate
 
-    def dot(self, values: Floats) -> Floats:
-        """X'values, to single precision."""
-        sums = masked_sums(self.columns, values)
+    def dot(self, values: Floats, sums: Floats | None = None) -> Floats:
+        """X'values, to single precision. Give the players' `masked_sums` if they are at hand."""
+        sums = masked_sums(self.columns, values) if sums is None else sums.copy()
         if self.constrained:
             sums -= self.share[self.rows] @ values
         if self.pairs is not None:

@@ -1,11 +1,16 @@
 """Errors that allow the noise to depend on which players are removed."""
 
+import copy
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from surrograph._arrays import Bools, Floats
 from surrograph._surrogates.estimates import Contrasts
+
+_LEVEL = 0.05
 
 
 class Robust(ABC):
@@ -14,12 +19,42 @@ class Robust(ABC):
     When a few samples carry most of the noise, as with a saturated classifier, a player that was
     by chance kept in all of them gets far too small a sandwich error. `floored` errors are
     therefore never below the classical ones, which are right for a player that does not matter.
+    Pair terms and Shapley regressors are sparse enough always to need that; plain masks need it
+    only for the far tails, and only sometimes.
     """
 
     def __init__(self, held_out: Floats, unknown: Bools, floored: bool) -> None:
         """`unknown` marks coefficients on which the samples say too little for any interval."""
-        self.noise = np.mean(held_out**2, axis=0)
-        self.unknown, self.floored = unknown, floored
+        size = np.abs(held_out).max(axis=0)
+        scaled = held_out / np.where(size > 0, size, 1)
+        squares = scaled * scaled
+        total = np.maximum(squares.sum(axis=0), 1)
+        self.noise = squares.mean(axis=0) * size**2
+        self.skew = np.abs((squares * scaled).sum(axis=0)) / total**1.5
+        """Per output, the skewness of a sum of the residuals."""
+        self.carriers = total**2 / np.maximum((squares * squares).sum(axis=0), 1 / len(squares))
+        """Per output, about how many samples carry the noise."""
+        self.unknown = unknown
+        self.floored = np.full(len(size), floored)
+
+    def for_tails(self, coef: Floats, std_err: Floats, rate: float) -> Self | None:
+        """Floored errors for the outputs whose z-scores would give too many false discoveries.
+
+        A correction for many tests leans on the far tail of a null player's z-score. Skewness k
+        thickens it by about cosh(k z^3 / 3), which is harmless while many players are not null.
+        """
+        m, z = len(coef), np.divide(coef, std_err, out=np.zeros_like(coef), where=std_err > 0)
+        steps = -ndtri(_LEVEL / 2 * np.arange(1, m + 1) / m)
+        passed = np.sort(np.abs(z), axis=0)[::-1] >= steps[:, None]
+        found = (passed * np.arange(1, m + 1)[:, None]).max(axis=0)
+        skew = self.skew * abs(1 - 2 * rate) / np.sqrt(max(rate * (1 - rate), 1e-12))
+        thickening = np.cosh(np.minimum(skew * steps[np.maximum(found - 1, 0)] ** 3 / 3, 50))
+        misleading = (found > 0) & ((1 - found / m) * thickening > 1.1)
+        if not misleading.any():
+            return None
+        twin = copy.copy(self)
+        twin.floored = misleading
+        return twin
 
     @abstractmethod
     def _variances(self, contrasts: Contrasts) -> Floats:
@@ -38,7 +73,7 @@ class Robust(ABC):
 
     def covariance(self, contrasts: Contrasts, column: int) -> Floats:
         sandwich, unit = self._covariances(contrasts, column)
-        if not self.floored:
+        if not self.floored[column]:
             return sandwich
         # Apply the floor in every direction, in coordinates where the classical errors are round.
         values, vectors = np.linalg.eigh(unit)
