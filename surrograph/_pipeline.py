@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import vstack
 
-from surrograph._arrays import Floats
+from surrograph._arrays import Floats, Ints
 from surrograph._explanation import Explanation, Samples
 from surrograph._explanation.contrasts import contrasts
 from surrograph._explanation.explanation import analyse
@@ -20,18 +20,24 @@ from surrograph._plugins import make_sampler, make_surrogate, registry
 from surrograph._predictors import Adapter, Oracle, Predictor, Readout
 
 
-def explain_task(model: Any, predictor: Predictor, task: Task, source: Source) -> Explanation:
-    """Call this inside the adapter's session."""
+def explain_task(
+    model: Any, predictor: Predictor, task: Task, source: Source, absent: Ints | None = None
+) -> Explanation:
+    """Call this inside the adapter's session. The edges `absent` are deleted in every sample."""
     adapter, options = predictor.adapter, source.options
     seed, surrogate = seed_of(options.rng), make_surrogate(options.surrogate)
     readout, doubts = read_outputs(predictor, task, options)
-    both = task.level == "graph" and adapter.drops_nodes
+    terms = registry().hook.surrograph_decompose(model=model, graph=source.graph, target=task)
+    # An additive model's main effects already account for its nodes.
+    both = task.level == "graph" and adapter.drops_nodes and terms is None
     remove = options.remove or (("edges", "nodes") if both else ("edges",))
     hops = None
     if task.anchors:
         hops = adapter.steps(task) if options.hops is None else options.hops
 
     players = _players(adapter, task, options, remove, hops)
+    if absent is not None:
+        players = replace(players, absent=absent)
     route = predictor.route(task, players, remove, options)
     players = players.reaching(route.shortcut.edges)
     _check_room(players.n, len(predictor.prediction(task)), options)
@@ -64,7 +70,7 @@ def explain_task(model: Any, predictor: Predictor, task: Task, source: Source) -
         notes=(*adapter.notes(task), *oracle.reasons, *_notes(oracle, remove, baseline), *notes),
         warnings=(*doubts, *adapter.warnings(task)),
         context=adapter.context(),
-        terms=registry().hook.surrograph_decompose(model=model, graph=source.graph, target=task),
+        terms=terms,
         source=source,
     )
     samples = Samples(design, raw, players, readout)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -39,6 +39,8 @@ class Players:
     group_names: tuple[Any, ...]
     feature_switch: Ints  # one per feature column; empty unless features are players
     feature_names: tuple[Any, ...]  # one per feature switch; these are the last switches
+    # Edges that are deleted in every sample, when a subgraph is explained on its own.
+    absent: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
 
     @cached_property
     def n_rows(self) -> int:
@@ -55,6 +57,9 @@ class Players:
 
     def perturb(self, switches: Bools) -> Perturbations:
         """The graphs for these settings (samples x n) of the switches."""
+        return self._without_absent(self._switched(switches))
+
+    def _switched(self, switches: Bools) -> Perturbations:
         ids, columns, node_ids, node_columns = self._wiring
         if not len(node_ids) and np.array_equal(columns[0], np.arange(self.n)):
             return Perturbations(ids, switches)
@@ -70,7 +75,13 @@ class Players:
     def keep_rows(self, rows: Bools) -> Perturbations:
         """The graphs that keep these undirected edges (samples x n_rows), and all else."""
         ids, row = self._row_wiring
-        return Perturbations(ids, rows[:, row])
+        return self._without_absent(Perturbations(ids, rows[:, row]))
+
+    def _without_absent(self, batch: Perturbations) -> Perturbations:
+        if not len(self.absent):
+            return batch
+        edges = np.pad(batch.edges, ((0, 0), (0, len(self.absent))))
+        return replace(batch, edge_ids=np.concatenate([batch.edge_ids, self.absent]), edges=edges)
 
     def reaching(self, edges: Ints | None) -> Players:
         """These players, less the switches that touch none of the sorted `edges`."""

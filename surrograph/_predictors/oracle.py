@@ -57,6 +57,10 @@ class Oracle:
         """The outputs for these graphs, which differ from the original in players only."""
         return self._run(len(batch), lambda start, stop: batch[start:stop], lambda row: what)
 
+    def use_plain_model(self) -> None:
+        """From now on, take no shortcut."""
+        self._shortcut, self.path, self._batch_size = self._plain, self._plain.name, 1
+
     def _run(
         self, n: int, rows: Callable[[int, int], Perturbations], name: Callable[[int], str]
     ) -> Floats:
@@ -104,7 +108,7 @@ class Oracle:
         if self.path == self._plain.name:
             return False
         self.reasons += (f"Not {self.path}: it raised {type(error).__name__} on some samples.",)
-        self._shortcut, self.path, self._batch_size = self._plain, self._plain.name, 1
+        self.use_plain_model()
         return True
 
     def _check_pace(self, elapsed: float, done: int, total: int) -> None:

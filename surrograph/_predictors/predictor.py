@@ -132,7 +132,8 @@ class Predictor:
                 switches[:, players.node_switch[players.node_switch >= 0][:1]] = True
             batch, plain = players.perturb(switches), self.plain(task)
             truth = [plain.run(batch[i : i + 1]) for i in range(1, len(batch))]
-            yield batch, np.vstack([self.prediction(task), *truth])
+            first = plain.run(batch[:1]) if len(players.absent) else self.prediction(task)
+            yield batch, np.vstack([first, *truth])
 
     def _shared_runs(self, task: Task, n_features: int) -> tuple[Perturbations, Any] | None:
         """Runs with edges deleted all over the graph, which test every node's shortcut at once.
