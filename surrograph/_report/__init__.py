@@ -1,1 +1,7 @@
 """Plots, pages and exports, made from a result alone."""
+
+from surrograph._report.export import to_csv, to_latex, to_networkx
+from surrograph._report.html import to_html, to_notebook
+from surrograph._report.plots import plot
+
+__all__ = ["plot", "to_csv", "to_html", "to_latex", "to_networkx", "to_notebook"]

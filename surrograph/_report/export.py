@@ -1,0 +1,92 @@
+"""A result as CSV, LaTeX and networkx."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surrograph._explanation import Explanation
+from surrograph._options import whole_number
+from surrograph._report import text
+from surrograph._report.tables import latex_table, latex_text, write_csv
+from surrograph._report.text import Destination
+from surrograph._report.view import NOUNS, View
+
+
+def to_csv(exp: Explanation, path: Destination = None, *, table: str | None = None) -> str | None:
+    return write_csv(exp._table(View(exp).table(table)), path)
+
+
+def to_latex(
+    exp: Explanation,
+    path: Destination = None,
+    *,
+    table: str | None = None,
+    k: int | None = 10,
+    caption: str | None = None,
+    label: str | None = None,
+) -> str | None:
+    view = View(exp)
+    table = view.table(table)
+    rows = view.rows(table, None if k is None else whole_number("k", k, 1))
+    largest = np.abs(rows["coef"].to_numpy()).max(initial=0) or 1
+    power = int(np.floor(np.log10(largest)))
+    # A column shares its decimals, enough for three digits of the largest effect.
+    unit = 0 if -4 <= power <= 5 else power
+    places = max(0, 2 - power + unit)
+
+    def figure(value: float) -> str:
+        return f"{value / 10.0**unit:z.{places}f}"
+
+    def chance(value: float) -> str:
+        return f"${text.p_value(value).replace('<', '{<}')}$"
+
+    header = [NOUNS[table].capitalize(), "Effect" + rf" ($\times 10^{{{unit}}}$)" * bool(unit)]
+    cells = [[latex_text(row.name), f"${figure(row.coef)}$"] for row in rows.itertuples()]
+    if (rows["std_err"].notna() & ~rows["exact"]).any():
+        header += ["Std.\\ error", f"{latex_text(view.level)} interval", "$p$", "$q$"]
+        for line, row in zip(cells, rows.itertuples(), strict=True):
+            spread = [
+                f"${figure(row.std_err)}$",
+                f"$[{figure(row.ci_low)}, {figure(row.ci_high)}]$",
+            ]
+            tests = [*spread, chance(row.pvalue), chance(row.qvalue)]
+            line += ["", "exact", "", ""] if row.exact else tests
+    align = "l" + "r" * (len(header) - 1)
+    return text.deliver(latex_table(header, cells, align, caption=caption, label=label), path)
+
+
+def to_networkx(exp: Explanation, *, directed: bool = False, k: int | None = None) -> Any:
+    import networkx as nx
+
+    view = View(exp)
+    players, schema = view.players, view.players.schema
+    table = "directed_edges" if directed else "edges"
+    k = None if k is None else whole_number("k", k, 0)
+    ends = np.stack(view.edge_parts(table)[:2])[:, :k]
+    pairs = pd.DataFrame((ends if directed else np.sort(ends, axis=0)).T)
+    plain, multi = (nx.DiGraph, nx.MultiDiGraph) if directed else (nx.Graph, nx.MultiGraph)
+    graph = (multi if pairs.duplicated().any() else plain)(
+        explains=view.made.task.label, quantity=view.quantity, prediction=view.exp.prediction
+    )
+
+    keys, effects = view.node_keys, view.statistics("nodes").to_dict("records")
+    shown = np.arange(len(keys)) if k is None else np.union1d(ends, view.anchors)
+    for node in shown.tolist():
+        attributes = {"is_target": node in view.anchors}
+        if players.node_labels is not None:
+            attributes |= {"label": players.node_labels[node]}
+        if schema.heterogeneous:
+            attributes |= {"node_type": keys[node][0]}
+        if view.node_ranks[node] >= 0:
+            attributes |= effects[view.node_ranks[node]]
+        graph.add_node(keys[node], **attributes)
+
+    rows = view.exp._table(table).iloc[:k].filter(regex="^(?!source|target)")
+    if schema.heterogeneous:
+        rows = rows.assign(edge_type=["__".join(triple) for triple in rows["edge_type"]])
+    for (a, b), row in zip(ends.T.tolist(), rows.to_dict("records"), strict=True):
+        # GraphML and its kin cannot hold the None of an edge that is in no group.
+        known = {name: value for name, value in row.items() if name != "group" or pd.notna(value)}
+        graph.add_edge(keys[a], keys[b], **known)
+    return graph

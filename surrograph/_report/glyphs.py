@@ -1,0 +1,123 @@
+"""How each style of picture places, outlines and names its nodes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from surrograph._arrays import Floats
+from surrograph._report import canvas, colours
+from surrograph._report import layout as layouts
+from surrograph._report.canvas import Label, Shape
+from surrograph._report.layout import Layout
+from surrograph._report.scene import Scene
+from surrograph._report.text import ems, one_line
+from surrograph._report.view import View
+
+FONT = 11.0
+
+
+@dataclass(frozen=True, eq=False)
+class Glyphs:
+    xy: Floats
+    half: Floats  # each node's half width and half height
+    outlines: list[Floats]
+    labels: list[Label]  # those with a fixed place
+    captions: list[str]  # per node: what to write beside it, if there is room
+    worded: bool = False  # whether the labels are inside the outlines
+    bond: float = 6  # a bond's length; in a network, the widest edge's width
+    strokes: list[Shape] | None = None  # a molecule's formula
+    kinds: dict[int, str] = field(default_factory=dict)  # the node types, for a legend
+
+
+def glyphs(view: View, scene: Scene, layout: Layout, size: tuple[float, float]) -> Glyphs:
+    if layout.style == "molecule":
+        return _atoms(view, scene, layout, size)
+    words = [one_line(word, 26) for word in _words(view, scene)]
+    if layout.style == "sentence":
+        return _sentence(words, size[0])
+
+    schema, n = view.players.schema, len(words)
+    kinds = schema.split_nodes(view.players.node_id[scene.node])[0].tolist()
+    widths = np.array([ems(word) for word in words])
+    worded = not schema.heterogeneous and widths.max() <= 3.3 and n <= 60
+    half = np.full((n, 2), 5.5 if n <= 60 else 3.0 if n <= 400 else 1.5)
+    if worded:
+        half = np.column_stack([np.maximum(10, widths * (FONT - 1) / 2 + 4), np.full(n, 10)])
+    room = np.array(size) - (30 if worded else [30 + 1.4 * FONT * widths.mean(), 44])
+    if layout.xy is not None:
+        xy = _fitted(layout.xy[scene.node], room, np.inf)
+    else:
+        link = scene.anchors[:, None] if len(scene.anchors) == 2 else np.empty((2, 0), dtype=int)
+        xy = layouts.spread(n, np.hstack([scene.ends, link]))
+        xy = _fitted(xy, room, 95 if worded else 130, stretch=1.35)
+        xy = layouts.separate(xy, half[:, 0] + 5 + 5 * np.isin(np.arange(n), scene.anchors))
+    if worded:
+        labels = [
+            Label(xy[i], word, FONT - 1, bold=i in scene.anchors) for i, word in enumerate(words)
+        ]
+        outlines = [canvas.capsule(at, *extent) for at, extent in zip(xy, half, strict=True)]
+        return Glyphs(xy, half, outlines, labels, [""] * n, worded)
+    outlines = [canvas.symbol(at, kind, half[0, 0]) for at, kind in zip(xy, kinds, strict=True)]
+    legend = {k: one_line(name, 26) for k, name in enumerate(schema.node_types) if k in kinds}
+    return Glyphs(xy, half, outlines, [], words, bond=6 if n <= 60 else 4, kinds=legend)
+
+
+def _words(view: View, scene: Scene) -> list[str]:
+    """Labels where there are no names, and names with their labels where there are."""
+    players = view.players
+    keys = [view.node_keys[node] for node in scene.node]
+    names = [str(key[1] if players.schema.heterogeneous else key) for key in keys]
+    if players.node_labels is None:
+        return names
+    labels = [players.node_labels[node] for node in scene.node]
+    if players.node_names is None:
+        return labels
+    return [a if a == b else f"{a} ({b})" for a, b in zip(labels, names, strict=True)]
+
+
+def _sentence(words: list[str], width: float) -> Glyphs:
+    n = len(words)
+    half = np.array([[max(9, ems(word) * (FONT + 1) / 2 + 6), 10.5] for word in words])
+    taken = 2 * half[:, 0] + 5
+    if taken.sum() <= 1.2 * width:
+        xy = np.column_stack([np.cumsum(taken) - taken / 2, np.zeros(n)])
+        outlines = [canvas.capsule(at, *extent) for at, extent in zip(xy, half, strict=True)]
+        labels = [Label(at, word, FONT + 1) for at, word in zip(xy, words, strict=True)]
+        return Glyphs(xy, half, outlines, labels, [""] * n, worded=True, bond=5)
+    xy = np.column_stack([np.arange(n) * max(15, (width - 50) / n), np.zeros(n)])
+    below = xy + np.array([2, 11])
+    labels = [Label(at, word, FONT, tilt=50) for at, word in zip(below, words, strict=True)]
+    outlines = [canvas.capsule(at, 5, 5) for at in xy]
+    return Glyphs(xy, np.full((n, 2), 5.0), outlines, labels, [""] * n, bond=5)
+
+
+def _atoms(view: View, scene: Scene, layout: Layout, size: tuple[float, float]) -> Glyphs:
+    formula = layout.formula
+    assert formula is not None
+    extent = np.maximum(np.ptp(formula.xy, axis=0), 1e-9)
+    bond = float(np.clip(((np.array(size) - 60) / extent).min(), 24, 54))
+    scale, font = np.array([bond, -bond]), min(14, 0.36 * bond)
+    strokes = [Shape(stroke * scale, colours.INK, 1.3) for stroke in formula.strokes]
+    labels = []
+    for at, symbol in zip(formula.xy * scale, formula.symbols, strict=True):
+        if symbol:
+            backing = canvas.capsule(at, ems(symbol) * font / 2 + 1.5, 0.66 * font)
+            strokes.append(Shape(backing, colours.PAPER, 0.1, colours.PAPER))
+            plain = symbol in ("C", "H")
+            labels.append(Label(at, symbol, font, colours.MUTED if plain else colours.INK))
+    ids = view.players.node_id[scene.node]
+    xy, radius = formula.xy[ids] * scale, 0.66 * font + 2.5
+    widths = [max(radius, ems(formula.symbols[i]) * font / 2 + 4) for i in ids]
+    half = np.column_stack([widths, np.full(len(ids), radius)])
+    outlines = [canvas.capsule(at, *extent) for at, extent in zip(xy, half, strict=True)]
+    captions = [one_line(view.node_keys[node], 12) for node in scene.node]
+    return Glyphs(xy, half, outlines, labels, captions, bond=bond, strokes=strokes)
+
+
+def _fitted(xy: Floats, room: Floats, most: float, stretch: float = 1) -> Floats:
+    """Scale by at most `most` to fill `room`, one way up to `stretch` times more than the other."""
+    extent = np.maximum(np.ptp(xy, axis=0), 1e-6 * np.ptp(xy, axis=0).max() or 1)
+    scale = np.minimum(np.maximum(room, 100) / extent, most)
+    return (xy - xy.mean(axis=0)) * np.minimum(scale, stretch * scale.min()) * [1, -1]

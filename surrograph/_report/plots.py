@@ -1,0 +1,55 @@
+"""`Explanation.plot`."""
+
+from numbers import Real
+from typing import Any
+
+from surrograph._errors import unknown
+from surrograph._explanation import Explanation
+from surrograph._options import whole_number
+from surrograph._report import story, text
+from surrograph._report.forest import draw_forest
+from surrograph._report.graph_plot import draw_graph
+from surrograph._report.view import NOUNS, View
+from surrograph._report.waterfall import draw_waterfall
+
+_TAKES = {"graph": ("q", "layout"), "forest": ("q", "table"), "waterfall": ()}
+
+
+def plot(
+    exp: Explanation,
+    kind: str = "graph",
+    *,
+    k: int | None = None,
+    q: float | None = None,
+    table: str | None = None,
+    layout: Any = None,
+    class_names: Any = None,
+    title: str | None = None,
+    ax: Any = None,
+) -> Any:
+    if kind not in _TAKES:
+        raise unknown("kind of plot", kind, _TAKES)
+    for name, given in {"q": q, "table": table, "layout": layout}.items():
+        if given is not None and name not in _TAKES[kind]:
+            raise TypeError(f"A {kind} plot takes no {name}=.")
+    view = View(exp, class_names)
+    k = None if k is None else whole_number("k", k, 1)
+    if q is not None and not (isinstance(q, Real) and 0 < float(q) <= 1):
+        raise ValueError(f"q must be above 0 and at most 1, such as 0.05; got {q!r}.")
+    q = view.q if q is None else q
+    title = text.one_line(story.headline(view), 72) if title is None else title
+    if kind == "waterfall":
+        return draw_waterfall(view, k=k or 10, title=title, ax=ax)
+    # Features have no place in a graph.
+    if kind == "graph" and view.made.remove != ("features",):
+        layout = "auto" if layout is None else layout
+        return draw_graph(view, k=k, q=q, layout=layout, title=title, ax=ax)
+
+    table = view.table(table)
+    rows, total = view.rows(table, k or 15), len(view.order(table))
+    xlabel = f"Effect on the {view.quantity}"
+    if rows["std_err"].gt(0).any():
+        xlabel += f", with {view.level} interval"
+    among = text.counted(total, NOUNS[table])
+    xlabel += f"\nThe {len(rows)} leading of {among}" if len(rows) < total else f"\nAll {among}"
+    return draw_forest(rows, q=q, title=title, xlabel=xlabel, ax=ax)

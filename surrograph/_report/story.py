@@ -1,0 +1,123 @@
+"""A result in plain sentences."""
+
+from typing import Any
+
+import numpy as np
+
+from surrograph._report import text
+from surrograph._report.forest import clear
+from surrograph._report.view import NOUNS, View
+
+Phrase = tuple[str, str]  # words, and "supports", "opposes" or "" for how to show them
+
+
+def headline(view: View) -> str:
+    """Such as "Node 7 is predicted as class 2"."""
+    label, raw = text.one_line(view.made.task.label), view.made.prediction
+    label = label[:1].upper() + label[1:]
+    if view.made.task.level == "graph" and view.smiles_molecule is not None:
+        label = "The molecule"
+    if view.exp._readout.exclusive(raw[None]):
+        return f"{label} is predicted as {view.class_name(int(raw.argmax()))}"
+    return f"{label}: {view.quantity} is {value(view, view.exp.prediction)}"
+
+
+def value(view: View, output: float) -> str:
+    """An output on the explained scale. A probability is never rounded to certainty."""
+    if view.exp.scale == "probability" and 0.9995 <= output < 1:
+        return ">0.999"
+    return text.number(output) or "undefined"
+
+
+def drivers(view: View) -> list[Phrase]:
+    """What supports the output most, what opposes it most, and how many effects are clear."""
+    parts = view.parts
+    if not len(parts):
+        return [("Nothing that could be removed lies within reach of this prediction.", "")]
+    nouns = dict.fromkeys(NOUNS[table].split()[-1] for table in parts["table"].unique())
+    found = parts[clear(parts, view.q)]
+    if not len(found):
+        return [(f"No {' or '.join(nouns)} has a clear effect on the {view.quantity}.", "")]
+    ups, downs = (side.head(3).to_dict("records") for side in _by_sign(found))
+    sides = [side for side in (ups, downs) if side]
+    lead, *others = sorted(sides, key=lambda side: -abs(side[0]["coef"]))
+
+    first = lead[0]
+    spread = ""
+    if not first["exact"] and np.isfinite(first["ci_low"]):
+        low, high = sorted(np.sign(first["coef"]) * np.array([first["ci_low"], first["ci_high"]]))
+        spread = f" ({view.level} interval {text.number(low)} to {text.number(high)})"
+    moves = "raises" if first["coef"] > 0 else "lowers"
+    phrases = [
+        ("What matters most is ", ""),
+        *_named(view, first),
+        (f": on average it {moves} the {view.quantity} by ", ""),
+        (text.number(abs(first["coef"])) + spread, ""),
+    ]
+    for opening, row in zip((", followed by ", " and "), lead[1:], strict=False):
+        phrases += [(opening, ""), *_named(view, row), (f" ({text.signed(row['coef'])})", "")]
+    for row, *_ in others:
+        phrases += [(". The strongest pull the other way comes from ", ""), *_named(view, row)]
+        phrases.append((f" ({text.signed(row['coef'])})", ""))
+    return [*phrases, (f". {_tally(view, len(found), list(nouns))}", "")]
+
+
+def tiles(view: View) -> list[tuple[str, str, str]]:
+    """The few figures that frame the effects: a name, a value and a remark each."""
+    exp, raw = view.exp, view.made.prediction
+    removed = " and ".join(view.made.remove)
+    remark = view.quantity
+    if exp._readout.exclusive(raw[None]):
+        chances = exp._readout.probabilities(raw[None])[0]
+        rival = next(int(c) for c in np.argsort(-chances, kind="stable") if c != exp.output)
+        remark += f"; {view.class_name(rival)} has probability {text.number(chances[rival])}"
+    fit = "the output did not vary" if np.isnan(exp.r2) else "of the output's variation explained"
+    if np.isnan(exp.r2) and np.ptp(exp.samples.outputs if len(exp.samples) else 0) > 0:
+        fit = "could not be measured"
+    exact = exp.samples.design.exact
+    return [
+        ("Prediction", value(view, exp.prediction), remark),
+        ("Baseline", value(view, exp.baseline), f"the same, without the {removed} in this report"),
+        ("Fit", "\N{EM DASH}" if np.isnan(exp.r2) else f"{max(exp.r2, 0):.0%}", fit),
+        (
+            "Samples",
+            f"{len(exp.samples):,}",
+            "every combination was tried" if exact else "random deletions put to the model",
+        ),
+    ]
+
+
+def recipe(view: View) -> str:
+    """Python that gives this result again."""
+    exp, task = view.whole, view.made.task
+    lines = [] if task.target is None else [f"{task.level}={task.target!r},"]
+    for name, given in exp.options.items():
+        described = isinstance(given, str) and given.startswith("<") and given.endswith(">")
+        lines.append(f"{name}=...,  # your {given[1:-1]}" if described else f"{name}={given!r},")
+    arguments = "".join(
+        f"    {line}\n" for line in ["model,", "graph,", *lines, f"rng={exp.seed},"]
+    )
+    return f"import surrograph as sg\n\nexp = sg.explain(\n{arguments})"
+
+
+def _by_sign(rows: Any) -> tuple[Any, Any]:
+    return rows[rows["coef"] > 0], rows[rows["coef"] < 0]
+
+
+def _named(view: View, row: Any) -> list[Phrase]:
+    noun = NOUNS[row["table"]].split()[-1]
+    if view.smiles_molecule is not None:
+        noun = {"edge": "bond", "node": "atom"}.get(noun, noun)
+    name = text.one_line(view.part_name(row["table"], row["rank"]), 90)
+    return [(f"{noun} ", ""), (name, "supports" if row["coef"] > 0 else "opposes")]
+
+
+def _tally(view: View, n_clear: int, nouns: list[str]) -> str:
+    parts, least = view.parts, view.analysis.settings.min_effect
+    if parts["qvalue"].isna().any():
+        return "This surrogate gives no intervals, so small effects may be noise."
+    among = " and ".join(noun + "s" * (len(parts) > 1) for noun in nouns)
+    how = f"an effect above {least:g}" if least else "an effect"
+    if not view.exp.exact:
+        how += f" that stands out from sampling noise (q \N{LESS-THAN OR EQUAL TO} {view.q:g})"
+    return f"{n_clear:,} of {len(parts):,} {among} {'has' if n_clear == 1 else 'have'} {how}."

@@ -1,0 +1,193 @@
+"""One output of a result, in the words that plots, pages and tables share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surrograph._arrays import Ints
+from surrograph._errors import unknown
+from surrograph._explanation import Explanation, naming
+from surrograph._explanation.summary import quantity
+from surrograph._players import HELD
+from surrograph._report import molecule
+from surrograph._report.text import one_line
+
+NOUNS = {
+    "groups": "group",
+    "edges": "edge",
+    "directed_edges": "directed edge",
+    "nodes": "node",
+    "features": "feature",
+    "interactions": "interaction",
+}
+BOTH_WAYS, ONE_WAY = " \N{EN DASH} ", " \N{RIGHTWARDS ARROW} "
+
+
+class View:
+    """Rows are numbered by rank, and nodes by their place in the players' list."""
+
+    def __init__(self, whole: Explanation, class_names: Any = None) -> None:
+        self.whole, self.exp = whole, whole.for_output()
+        self.made, self.analysis = self.exp._provenance, self.exp._analysis
+        self.players = self.analysis.players
+        self.class_names = _class_names(class_names, len(self.made.prediction))
+        confidence = self.analysis.settings.confidence
+        self.q, self.level = round(1 - confidence, 10), f"{100 * confidence:g}%"
+        self._orders: dict[str, Ints] = {}
+
+    @cached_property
+    def tables(self) -> list[str]:
+        """The tables that have rows, the main one first."""
+        return [name for name in NOUNS if name in self.exp._tables and len(self.order(name))]
+
+    def table(self, name: str | None) -> str:
+        """The table that the caller asked for, or else the main one."""
+        if name is None:
+            return self.tables[0] if self.tables else self.made.remove[0]
+        if name not in NOUNS:
+            raise unknown("table", name, NOUNS)
+        if name not in self.tables and name not in self.made.remove:
+            raise ValueError(f"This result has no {name}. Its tables are: {self.tables}.")
+        return name
+
+    def order(self, table: str) -> Ints:
+        if table not in self._orders:
+            self._orders[table] = self.analysis.order(table)
+        return self._orders[table]
+
+    def statistics(self, table: str) -> pd.DataFrame:
+        columns, order = self.analysis.statistics(table), self.order(table)
+        return pd.DataFrame({name: values[order, 0] for name, values in columns.items()})
+
+    def rows(self, table: str, k: int | None) -> pd.DataFrame:
+        """The `k` leading rows' statistics, with a `name` each."""
+        rows = self.statistics(table).iloc[:k]
+        return rows.assign(name=self.names(table, np.arange(len(rows))))
+
+    def names(self, table: str, ranks: Ints) -> list[str]:
+        if table not in ("edges", "directed_edges"):
+            names = naming.row_names(self._labelled, table, self.analysis.fit.pairs)
+            return [one_line(names[row]) for row in self.order(table)[ranks]]
+        nodes = self.node_texts
+        parts = zip(*(column[ranks] for column in self.edge_parts(table)), strict=True)
+        return [
+            f"{nodes[a]}{ONE_WAY if one_way else BOTH_WAYS}{nodes[b]}{suffix}"
+            for a, b, one_way, suffix in parts
+        ]
+
+    def edge_parts(self, table: str) -> tuple[Ints, Ints, Any, Any]:
+        """Each edge's two ends, whether it is one-way, and what tells it from others with them."""
+        players, order = self.players, self.order(table)
+        edges = naming.edge_positions(players, table)[order]
+        source, target = players.edge_ends[:, edges]
+        one_way = np.ones(len(edges), dtype=bool)
+        if table == "edges":
+            one_way = self.analysis.directions[order] == 1
+        kinds, ids = players.schema.split_edges(players.edge_id[edges])
+        suffix = np.full(len(edges), "", dtype=object)
+        types = players.schema.edge_types
+        for kind, (start, relation, end) in enumerate(types):
+            if sum((other[0], other[2]) == (start, end) for other in types) > 1:
+                suffix[kinds == kind] = f" ({one_line(relation)})"
+        twins = pd.DataFrame({"a": source, "b": target, "kind": kinds}).duplicated(keep=False)
+        for rank in np.flatnonzero(twins):
+            suffix[rank] += f" #{ids[rank]}"
+        return source, target, one_way, suffix
+
+    @cached_property
+    def parts(self) -> pd.DataFrame:
+        """Every player once, the largest effect first, with its `table` and `rank`."""
+        frames = []
+        for table in ("groups", *self.made.remove):
+            rows = self.statistics(table).rename_axis("rank").reset_index().assign(table=table)
+            if table == "edges":
+                edges = naming.edge_positions(self.players, table)[self.order(table)]
+                rows = self._ungrouped(rows, edges)
+            frames.append(rows)
+        parts = pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
+        return parts.sort_values("coef", key=np.abs, ascending=False, kind="stable")
+
+    def part_name(self, table: str, rank: int) -> str:
+        return self.names(table, np.array([rank]))[0]
+
+    @cached_property
+    def node_ranks(self) -> Ints:
+        """Each node's row in the table of nodes, or -1."""
+        ranks = np.full(len(self.players.node_id), -1)
+        playing = np.flatnonzero(self.players.node_switch != HELD)
+        ranks[playing[self.order("nodes")]] = np.arange(len(playing))
+        return ranks
+
+    @cached_property
+    def anchors(self) -> Ints:
+        return np.searchsorted(self.players.node_id, np.array(self.made.task.anchors, dtype=int))
+
+    @cached_property
+    def node_texts(self) -> list[str]:
+        return [one_line(text) for text in naming.node_texts(self._labelled)]
+
+    @cached_property
+    def node_keys(self) -> list[Any]:
+        """Each node as the caller would give it to `node=`."""
+        players, schema = self.players, self.players.schema
+        kinds, ids = schema.split_nodes(players.node_id)
+        names = ids.tolist() if players.node_names is None else list(players.node_names)
+        if not schema.heterogeneous:
+            return names
+        return [(schema.node_types[kind], name) for kind, name in zip(kinds, names, strict=True)]
+
+    @cached_property
+    def smiles_molecule(self) -> Any:
+        return molecule.from_smiles(self.made.context.get("smiles"), self.players)
+
+    @property
+    def quantity(self) -> str:
+        """Such as "probability of class 3", or "probability of fraud"."""
+        words, output = quantity(self.exp), int(self.exp.output)
+        if self.class_names is None:
+            return words
+        name = self.class_names[-1 if len(self.made.prediction) == 1 else output]
+        if self.exp.returns == "values":
+            return name
+        return f"{'raw output' if self.exp.scale == 'raw' else words.split()[0]} of {name}"
+
+    def class_name(self, output: int) -> str:
+        return f"class {output}" if self.class_names is None else self.class_names[output]
+
+    @cached_property
+    def _labelled(self) -> Any:
+        """The players, with elements as labels if they have none and are a known molecule."""
+        if self.players.node_labels is not None or self.smiles_molecule is None:
+            return self.players
+        symbols = [atom.GetSymbol() for atom in self.smiles_molecule.GetAtoms()]
+        return replace(self.players, node_labels=tuple(symbols[i] for i in self.players.node_id))
+
+    def _ungrouped(self, rows: pd.DataFrame, edges: Ints) -> pd.DataFrame:
+        """The edges outside groups. Where one direction is in a group, the other stands alone."""
+        players = self.players
+        grouped = players.edge_row[players.edge_group != HELD]
+        touched = np.isin(players.edge_row[edges], grouped)
+        order = self.order("directed_edges")
+        alone = np.isin(players.edge_row[order], grouped) & (players.edge_group[order] == HELD)
+        if not alone.any():
+            return rows[~touched]
+        halves = self.statistics("directed_edges").rename_axis("rank").reset_index()
+        return pd.concat([rows[~touched], halves[alone].assign(table="directed_edges")])
+
+
+def _class_names(given: Any, n_outputs: int) -> list[str] | None:
+    if given is None:
+        return None
+    if isinstance(given, Mapping):
+        given = [given.get(i, f"class {i}") for i in range(max(n_outputs, max(given) + 1))]
+    names = [one_line(name) for name in ([given] if isinstance(given, str) else given)]
+    # One logit stands for two classes.
+    if len(names) != n_outputs and (n_outputs, len(names)) != (1, 2):
+        raise ValueError(f"class_names has {len(names)} entries for {n_outputs} outputs.")
+    return names
