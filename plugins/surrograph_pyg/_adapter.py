@@ -1,25 +1,27 @@
 """The adapter for PyG's `Data` and `HeteroData`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from torch_geometric.data import Batch, HeteroData
 
 from surrograph import Graph
 from surrograph._errors import unknown
-from surrograph._graph import Flow
-from surrograph.extend import Options, Perturbations, Shortcut, Stack, Task
-from surrograph_pyg._attributes import kind_of
-from surrograph_pyg._calls import BATCH, DATA, EDGES, PAIRS, Call, plan_call
+from surrograph.extend import Options, Perturbations, Reach, Shortcut, Stack, Task
+from surrograph_pyg._attributes import could_be_per_edge, kind_of
+from surrograph_pyg._calls import BATCH, COUNT, EDGES, Names
 from surrograph_pyg._edges import KEYS, Edges
-from surrograph_pyg._fused import NotFusable, Program, trace
+from surrograph_pyg._fused import NotFusable, Program, trace, trace_links
 from surrograph_pyg._layers import judge_layers, message_passing_layers
 from surrograph_torch.adapter import TorchAdapter
+from surrograph_torch.calls import GRAPH, PAIRS, parameters_of
 from surrograph_torch.inputs import Input, declared_kinds
 from surrograph_torch.reach import Watch
+from surrograph_torch.session import unwrap
+
+_QUERY = "edge_label_index"
 
 
 class PyGAdapter(TorchAdapter):
@@ -28,39 +30,60 @@ class PyGAdapter(TorchAdapter):
         self._node_stores = data.node_stores
         self._edge_stores = [s for s in data.edge_stores if any(key in s for key in KEYS)]
         if not self._edge_stores:
-            raise ValueError("The graph has no edge_index, adj_t or adj.")
-        keys = [next(key for key in KEYS if key in store) for store in self._edge_stores]
+            raise ValueError(
+                "The graph has no edge_index, adj_t or adj. If it has no edges, give it "
+                "edge_index=torch.empty(2, 0, dtype=torch.long)."
+            )
+        declared = declared_kinds(options.inputs)
+        # A graph may hold its edges in two forms, of which only the matrix has their weights.
+        asked = [*(declared or ()), *(p.word for p in parameters_of(unwrap(model)) or ()), *KEYS]
+        keys = [next(k for k in asked if k in KEYS and k in s) for s in self._edge_stores]
         self._edges = [Edges(k, s[k]) for k, s in zip(keys, self._edge_stores, strict=True)]
         if self._typed:
             ends = {s._key: e.ends for s, e in zip(self._edge_stores, self._edges, strict=True)}
-            graph = Graph.from_types(ends, {s._key: s.num_nodes for s in self._node_stores})
+            graph = Graph.from_types(ends, {s._key: s.num_nodes or 0 for s in self._node_stores})
         else:
             graph = Graph(self._edges[0].ends, data.num_nodes)
         super().__init__(model, graph, options, self._edge_stores[0][keys[0]].device)
-        self._attributes = self._read_attributes()
-        self._calls: dict[str, Call] = {}
-        self._program: Program | str | None = None
+        if any(edges.is_dense for edges in self._edges):
+            self.max_stack_nodes //= 16  # a stack's matrix grows with the square of its nodes
+        # Each attribute, with the key of the store that holds it.
+        self._attributes: dict[Input, Any] = {}
+        self._guessed: set[Input] = set()
+        self._read_attributes(declared)
+        names = None if declared is None else list(declared)
+        self.vocabulary = Names(list(self._attributes), names, self._typed)
+        self._programs: dict[Hashable, Program | str] = {}
 
     def find_inputs(self, task: Task) -> tuple[Sequence[Input], Sequence[Input]]:
-        if task.level == "graph" and getattr(self._data, "num_graphs", 1) > 1:
+        if task.level == "graph" and self._n_graphs() > 1:
             raise ValueError("This is a batch of graphs. Use explain_many(graphs=batch).")
-        sources = self._call(task).sources.values()
-        items = [item for item in self._attributes if DATA in sources or item.name in sources]
-        matrices = [item for item in items if item.kind == "node" and np.ndim(item.value) == 2]
-        return items, [item for item in matrices if item.name == "x"]
+        call = self.planned(task)
+        items = [item for item in self._attributes if call.takes(GRAPH) or call.takes(item.name)]
+        matrices = [
+            item
+            for item in items
+            if item.kind == "node" and torch.is_tensor(item.value) and item.value.ndim == 2
+        ]
+        names = {item.name for item in matrices} - {"y"}
+        return items, [m for m in matrices if m.name == "x" or names == {m.name}]
 
     def invoke(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Any:
-        return self._call(task)(self._arguments(task, stack, values, self._build_edges(stack)))
+        pairs = self.inputs(task).tensor(stack.anchors.T) if task.level == "link" else None
+        arguments = self._arguments(task, stack, values, self._build_edges(stack), pairs)
+        return self.planned(task)(arguments)
+
+    def steps(self, task: Task) -> int | None:
+        # A program proves its own depth, which saves the calls that would measure it.
+        program = self._program(task) if "fuse" in self.options.shortcuts else None
+        return (program.steps if isinstance(program, Program) else 0) or super().steps(task)
 
     def fused(self, task: Task) -> Iterator[Shortcut | str]:
-        if task.level != "node" or self._typed or self._edges[0].is_matrix or self.module is None:
+        program = self._program(task)
+        if not isinstance(program, Program):
+            yield from [program] if program else []
             return
-        if self._program is None:
-            self._program = self._trace(task)
-        if isinstance(self._program, str):
-            yield self._program
-            return
-        plan = self._program.plan(task.anchors[0])
+        plan = program.plan(task.anchors)
 
         def run(batch: Perturbations) -> Any:
             if batch.complete:
@@ -70,15 +93,15 @@ class PyGAdapter(TorchAdapter):
         yield Shortcut("fused", run, plan.bytes_per_sample, edges=plan.edges)
 
     def describe_call(self, task: Task) -> str:
-        call = self._call(task)
+        call = self.planned(task)
         if self.options.forward is not None:
             call_text = f"forward(model, graph{', pairs' * (task.level == 'link')})"
         else:
             has_batch = any(item.name == BATCH for item in self._attributes)
             batched = task.level == "graph" or call.needs(BATCH) or has_batch
             call_text = call.describe(absent=() if batched else (BATCH,))
-        if DATA not in call.sources.values():
-            return call_text
+        if not call.takes(GRAPH):
+            return call_text.replace(EDGES, self._edges[0].key)
         names = dict.fromkeys(item.name for item in self.inputs(task).items)
         return f"{call_text}, with {', '.join([self._edges[0].key, *names])}"
 
@@ -88,6 +111,21 @@ class PyGAdapter(TorchAdapter):
         given = f"graph.x{suffix}, graph.{self._edges[0].key}{suffix}{rest}"
         return f"forward=lambda model, graph{pairs}: model({given})"
 
+    def warnings(self, task: Task) -> Sequence[str]:
+        doubts = list(super().warnings(task))
+        if guessed := [item.name for item in self.inputs(task).items if item in self._guessed]:
+            doubts.append(
+                f"The graph has as many edges as nodes, and {guessed} was taken to be per node. "
+                f"To say, list the inputs: inputs={{'x': 'node', {guessed[0]!r}: 'edge'}}."
+            )
+        trained = [store._key for store in self._data.edge_stores if _QUERY in store]
+        if self._typed and task.level == "link" and trained and task.edge_type not in trained:
+            doubts.append(
+                f"The graph's {_QUERY} is for {trained[0]}, not {task.edge_type}. Check that the "
+                "model scores this relation, with its ends in this order."
+            )
+        return doubts
+
     @contextmanager
     def watching(self, watch: Watch) -> Iterator[None]:
         with ExitStack() as undo:
@@ -95,15 +133,19 @@ class PyGAdapter(TorchAdapter):
                 undo.callback(layer.register_propagate_forward_hook(watch.step).remove)
             yield
 
-    def judge_layers(self, layers: Sequence[Any]) -> tuple[Flow, bool]:
+    def judge_layers(self, layers: Sequence[Any]) -> Reach:
         return judge_layers(layers)
 
     def labels(self, task: Task) -> Any:
         if task.level == "link":
             stores = [s for s in self._data.edge_stores if s._key == task.edge_type]
-            return next((s["edge_label"] for s in stores if "edge_label" in s), None)
-        kind = self.graph.schema.split_nodes(task.anchors)[0]
-        return (self._node_stores[kind[0]] if task.anchors else self._data.stores[0]).get("y")
+            names = ("edge_label", "pos_edge_label")
+            return next((s[name] for s in stores for name in names if name in s), None)
+        if task.level == "graph":
+            return self._data.stores[0].get("y")
+        store = self._node_stores[self.graph.schema.split_nodes(task.anchors[0])[0]]
+        # A graph's own label says nothing about its nodes' outputs.
+        return store["y"] if "y" in store and store.is_node_attr("y") else None
 
     def graph_state(self) -> Iterator[Any]:
         for store in self._data.stores:
@@ -113,10 +155,10 @@ class PyGAdapter(TorchAdapter):
         smiles = self._data.stores[0].get("smiles")
         return {"smiles": smiles} if isinstance(smiles, str) else {}
 
-    def _read_attributes(self) -> list[Input]:
-        schema, declared = self.graph.schema, declared_kinds(self.options.inputs)
+    def _read_attributes(self, declared: Mapping[str, str | None] | None) -> None:
+        schema = self.graph.schema
         places: list[tuple[Any, int, int | None, int | None]]
-        places = [(self._data, 0, schema.node_counts[0], schema.edge_counts[0])]
+        places = [(self._data.stores[0], 0, schema.node_counts[0], schema.edge_counts[0])]
         if self._typed:
             nodes, edges = enumerate(self._node_stores), enumerate(self._edge_stores)
             places = [
@@ -124,25 +166,20 @@ class PyGAdapter(TorchAdapter):
                 *((store, i, schema.node_counts[i], None) for i, store in nodes),
                 *((store, i, None, schema.edge_counts[i]) for i, store in edges),
             ]
-        self._stores: dict[Input, Any] = {}
-        for store, position, n_nodes, n_edges in places:
+        for store, position, *counts in places:
             for name, value in store.items():
                 if name in KEYS or (declared is not None and name not in declared):
                     continue
-                if kind := (declared or {}).get(name) or kind_of(name, value, n_nodes, n_edges):
-                    key = store._key if self._typed else None
-                    self._stores[Input(name, kind, value, position)] = key
+                given = (declared or {}).get(name)
+                if kind := given or kind_of(name, value, *counts):
+                    item = Input(name, kind, value, position)
+                    self._attributes[item] = store._key if self._typed else None
+                    if not given and could_be_per_edge(name, kind, *counts):
+                        self._guessed.add(item)
         found = {name for store in self._data.stores for name in store}
         for name in declared or ():
-            if name not in found:
+            if name not in found and name != BATCH:
                 raise unknown("input", name, sorted(found))
-        return list(self._stores)
-
-    def _call(self, task: Task) -> Call:
-        if task.level not in self._calls:
-            names, link = {item.name for item in self._attributes}, task.level == "link"
-            self._calls[task.level] = plan_call(self.model, self.options.forward, names, link)
-        return self._calls[task.level]
 
     def _build_edges(self, stack: Stack) -> list[Any]:
         sizes = [len(nodes) for nodes in stack.nodes]
@@ -154,38 +191,44 @@ class PyGAdapter(TorchAdapter):
         ]
 
     def _arguments(
-        self, task: Task, stack: Stack, values: Mapping[Input, Any], edges: list[Any]
+        self, task: Task, stack: Stack, values: Mapping[Input, Any], edges: list[Any], pairs: Any
     ) -> dict[str, Any]:
         """Everything that a parameter may be given, by source."""
-        schema, call, tensor = self.graph.schema, self._call(task), self.inputs(task).tensor
+        schema, call, tensor = self.graph.schema, self.planned(task), self.inputs(task).tensor
         node_keys, edge_keys = schema.node_types or (None,), schema.edge_types or (None,)
         # By name, then by type; an untyped graph has the one type None.
-        named: dict[str, dict[Any, Any]] = {EDGES: dict(zip(edge_keys, edges, strict=True))}
+        named: dict[str, dict[Any, Any]] = {
+            COUNT: dict(zip(node_keys, map(len, stack.nodes), strict=True)),
+            EDGES: dict(zip(edge_keys, edges, strict=True)),
+        }
         for item, value in values.items():
-            named.setdefault(item.name, {})[self._stores[item]] = value
-        n_graphs = stack.n_copies * getattr(self._data, "num_graphs", 1)
+            named.setdefault(item.name, {})[self._attributes[item]] = value
+        per_copy = self._n_graphs()
         if stack.labelled or call.needs(BATCH) or BATCH in named:
-            own = named.get(BATCH, {}) if n_graphs > stack.n_copies else {}
+            own = named.get(BATCH, {}) if per_copy > 1 else {}
             named[BATCH] = {
-                key: tensor(copy) * (n_graphs // stack.n_copies) + own.get(key, 0)
+                key: tensor(copy * per_copy) + own[key] if key in own else tensor(copy * per_copy)
                 for key, copy in zip(node_keys, stack.node_copy, strict=True)
             }
-        if task.level == "link":
-            named[PAIRS] = {task.edge_type: tensor(stack.anchors.T)}
-
         arguments = {name: by_type.get(None, by_type) for name, by_type in named.items()}
-        if task.level == "link" and f"{PAIRS}_dict" not in call.sources:
-            arguments[PAIRS] = named[PAIRS][task.edge_type]
-        if DATA in call.sources.values():
-            arguments[DATA] = self._as_data(named, stack, n_graphs)
+        if pairs is not None:
+            named[_QUERY] = {task.edge_type: pairs}
+            arguments[PAIRS] = named[_QUERY] if f"{_QUERY}_dict" in call.sources else pairs
+        if call.takes(GRAPH):
+            arguments[GRAPH] = self._as_data(named, stack.n_copies * per_copy)
         return arguments
 
-    def _as_data(self, named: dict[str, dict[Any, Any]], stack: Stack, n_graphs: int) -> Any:
+    def _n_graphs(self) -> int:
+        """How many graphs the user's own holds: a plain `Data` too may carry a batch vector."""
+        if isinstance(self._data, Batch):
+            return int(self._data.num_graphs)
+        vectors = [i.value for i in self._attributes if i.name == BATCH and i.kind == "node"]
+        return 1 + max((int(vector.max()) for vector in vectors if len(vector)), default=0)
+
+    def _as_data(self, named: dict[str, dict[Any, Any]], n_graphs: int) -> Any:
         data = Batch(_base_cls=type(self._data))
         data._num_graphs = n_graphs
         edge_names = dict(zip(named[EDGES], (edges.key for edges in self._edges), strict=True))
-        for key, nodes in zip(self.graph.schema.node_types or (None,), stack.nodes, strict=True):
-            (data if key is None else data[key]).num_nodes = len(nodes)
         for name, by_type in named.items():
             for key, value in by_type.items():
                 store = data if key is None else data[key]
@@ -196,20 +239,28 @@ class PyGAdapter(TorchAdapter):
                     )
         return data
 
+    def _program(self, task: Task) -> Program | str | None:
+        """The recorded model, or why it could not be recorded; None where that is never tried."""
+        if not task.anchors or self._typed or self._edges[0].is_matrix or self.module is None:
+            return None
+        if task.level not in self._programs:
+            self._programs[task.level] = self._trace(task)
+        return self._programs[task.level]
+
     def _trace(self, task: Task) -> Program | str:
         assert self.module is not None
-        stack = self.whole.stack(task, Perturbations.intact())
-        values, edges = self.inputs(task).gather(stack), self._build_edges(stack)
+        stack, inputs = self.whole.stack(task, Perturbations.intact()), self.inputs(task)
+        values, edges = inputs.gather(stack), self._build_edges(stack)
+        inputs.release()  # the program keeps these, so no later call may write to them
         per_edge = [v for item, v in values.items() if item.kind == "edge" and torch.is_tensor(v)]
-        arguments = self._arguments(task, stack, values, edges)
+
+        def call(pairs: Any = None) -> Any:
+            arguments = self._arguments(task, stack, values, edges, pairs)
+            return self.picked(task, self.planned(task)(arguments))
+
+        record = trace_links if task.level == "link" else trace
         try:
-            return trace(
-                self.module,
-                lambda: self._call(task)(arguments),
-                edges[0],
-                self.graph.num_nodes,
-                edge_data=per_edge,
-            )
+            return record(self.module, call, edges[0], self.graph.num_nodes, edge_data=per_edge)
         except NotFusable as reason:
             return f"Not fused: {str(reason).rstrip('.')}."
         except Exception as error:  # the plain model runs, so this must not stop the user

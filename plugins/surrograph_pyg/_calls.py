@@ -1,141 +1,107 @@
-"""How to call a model, read from its signature."""
+"""What the parameters of a PyG model stand for."""
 
-import inspect
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from typing import Any
+import re
+from collections.abc import Sequence
 
-import torch
-
-from surrograph import ModelError
 from surrograph_pyg._edges import KEYS
+from surrograph_torch.calls import (
+    FEATURE_NAMES,
+    GRAPH,
+    GRAPH_NAMES,
+    LABEL_NAMES,
+    PAIRS,
+    Parameter,
+    cannot_supply,
+    left_out,
+    pair_sources,
+)
+from surrograph_torch.inputs import Input
 
-# What a parameter can be given, beside the graph's attributes:
-DATA, EDGES, BATCH, PAIRS = "data", "edge_index", "batch", "edge_label_index"
+EDGES, BATCH, COUNT = "edge_index", "batch", "num_nodes"
 
 _ALIASES = {
-    **dict.fromkeys((*KEYS, "edges", "edge_idx"), EDGES),
-    **dict.fromkeys(("batch", "batch_index", "batch_idx", "batch_vec"), BATCH),
-    **dict.fromkeys((PAIRS, "pairs", "label_index", "link_index"), PAIRS),
+    **dict.fromkeys((*KEYS, "edges", "edge_idx", "edge_indices", "adjacency"), EDGES),
+    **dict.fromkeys(("batch", "batch_index", "batch_idx", "batch_vec", "batch_ids"), BATCH),
 }
-_GRAPH_NAMES = ("data", "graph", "g", "batch", "batched_data", "batch_data")
+_PER_EDGE = re.compile(r"(edge|bond)_?(attr|feat|weight|type).*|e|ew|w|weights?")
 
 
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    required: bool
-    keyword_only: bool = False
+class Names:
+    """Matches parameters with the attributes `items`, which the user may have `declared`."""
 
+    usual: Sequence[Parameter] = (Parameter("x"), Parameter(EDGES))
+    pair_graph = GRAPH
 
-@dataclass(frozen=True)
-class Call:
-    """A function, and for each of its parameters that gets something, what it gets."""
+    def __init__(self, items: Sequence[Input], declared: Sequence[str] | None, typed: bool) -> None:
+        self._items = {item.name: item for item in items}
+        self._declared, self._suffix = declared, "_dict" * typed
+        self.example = f"model(graph.x{self._suffix}, graph.edge_index{self._suffix})"
 
-    name: str
-    function: Callable[..., Any]
-    parameters: tuple[Parameter, ...]
-    sources: Mapping[str, str]
-    # For a model in two halves: scores pairs from what `function` returns.
-    decode: Callable[..., Any] | None = None
+    def match(
+        self, parameters: Sequence[Parameter], link: bool
+    ) -> tuple[dict[str, str], list[str]]:
+        if not parameters:
+            raise cannot_supply([Parameter("graph")], {}, self._items, link)
+        pairs = pair_sources(parameters) if link else {}
+        sources = {p.name: s for p in parameters if (s := self._by_name(p))} | pairs
+        first, required = parameters[0], [p for p in parameters if p.required]
+        whole = first.word == BATCH or GRAPH_NAMES.fullmatch(first.word)
+        whole = whole and not any(s == EDGES for s in sources.values())
+        if whole or (len(required) == 1 and not set(sources.values()) & {EDGES, first.word}):
+            # The graph holds the rest, so only what must be passed beside it is.
+            sources = {p.name: sources[p.name] for p in required if p.name in sources} | pairs
+            sources[first.name] = GRAPH
+        for parameter in required:
+            if parameter.name not in sources:
+                if source := self._by_place(parameter, parameter is first, sources, link):
+                    sources[parameter.name] = source
+        if any(p.name not in sources for p in required):
+            code = {name: self._code(source) for name, source in sources.items()}
+            raise cannot_supply(parameters, code, self._items, link)
+        doubts = [
+            left_out(p.name, repr(unused[0]))
+            for p in parameters
+            if p.name not in sources and self._declared is None and GRAPH not in sources.values()
+            if (unused := self._edge_data(p, sources))
+        ]
+        return sources, doubts[:1]
 
-    def needs(self, source: str) -> bool:
-        return any(p.required and self.sources.get(p.name) == source for p in self.parameters)
+    def _by_name(self, parameter: Parameter) -> str | None:
+        for name in (parameter.name.removesuffix("_dict"), parameter.word):
+            if name in _ALIASES:
+                return _ALIASES[name]
+            if name in self._items and (
+                parameter.required or self._declared or name not in LABEL_NAMES
+            ):
+                return name
+        return COUNT if parameter.name == COUNT and parameter.required else None
 
-    def __call__(self, values: Mapping[str, Any]) -> Any:
-        args: list[Any] = []
-        kwargs = {}
-        for position, parameter in enumerate(self.parameters):
-            if self.sources.get(parameter.name) in values:
-                value = values[self.sources[parameter.name]]
-                if position == len(args) and not parameter.keyword_only:
-                    args.append(value)
-                else:
-                    kwargs[parameter.name] = value
-        output = self.function(*args, **kwargs)
-        return output if self.decode is None else self.decode(output, values[PAIRS])
+    def _by_place(
+        self, parameter: Parameter, first: bool, sources: dict[str, str], link: bool
+    ) -> str | None:
+        """Other names are taken in the order that nearly every model uses."""
+        taken = set(sources.values())
+        if _PER_EDGE.fullmatch(parameter.word):
+            unused = self._edge_data(parameter, sources)
+            return unused[0] if len(unused) == 1 else None
+        features = "x" in self._items and (first or FEATURE_NAMES.fullmatch(parameter.word))
+        spare = ["x"] if features else []
+        declared = [name for name in self._declared or () if name in self._items]
+        spare += declared[:1] * first + [EDGES] * (GRAPH not in taken) + declared
+        spare += [PAIRS] * (link and not any(source.startswith(PAIRS) for source in taken))
+        return next((source for source in spare if source not in taken), None)
 
-    def describe(self, absent: Collection[str] = ()) -> str:
-        given = [source for source in self.sources.values() if source not in absent]
-        text = f"{self.name}({', '.join(given)})"
-        return text if self.decode is None else f"model.decode({text}, {PAIRS})"
+    def _edge_data(self, parameter: Parameter, sources: dict[str, str]) -> list[str]:
+        """The unused edge attributes that `parameter` could stand for."""
+        if not _PER_EDGE.fullmatch(parameter.word):
+            return []
+        return [
+            name
+            for name, item in self._items.items()
+            if item.kind == "edge" and name not in sources.values() and item.fits(parameter.word)
+        ]
 
-
-def plan_call(model: Any, forward: Any, attributes: Collection[str], link: bool) -> Call:
-    """`attributes` are the names that the graph can supply."""
-    if forward is not None:
-        names = (DATA, PAIRS) if link else (DATA,)
-        parameters = tuple(Parameter(name, True) for name in names)
-        sources = {name: name for name in names}
-        return Call("forward=", lambda *given: forward(model, *given), parameters, sources)
-
-    # Autoencoders pass *args on to their encoder.
-    parameters = _parameters(model) or _parameters(getattr(model, "encoder", None)) or _USUAL
-    halves = link and hasattr(model, "encode") and hasattr(model, "decode")
-    if halves and not any(_ALIASES.get(p.name) == PAIRS for p in parameters):
-        parameters = _parameters(model.encode) or parameters
-        sources = _sources(parameters, attributes, link=False)
-        return Call("model.encode", model.encode, parameters, sources, model.decode)
-    sources = _sources(parameters, attributes, link)
-    if link and not {PAIRS, DATA} & set(sources.values()):
-        raise ModelError(
-            f"For a link the model must score pairs, but model({', '.join(sources)}) takes no "
-            f"{PAIRS} and has no encode and decode. If it gives node embeddings, pass "
-            "forward=lambda model, graph, pairs: (z := model(graph.x, graph.edge_index))"
-            "[pairs[0]].mul(z[pairs[1]]).sum(-1)"
-        )
-    return Call("model", model, parameters, sources)
-
-
-_USUAL = (Parameter("x", True), Parameter(EDGES, True))
-
-
-def _parameters(model: Any) -> tuple[Parameter, ...]:
-    """The named parameters; none if there are only *args and **kwargs."""
-    function = model.forward if isinstance(model, torch.nn.Module) else model
-    if hasattr(function, "schema"):  # TorchScript
-        arguments = [a for a in function.schema.arguments if a.name != "self"]
-        return tuple(Parameter(a.name, not a.has_default_value(), a.kwarg_only) for a in arguments)
-    if not callable(function):
-        return ()
-    return tuple(
-        Parameter(p.name, p.default is p.empty, p.kind is p.KEYWORD_ONLY)
-        for p in inspect.signature(function).parameters.values()
-        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    )
-
-
-def _sources(
-    parameters: tuple[Parameter, ...], attributes: Collection[str], link: bool
-) -> dict[str, str]:
-    def by_name(parameter: Parameter) -> str | None:
-        name = parameter.name.removesuffix("_dict")
-        source = _ALIASES.get(name, name if name in attributes else None)
-        return None if source == PAIRS and not link else source
-
-    named = {parameter.name: by_name(parameter) for parameter in parameters}
-    first, required = parameters[0].name, [p for p in parameters if p.required]
-    if first in _GRAPH_NAMES or (len(required) == 1 and not any(named.values())):
-        named = {name: s if s == PAIRS else None for name, s in named.items()} | {first: DATA}
-    # Other names are taken by position, in the order that nearly every model uses.
-    spare = [s for s in ("x", EDGES) if s not in named.values() and DATA not in named.values()]
-    spare = [s for s in spare if s != "x" or (s in attributes and named[first] is None)]
-    spare += [PAIRS] * (link and PAIRS not in named.values())
-    for parameter in required:
-        if named[parameter.name] is None:
-            if not spare or parameter.name.startswith(("edge_attr", "edge_weight", "edge_type")):
-                listed = ", ".join(p.name for p in parameters)
-                raise ModelError(
-                    f"Tried to call model({listed}), but the graph has no {parameter.name!r}; it "
-                    f"has {sorted(attributes)}. Pass "
-                    f"forward=lambda model, graph{', pairs' * link}: "
-                    f"model({', '.join(_example(p, named[p.name]) for p in required)})"
-                )
-            named[parameter.name] = spare.pop(0)
-    return {name: source for name, source in named.items() if source is not None}
-
-
-def _example(parameter: Parameter, source: str | None) -> str:
-    if source is None:
-        return f"{parameter.name}=..."
-    return {DATA: "graph", PAIRS: "pairs"}.get(source, f"graph.{source}")
+    def _code(self, source: str) -> str:
+        if source == GRAPH or source.startswith(PAIRS):
+            return source
+        return f"graph.{source}{self._suffix}"

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from surrograph._arrays import Ints, to_numpy
+from surrograph_torch.fingerprints import plain
 
 KEYS = ("edge_index", "adj_t", "adj")
 
@@ -23,9 +24,12 @@ class Edges:
             )
         self.key, self._given = key, given
         self.is_matrix = key != "edge_index" or given.layout != torch.strided
+        self.is_dense = self.is_matrix and given.layout == torch.strided
         if not self.is_matrix:
-            self.ends = to_numpy(given.as_subclass(torch.Tensor))
+            self.ends = to_numpy(plain(given))
             return
+        if given.ndim - (given.dense_dim() if given.layout != torch.strided else 0) != 2:
+            raise ValueError(f"{key} must be one matrix; got shape {tuple(given.shape)}.")
         entries = given if given.layout == torch.sparse_coo else given.to_sparse_coo()
         self._values = entries._values()
         self._coalesced = entries.is_coalesced()
@@ -39,7 +43,7 @@ class Edges:
         values = self._values[torch.from_numpy(ids)].to(device)
         shape = (sizes[1], sizes[0], *values.shape[1:])
         matrix = torch.sparse_coo_tensor(index.flip(0), values, shape, check_invariants=False)
-        if self._given.layout == torch.strided:
+        if self.is_dense:
             return matrix.to_dense()
         if self._given.layout == torch.sparse_coo:
             return matrix.coalesce() if self._coalesced else matrix

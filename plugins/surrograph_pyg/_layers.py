@@ -7,6 +7,7 @@ import torch
 from torch_geometric import nn
 
 from surrograph._graph import Flow
+from surrograph.extend import Reach
 
 # A node's output from these depends on its incoming edges and their senders' values alone.
 # A subclass may do anything, so it does not count.
@@ -28,6 +29,8 @@ _MESSAGES_ONLY = {
     nn.SAGEConv,
     nn.TransformerConv,
 }
+# These also count the edges that bring each sender its own messages.
+_NORMALISED = {nn.APPNP, nn.GCN2Conv, nn.GCNConv, nn.LGConv, nn.SGConv, nn.SSGConv, nn.TAGConv}
 
 
 def message_passing_layers(module: torch.nn.Module | None) -> list[Any]:
@@ -36,11 +39,12 @@ def message_passing_layers(module: torch.nn.Module | None) -> list[Any]:
     ]
 
 
-def judge_layers(layers: Sequence[Any]) -> tuple[Flow, bool]:
-    """Which edges bring messages, and whether no layer also reads its senders' degrees."""
+def judge_layers(layers: Sequence[Any]) -> Reach:
+    """Which edges bring messages, and which are counted into degrees."""
     flows: set[Flow] = {"in" if layer.flow == "source_to_target" else "out" for layer in layers}
-    messages_only = all(
-        type(layer) in _MESSAGES_ONLY or (type(layer) is nn.GCNConv and not layer.normalize)
-        for layer in layers
-    )
-    return flows.pop() if len(flows) == 1 else "both", messages_only
+    flow = flows.pop() if len(flows) == 1 else "both"
+    others = [layer for layer in layers if type(layer) not in _MESSAGES_ONLY]
+    if any(type(layer) not in _NORMALISED for layer in others):
+        return Reach(flow=flow)
+    normalises = any(getattr(layer, "normalize", True) for layer in others)
+    return Reach(flow=flow, degrees=flow if normalises else "none")

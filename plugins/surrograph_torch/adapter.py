@@ -1,58 +1,51 @@
 """An adapter for any torch model, short of building the framework's graph."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
-import joblib
 import numpy as np
 import torch
 
 from surrograph import Graph, ModelError
 from surrograph._arrays import Ints, to_numpy
-from surrograph._graph import Flow
 from surrograph.extend import Options, Perturbations, Reach, Stack, StackingAdapter, Task
+from surrograph_torch.calls import Call, Vocabulary, plan_call
+from surrograph_torch.fingerprints import digest, stamp
 from surrograph_torch.inputs import Input, Inputs
-from surrograph_torch.outputs import as_rows, infer_returns
+from surrograph_torch.outputs import Pick, as_rows, pick_output
 from surrograph_torch.reach import Watch, measure_spread, probe_nodes
+from surrograph_torch.returns import infer_returns, label_width
 from surrograph_torch.session import evaluating, module_of, unwrap
 
 
-@dataclass(frozen=True)
-class _Watched:
-    """What was seen in one forward pass on the whole graph."""
-
-    outputs: Any
-    steps: int
-    layers: list[Any]
-    ends_in_sigmoid: bool
-
-
 class TorchAdapter(StackingAdapter):
-    """A subclass sets `graph`, then builds graphs, calls the model and reports its layers."""
+    """A subclass sets `vocabulary`, then builds graphs, calls the model and reports its layers."""
+
+    vocabulary: Vocabulary
 
     def __init__(self, model: Any, graph: Graph, options: Options, device: torch.device) -> None:
         """`device` is the graph's, which serves if the model has no parameters."""
         self.graph, self.options = graph, options
         self.model = unwrap(model)
-        self.module = module_of(self.model)
+        self.module = module_of(self.model, options.forward)
         if options.forward is None and not callable(self.model):
             raise TypeError(f"The model must be callable; got {type(model).__name__}.")
         self.device = next((weight.device for weight in self._weights()), device)
         if self.device.type != "cpu":
-            self.max_stack_nodes = 4_000_000
+            self.max_stack_nodes, self.max_stack_bytes = 4_000_000, 1 << 40
             # A table with a row per node may be indexed out of range, which ruins a CUDA context.
             tables = {len(weight) for weight in self._weights() if weight.ndim > 1}
             self.may_renumber = not tables & {*graph.schema.node_counts, graph.num_nodes}
+        self._calls: dict[str, Call] = {}
         self._inputs: dict[str, Inputs] = {}
-        self._watched: dict[Any, _Watched] = {}
+        self._picks: dict[Any, Pick] = {}
         self._reaches: dict[Any, tuple[Reach, bool]] = {}
-        self._called: set[str] = set()
-        self._several_outputs = False
+        self._forget: list[Callable[[], None]] = []
 
     @abstractmethod
     def find_inputs(self, task: Task) -> tuple[Sequence[Input], Sequence[Input]]:
@@ -75,8 +68,8 @@ class TorchAdapter(StackingAdapter):
         """Report each message-passing step of `invoke` to `watch.step`."""
 
     @abstractmethod
-    def judge_layers(self, layers: Sequence[Any]) -> tuple[Flow, bool]:
-        """`Reach.flow` and `Reach.messages_only` for the layers that were reported."""
+    def judge_layers(self, layers: Sequence[Any]) -> Reach:
+        """The `flow` and `degrees` of the layers that were reported."""
 
     @abstractmethod
     def labels(self, task: Task) -> Any:
@@ -86,8 +79,22 @@ class TorchAdapter(StackingAdapter):
     def graph_state(self) -> Iterator[Any]:
         """Everything that the user's graph holds now."""
 
-    def session(self) -> AbstractContextManager[Any]:
-        return evaluating(self.module, self.device)
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        with evaluating(self.module, self.device) as forget:
+            self._forget.append(forget)
+            try:
+                yield
+            finally:
+                self._forget.pop()
+                for inputs in self._inputs.values():
+                    inputs.release()
+
+    def planned(self, task: Task) -> Call:
+        if task.level not in self._calls:
+            link, forward = task.level == "link", self.options.forward
+            self._calls[task.level] = plan_call(self.model, forward, link, self.vocabulary)
+        return self._calls[task.level]
 
     def inputs(self, task: Task) -> Inputs:
         if task.level not in self._inputs:
@@ -97,34 +104,35 @@ class TorchAdapter(StackingAdapter):
         return self._inputs[task.level]
 
     def run(self, task: Task, stack: Stack) -> Any:
-        return self._read(task, stack, self.invoke(task, stack, self.inputs(task).gather(stack)))
+        return self._read(task, stack, self._invoke(task, stack, self.inputs(task).gather(stack)))
 
     def call(self, task: Task, change: Perturbations) -> Any:
         self.inputs(task)
+        worked = self.kind(task) in self._picks
         try:
-            outputs = super().call(task, change)
+            return super().call(task, change)
         except Exception as error:
-            if task.level in self._called or isinstance(error, ModelError):
+            if worked or isinstance(error, ModelError):
                 raise
             raise ModelError(
                 f"Calling {self.describe_call(task)} failed with {type(error).__name__}: {error}\n"
                 f"To say how the model is called, pass {self.suggest_forward(task)}"
             ) from error
-        self._called.add(task.level)
-        return outputs
 
     def reach(self, task: Task) -> Reach:
-        key = self._kind(task)
+        key = self.kind(task)
         if key not in self._reaches:
             self._reaches[key] = self._find_reach(task)
         return self._reaches[key][0]
 
     def returns(self, task: Task, outputs: Any) -> tuple[str, bool]:
-        labels = self.labels(task)
-        labels = None if labels is None else to_numpy(labels)
-        return infer_returns(
-            outputs, labels, task.level == "link", lambda: self._watch(task).ends_in_sigmoid
-        )
+        def squashed() -> bool | None:
+            watch, _, rows = self._watch(task)
+            layers = () if self.module is None else self.module.modules()
+            hidden = any(isinstance(layer, torch.jit.ScriptModule) for layer in layers)
+            return watch.squashed(rows) or (None if hidden else False)
+
+        return infer_returns(outputs, self._label_rows(task), task.level == "link", squashed)
 
     def feature_widths(self, task: Task) -> Mapping[str | None, int]:
         return self.inputs(task).widths()
@@ -138,19 +146,16 @@ class TorchAdapter(StackingAdapter):
         return on_cpu or isinstance(error, MemoryError | torch.cuda.OutOfMemoryError)
 
     def version(self) -> Hashable | None:
-        if self.module is None:  # a function's weights are out of sight
-            return None
-        # Writing through `.data` or numpy goes uncounted, so some values are compared as well.
-        return tuple(_stamp(value) for value in chain(self._weights(), self.graph_state()))
+        if not isinstance(getattr(self.model, "__self__", self.model), torch.nn.Module):
+            return None  # some of a function's weights may be out of sight
+        return tuple(map(stamp, chain(self._weights(), self.graph_state())))
 
     def digest(self) -> str:
-        tensors = [v for v in chain(self._weights(), self.graph_state()) if torch.is_tensor(v)]
-        hashes = [joblib.hash(_plain(tensor)) for tensor in tensors]
-        return joblib.hash(sorted(hashes))
+        return digest(chain(self._weights(), self.graph_state()))
 
     def notes(self, task: Task) -> Sequence[str]:
         notes = [f"The model was called as {self.describe_call(task)}."]
-        if self._reaches.get(self._kind(task), (None, False))[1]:
+        if self._reaches.get(self.kind(task), (None, False))[1]:
             notes.append(
                 "The model looks beyond its message-passing steps, as a graph-wide layer does. "
                 "Edges past hops= are held in place, though they too can move the output."
@@ -158,12 +163,46 @@ class TorchAdapter(StackingAdapter):
         return notes
 
     def warnings(self, task: Task) -> Sequence[str]:
-        text = "The model returns several values, and the first was taken. Choose with forward=."
-        return [text] * self._several_outputs
+        pick, schema = self._picks[self.kind(task)], self.graph.schema
+        doubts = [*self.planned(task).doubts, *pick.doubts]
+        if task.level == "node" and not set(pick.path) & set(schema.node_types):
+            kind, counts = int(schema.split_nodes(task.anchors[0])[0]), schema.node_counts
+            if counts.count(counts[kind]) > 1 and self.labels(task) is None:
+                doubts.append(
+                    f"The model's rows were taken to be the {schema.node_types[kind]!r} nodes, "
+                    "but another type has as many. Return a dict by node type from forward=."
+                )
+        return doubts
+
+    def kind(self, task: Task) -> Hashable:
+        """What targets have in common if the model treats them alike."""
+        return task.level, task.edge_type, *self.graph.schema.split_nodes(task.anchors)[0]
+
+    def picked(self, task: Task, output: Any) -> Any:
+        """The prediction, out of all that the model returns."""
+        return self._picks[self.kind(task)].of(output)
+
+    def _invoke(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Any:
+        try:
+            return self.invoke(task, stack, values)
+        finally:
+            for forget in self._forget:
+                forget()
 
     def _read(self, task: Task, stack: Stack, output: Any) -> Any:
-        self._several_outputs |= isinstance(output, tuple | list) and len(output) > 1
-        return as_rows(output, self.graph, task, stack)
+        key = self.kind(task)
+        pick = self._picks.get(key) or pick_output(
+            output, self.graph, task, stack, lambda: label_width(self._label_rows(task))
+        )
+        rows = as_rows(pick.of(output), self.graph, task, stack)
+        self._picks[key] = pick
+        return rows
+
+    def _label_rows(self, task: Task) -> Any:
+        labels = self.labels(task)
+        if labels is None or not (labels := np.atleast_1d(to_numpy(labels))).size:
+            return None
+        return labels.reshape(1 if task.level == "graph" else len(labels), -1)
 
     def _weights(self) -> Iterator[torch.Tensor]:
         if self.module is not None:
@@ -176,78 +215,65 @@ class TorchAdapter(StackingAdapter):
         """The widest vector per node, going by the weights and features."""
         tensors = [t for t in chain(self._weights(), self.graph_state()) if torch.is_tensor(t)]
         sizes = {size for t in tensors if t.is_floating_point() for size in t.shape[-1:]}
-        return max({64, *sizes} - {*self.graph.schema.edge_counts, self.graph.num_nodes} or {64})
+        return max({32, *sizes} - {*self.graph.schema.edge_counts, self.graph.num_nodes} or {32})
 
-    def _kind(self, task: Task) -> Any:
-        return task.level, task.edge_type, *self.graph.schema.split_nodes(task.anchors)[0]
-
-    def _watch(self, task: Task) -> _Watched:
-        key = self._kind(task)
-        if key not in self._watched:
-            stack, watch = self.whole.stack(task, Perturbations.intact()), Watch()
-            values = self.inputs(task).gather(stack)
-            with self.watching(watch), watch:
-                output = self.invoke(task, stack, values)
-            rows, last = self._read(task, stack, output), watch.last_sigmoid
-            squashed = last is not None and np.array_equal(
-                to_numpy(last.double()).ravel(), rows.ravel()
-            )
-            self._watched[key] = _Watched(rows, watch.depth(output), watch.layers, squashed)
-        return self._watched[key]
+    def _watch(self, task: Task) -> tuple[Watch, int, Any]:
+        """One watched pass on the whole graph, with the steps behind its output, and its rows."""
+        stack, watch = self.whole.stack(task, Perturbations.intact()), Watch()
+        values = self.inputs(task).gather(stack)
+        with self.watching(watch), watch:
+            output = self._invoke(task, stack, values)
+        rows = self._read(task, stack, output)
+        # The trail is lost where a value passes through compiled code.
+        return watch, watch.depth(self.picked(task, output)) or watch.deepest, rows
 
     def _find_reach(self, task: Task) -> tuple[Reach, bool]:
         """The reach, and whether the model was seen to look farther."""
-        seen = self._watch(task)
-        spread, stopped = 0, False
-        if task.level == "node" and self.graph.num_edges:
+        watch, steps, rows = self._watch(task)
+        layers, (spread, stopped) = self.judge_layers(watch.layers), (0, False)
+        if self.graph.num_edges and (moved_by := self._prober(task, rows)):
             # A count misses hand-written layers, so one probe is made even when there is one.
-            probes = probe_nodes(self.graph)[: 1 if seen.steps else None]
-            spread, stopped = measure_spread(self.graph, probes, lambda p: self._moved(task, p))
-        if seen.steps and spread <= seen.steps:
-            flow, messages_only = self.judge_layers(seen.layers)
-            return Reach(seen.steps, flow, counted=True, messages_only=messages_only), False
+            probes = probe_nodes(self.graph, layers.flow)
+            if not steps or measure_spread(self.graph, probes[:1], moved_by)[0] > steps:
+                spread, stopped = measure_spread(self.graph, probes, moved_by)
+        if steps and spread <= steps:
+            return replace(layers, steps=steps, counted=True), False
         if stopped:
             return Reach(max(spread, 1)), False
-        return Reach(seen.steps or None), bool(seen.steps)
+        return Reach(steps or None), bool(steps)
 
-    def _moved(self, task: Task, probe: int) -> Ints:
-        """The nodes whose outputs move when the inputs of the node `probe` are changed."""
-        schema, stack = self.graph.schema, self.whole.stack(task, Perturbations.intact())
+    def _prober(self, task: Task, rows: Any) -> Callable[[int], Ints] | None:
+        """A function from a node to those that feel its inputs, if the model has such outputs."""
+        stack = self.whole.stack(task, Perturbations.intact())
+        if task.level == "node":
+            return partial(self._moved, task, stack, rows)
+        first, second = self.graph.schema.split_nodes(task.anchors)[0]
+        if first == second:  # a node's pair with itself stands for that node
+            stack = replace(stack, anchors=np.column_stack([stack.nodes[first]] * 2))
+            with suppress(Exception):  # the model may take only one pair at a time
+                return partial(self._moved, task, stack, self.run(task, stack))
+        return None
+
+    def _moved(self, task: Task, stack: Stack, before: Any, probe: int) -> Ints:
+        schema, inputs = self.graph.schema, self.inputs(task)
         kind, row = schema.split_nodes(probe)
-        values = self.inputs(task).gather(stack)
+        values = inputs.gather(stack)
         for item, value in values.items():
-            if item.kind == "node" and item.type == kind and torch.is_tensor(value):
-                if value.is_floating_point() and value.layout == torch.strided:
+            mine = item.kind == "node" and item.type == kind
+            if mine and torch.is_tensor(value) and value.layout == torch.strided:
+                if value.is_floating_point():
                     noise = np.random.default_rng(0).normal(size=tuple(value.shape[1:]))
                     value[row] += torch.as_tensor(noise).to(value) * (1 + value[row].abs().max())
-                elif item in self.inputs(task).features and value.layout == torch.strided:
-                    value[row] = value[(row + len(value) // 2) % len(value)]
-        before = self._watch(task).outputs
+                elif item in inputs.features:
+                    unlike = (value != value[row]).reshape(len(value), -1).sum(dim=1).argmax()
+                    value[row] = value[unlike].clone()
         try:
-            after = self._read(task, stack, self.invoke(task, stack, values))
+            after = self._read(task, stack, self._invoke(task, stack, values))
         except Exception:  # the model may refuse made-up inputs
             return np.empty(0, dtype=np.int64)
-        noise = 8 * np.finfo(before.dtype).eps * np.abs(before).max(axis=1)
+        finally:
+            inputs.release()
+        sizes = np.abs(before).max(axis=1)
+        noise = 8 * np.finfo(before.dtype).eps * np.maximum(sizes, np.nanmedian(sizes))
         moved = np.flatnonzero(np.abs(after - before).max(axis=1) > noise)
         return moved + schema.node_offsets[schema.split_nodes(task.anchors[0])[0]]
-
-
-def _stamp(value: Any) -> Hashable:
-    if not torch.is_tensor(value):
-        return value if isinstance(value, int | str) else id(value)
-    edits = 0 if value.is_inference() else value._version
-    if value.layout != torch.strided:
-        return id(value), edits
-    some = b""
-    if value.is_cpu and value.is_contiguous() and value.dtype != torch.bfloat16:
-        flat = value.detach().numpy().reshape(-1)
-        some = flat[:: 1 + len(flat) // 256].tobytes()
-    return value.data_ptr(), value.shape, edits, some
-
-
-def _plain(tensor: torch.Tensor) -> Any:
-    tensor = tensor.detach()
-    if tensor.layout != torch.strided:
-        tensor = tensor.to_sparse_coo().coalesce()
-        return _plain(tensor.indices()), _plain(tensor.values())
-    return to_numpy((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).contiguous())

@@ -9,10 +9,12 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from surrograph import Graph
-from surrograph._arrays import Ints
+from surrograph._arrays import Ints, to_numpy
+from surrograph._graph import Flow
 
 # Enough of a large graph to find a quiet spot in.
 _SEARCHED = 20_000
+_SQUASHES = {"sigmoid", "sigmoid_", "special_expit", "softmax"}
 
 
 class Watch(TorchFunctionMode):
@@ -24,29 +26,37 @@ class Watch(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self._depths = WeakIdKeyDictionary()
+        self._squashed: torch.Tensor | None = None
         self.layers: list[Any] = []
-        self.last_sigmoid: torch.Tensor | None = None
+        self.deepest = 0
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "")
-        if name in ("sigmoid", "sigmoid_"):
-            self.last_sigmoid = result
+        if name in _SQUASHES:
+            self._squashed = result
         if depth := self.depth((args, kwargs)):
-            self._mark((result, args[0]) if name == "__setitem__" else result, depth)
+            self.mark((result, args[0]) if name == "__setitem__" else result, depth)
         return result
 
     def step(self, layer: Any, inputs: Any, outputs: Any) -> None:
         """Record that `layer` passed messages from `inputs` to `outputs`."""
         self.layers.append(layer)
-        self._mark(outputs, self.depth(inputs) + 1)
+        self.mark(outputs, self.depth(inputs) + 1)
 
     def depth(self, values: Any) -> int:
         return max((self._depths.get(tensor, 0) for tensor in _tensors(values)), default=0)
 
-    def _mark(self, values: Any, depth: int) -> None:
+    def mark(self, values: Any, depth: int) -> None:
+        self.deepest = max(self.deepest, depth)
         for tensor in _tensors(values):
             self._depths[tensor] = max(depth, self._depths.get(tensor, 0))
+
+    def squashed(self, outputs: Any) -> bool:
+        """Whether these numbers came straight out of the last sigmoid or softmax."""
+        if self._squashed is None or self._squashed.layout != torch.strided:
+            return False
+        return bool(np.isin(outputs[:100], to_numpy(self._squashed.double())).all())
 
 
 def _tensors(values: Any) -> Iterator[torch.Tensor]:
@@ -57,15 +67,18 @@ def _tensors(values: Any) -> Iterator[torch.Tensor]:
             yield from _tensors(value)
 
 
-def probe_nodes(graph: Graph) -> list[int]:
-    """An outlying node, the busiest sender and one between, all in one component."""
-    hub = int(np.bincount(graph.edge_index[0], minlength=1).argmax())
+def probe_nodes(graph: Graph, flow: Flow) -> list[int]:
+    """A node far upstream of a busy one, so that its messages have a long way to go, and others."""
+    upstream: Flow = "out" if flow == "out" else "in"
+    senders, receivers = graph.edge_index[:: -1 if flow == "out" else 1]
+    hub = int(np.bincount(receivers[senders != receivers], minlength=1).argmax())
     rings, seen = [], 0
-    for ring in graph.neighbours.rings([hub]):
+    for ring in graph.neighbours.rings([hub], upstream):
         rings.append(ring)
         if (seen := seen + len(ring)) > _SEARCHED or len(rings) > 30:
             break
-    return [int(rings[-1][0]), hub, int(rings[len(rings) // 2][-1])]
+    probes = rings[-1][0], np.bincount(senders).argmax(), rings[len(rings) // 2][-1]
+    return list(dict.fromkeys(map(int, probes)))
 
 
 def measure_spread(

@@ -23,6 +23,7 @@ class FunctionAdapter(Adapter):
         self._n_features = options.n_features if names is None else len(names)
         self._predict = getattr(model, "predict", model)
         self._predict_batch = getattr(model, "predict_batch", None)
+        self._one_per_node = False
         if not callable(self._predict):
             raise TypeError(
                 "With an sg.Graph, the model is a function predict(adj_mask) or an object with "
@@ -34,6 +35,7 @@ class FunctionAdapter(Adapter):
         output = _numbers(self._predict(masks.pop("adj_mask"), **masks))
         if task.level == "link" and output.shape == (self.graph.num_nodes,) * 2:
             return output[task.anchors]
+        self._one_per_node = task.level == "node" and output.shape == (self.graph.num_nodes,)
         return output
 
     def shortcuts(
@@ -52,6 +54,14 @@ class FunctionAdapter(Adapter):
         if task.level == "graph" and "node_mask" not in _parameters(self._predict):
             return ["predict takes no node_mask, so it sees removed edges only."]
         return ()
+
+    def warnings(self, task: Task) -> Sequence[str]:
+        if not self._one_per_node or self.graph.num_nodes == 1:
+            return ()
+        return [
+            "predict returns as many numbers as there are nodes, which were read as the target's "
+            "outputs. If it gives one number per node, return them as a column: out[:, None]."
+        ]
 
     def _call_batch(self, task: Task, batch: Perturbations) -> Any:
         assert self._predict_batch is not None

@@ -41,6 +41,11 @@ class Crop:
         self._node_spans = list(pairwise(np.searchsorted(self.nodes, schema.node_offsets)))
         self._edge_spans = list(pairwise(np.searchsorted(self.edges, schema.edge_offsets)))
 
+    def empties_a_type(self, stack: Stack) -> bool:
+        """Whether `stack` has lost every edge of some type."""
+        spans = zip(self._edge_spans, stack.edges, strict=True)
+        return any(stop > start and not len(kept) for (start, stop), kept in spans)
+
     def stack(self, task: Task, batch: Perturbations, labelled: bool = False) -> Stack:
         # Only a graph-level output loses the node itself; elsewhere it stays, without its edges.
         present = np.ones((len(batch), len(self.nodes)), dtype=bool)

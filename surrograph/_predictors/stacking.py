@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -25,8 +25,8 @@ class Reach:
     flow: Flow = "both"
     # The steps were counted, not measured, so edges out of reach are provably without effect.
     counted: bool = False
-    # Every layer is known to read messages alone, and not its senders' degrees.
-    messages_only: bool = False
+    # Which of its senders' edges a layer counts, beside reading their messages; None if unknown.
+    degrees: Flow | Literal["none"] | None = None
 
 
 class StackingAdapter(Adapter):
@@ -35,6 +35,8 @@ class StackingAdapter(Adapter):
     drops_nodes = True
     # Past this many nodes a stack is no faster, and a model that is quadratic in nodes suffers.
     max_stack_nodes = 8192
+    # Larger tensors leave the processor's cache, and come from the system page by page.
+    max_stack_bytes = 64 << 20
     # Set to False where calling the model on renumbered nodes could do harm, not just fail.
     may_renumber = True
 
@@ -88,6 +90,8 @@ class StackingAdapter(Adapter):
             yield self._shortcut("cropped", task, crop, proven, stacked=False)
         if stacks and 2 * self.graph.num_nodes <= self.max_stack_nodes:
             yield self._shortcut("stacked", task, self.whole, None, labelled=True)
+        elif stacks and edges is None:
+            yield "Not stacked: the graph is too large for copies side by side to gain anything."
         if edges is not None:
             # For models that look nodes up by number.
             crop = Crop(self.graph, None, edges)
@@ -98,8 +102,14 @@ class StackingAdapter(Adapter):
         if reach.steps is None:
             return
         near = self.graph.neighbours
-        if reach.messages_only and reach.steps:
-            yield near.edges_at(near.within(task.anchors, reach.steps - 1, reach.flow), reach.flow)
+        if reach.degrees is not None and reach.steps:
+            edges = near.edges_at(
+                near.within(task.anchors, reach.steps - 1, reach.flow), reach.flow
+            )
+            if reach.degrees != "none":
+                senders = near.within(task.anchors, reach.steps, reach.flow)
+                edges = np.union1d(edges, near.edges_at(senders, reach.degrees))
+            yield edges
         # The farthest senders keep all their edges, which set their degrees.
         yield near.edges_at(near.within(task.anchors, reach.steps))
 
@@ -115,9 +125,22 @@ class StackingAdapter(Adapter):
     ) -> Shortcut:
         def run(batch: Perturbations) -> Any:
             stack = crop.stack(task, batch, labelled)
+            if stacked and crop is not self.whole and crop.empties_a_type(stack):
+                # Layers treat a graph with no edges as a special case, which the whole is not.
+                stack = crop.stack(task, _with_intact_copy(batch), labelled)
             outputs = self.run(task, stack)
-            return outputs[stack.anchors[:, 0]] if task.level == "node" else outputs
+            return (outputs[stack.anchors[:, 0]] if task.level == "node" else outputs)[: len(batch)]
 
         size = self.bytes_per_copy(len(crop.nodes), len(crop.edges))
-        most = max(2, self.max_stack_nodes // max(1, len(crop.nodes))) if stacked else 1
-        return Shortcut(name, run, size, most, proven)
+        most = min(self.max_stack_nodes // len(crop.nodes), self.max_stack_bytes // size)
+        return Shortcut(name, run, size, max(2, most) if stacked else 1, proven)
+
+
+def _with_intact_copy(batch: Perturbations) -> Perturbations:
+    masks = {"edges": batch.edges, "nodes": batch.nodes, "features": batch.features}
+    longer: dict[str, Any] = {
+        name: np.pad(mask, ((0, 1), (0, 0)), constant_values=True)
+        for name, mask in masks.items()
+        if mask is not None
+    }
+    return replace(batch, **longer)

@@ -1,0 +1,101 @@
+"""What is known about DGL's layers, and how their message-passing steps are counted."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import dgl
+import torch
+from dgl import nn
+
+from surrograph.extend import Reach
+from surrograph_torch.calls import GRAPH_NAMES, parameters_of
+from surrograph_torch.reach import Watch
+
+# Which of its senders' edges each layer counts. A subclass may do anything, so it is not known.
+_DEGREES = {
+    **dict.fromkeys(
+        (nn.AGNNConv, nn.DotGatConv, nn.EdgeConv, nn.GATConv, nn.GATv2Conv, nn.GatedGraphConv),
+        "none",
+    ),
+    **dict.fromkeys((nn.GINConv, nn.GINEConv, nn.NNConv, nn.RelGraphConv, nn.SAGEConv), "none"),
+    **dict.fromkeys((nn.APPNPConv, nn.GCN2Conv, nn.SGConv, nn.TAGConv), "in"),
+}
+
+
+def judge_layers(layers: Sequence[Any]) -> Reach:
+    found: set[Any] = {_degrees(layer) for layer in layers} - {"none"}
+    if None in found or not layers:
+        return Reach(flow="in")
+    return Reach(flow="in", degrees="both" if len(found) > 1 else next(iter(found), "none"))
+
+
+def _degrees(layer: Any) -> str | None:
+    if type(layer) is not nn.GraphConv:
+        return _DEGREES.get(type(layer))
+    return "out" if layer._norm in ("left", "both") else "none"
+
+
+def count_graph_layers(module: torch.nn.Module) -> int:
+    """How many layers take a graph, not counting those inside them: one for each block."""
+    count = 0
+    for child in module.children():
+        first = [] if type(child).forward is torch.nn.Module.forward else parameters_of(child)
+        takes_graph = bool(first and (GRAPH_NAMES.fullmatch(first[0].word) or is_block(first[0])))
+        count += takes_graph or count_graph_layers(child)
+    return count
+
+
+def is_block(parameter: Any) -> bool:
+    return parameter.word in ("block", "mfg")
+
+
+@contextmanager
+def reporting_graphs(module: torch.nn.Module | None, watch: Watch) -> Iterator[type]:
+    """A class of graphs that tell `watch` of their message passing, which torch cannot see."""
+    running: list[Any] = [None]
+
+    class Reporting(dgl.DGLGraph):
+        def update_all(self, message_func: Any, *args: Any, **kwargs: Any) -> None:
+            with _reported(self, [message_func], watch, running[-1], passes=True):
+                super().update_all(message_func, *args, **kwargs)
+
+        def multi_update_all(self, etype_dict: Any, *args: Any, **kwargs: Any) -> None:
+            functions = [given[0] for given in etype_dict.values()]
+            with _reported(self, functions, watch, running[-1], passes=True):
+                super().multi_update_all(etype_dict, *args, **kwargs)
+
+        def apply_edges(self, func: Any, *args: Any, **kwargs: Any) -> None:
+            with _reported(self, [func], watch, running[-1], passes=False):
+                super().apply_edges(func, *args, **kwargs)
+
+    def leave(*_: Any) -> None:
+        running.pop()
+
+    with ExitStack() as undo:
+        for layer in () if module is None else module.modules():
+            if not isinstance(layer, torch.jit.ScriptModule):
+                undo.enter_context(layer.register_forward_pre_hook(lambda m, _: running.append(m)))
+                undo.enter_context(layer.register_forward_hook(leave))
+        yield Reporting
+
+
+@contextmanager
+def _reported(
+    graph: Any, functions: list[Any], watch: Watch, layer: Any, passes: bool
+) -> Iterator[None]:
+    def held() -> list[tuple[str, Any]]:
+        frames = [*graph._node_frames, *graph._edge_frames]
+        return [(name, frame[name]) for frame in frames for name in frame]
+
+    # A built-in function names what it reads. A user's own runs in torch, where it is followed.
+    read = {getattr(f, n, None) for f in functions for n in ("in_field", "lhs_field", "rhs_field")}
+    before = held()
+    yield
+    old = {id(tensor) for _, tensor in before}
+    written = [tensor for _, tensor in held() if id(tensor) not in old]
+    inputs = [*written, *(tensor for name, tensor in before if name in read)]
+    if passes:
+        watch.step(layer, inputs, written)
+    else:
+        watch.mark(written, watch.depth(inputs))
