@@ -90,7 +90,7 @@ class Regression:
             return np.unpackbits(bits, axis=1, count=stop - start)
 
         if self.pairs is None:
-            values = kept(which).astype(dtype)
+            values: NDArray[Any] = kept(which).astype(dtype)
             if self.constrained:
                 values -= self.share[self.rows][rows].astype(dtype)
             return values
