@@ -1,0 +1,115 @@
+"""Through `sg.explain`: supported models take the fused path, and the rest fall back."""
+
+import numpy as np
+import pytest
+import torch
+from torch_geometric import nn
+from torch_geometric.data import Data
+from torch_geometric.datasets import Planetoid
+
+import surrograph as sg
+from surrograph_gam import GAMGCN
+from surrograph_pyg._fused import layers
+from tests.fused.models import CLASSES, FEATURES, HIDDEN, awkward_graph, randomised, whole_graph
+
+pytestmark = pytest.mark.filterwarnings("ignore::surrograph.StatisticsWarning")
+
+RAW = {"returns": "logits", "scale": "raw", "output": "all", "rng": 0}
+
+
+class Classifier(torch.nn.Module):
+    def __init__(self, kind, **options):
+        super().__init__()
+        self.first = kind(FEATURES, HIDDEN, **options)
+        self.second = kind(HIDDEN, CLASSES, **options)
+
+    def forward(self, x, edge_index, edge_weight=None):
+        graph = (edge_index,) if edge_weight is None else (edge_index, edge_weight)
+        h = torch.nn.functional.dropout(self.first(x, *graph).relu(), training=self.training)
+        return self.second(h, *graph)
+
+
+class TakesData(Classifier):
+    def forward(self, data):
+        return super().forward(data.x, data.edge_index, data.edge_weight)
+
+
+def explained(model, graph, **options):
+    data = Data(**dict(zip(("x", "edge_index", "edge_weight"), graph, strict=False)))
+    return sg.explain(model, data, node=0, n_samples=40, **RAW, **options)
+
+
+def assert_samples_are_real(result, truth_of, graph, node=0):
+    masks = np.array([result.samples.adj_mask(i) for i in range(len(result.samples.outputs))])
+    truth = whole_graph(truth_of, masks, *graph)[:, node]
+    np.testing.assert_allclose(result.samples.outputs, truth, atol=1e-5, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("build", "inputs"),
+    [
+        (lambda: Classifier(nn.GCNConv), 3),
+        (lambda: Classifier(nn.GraphConv), 3),
+        (lambda: Classifier(nn.GATv2Conv), 2),
+        (lambda: nn.GCN(FEATURES, HIDDEN, 2, CLASSES, norm="batch_norm"), 2),
+        (lambda: nn.GraphSAGE(FEATURES, HIDDEN, 3, CLASSES, jk="cat"), 2),
+        (lambda: nn.GIN(FEATURES, HIDDEN, 2, CLASSES), 2),
+        (lambda: nn.GAT(FEATURES, HIDDEN, 2, CLASSES, heads=2), 2),
+        (lambda: GAMGCN(FEATURES, CLASSES), 2),
+        (lambda: GAMGCN(FEATURES, CLASSES, interactions=[(0, 1)]), 3),
+    ],
+)
+@pytest.mark.parametrize("remove", ["edges", "nodes"])
+def test_supported_models_are_fused(build, inputs, remove):
+    graph, model = awkward_graph()[:inputs], randomised(build())
+    result = explained(model, graph, remove=remove)
+    assert result.path == "fused"
+    assert_samples_are_real(result, model, graph)
+
+
+def test_a_cached_model_in_training_mode_that_takes_data():
+    graph = awkward_graph()
+    model = randomised(TakesData(nn.GCNConv, cached=True))
+    model(Data(x=graph[0], edge_index=graph[1], edge_weight=graph[2]))
+    result = explained(model.train(), graph)
+    assert result.path == "fused"
+    assert_samples_are_real(result, randomised(Classifier(nn.GCNConv)), graph)
+
+
+def test_edges_that_cannot_reach_the_output_are_exact_zeros():
+    # A path 0 - 1 - 2: in two steps, nothing that 1 sends to 2 comes back to 0.
+    graph = awkward_graph()[0][:3], torch.tensor([[1, 0, 2, 1], [0, 1, 1, 2]])
+    result = explained(randomised(Classifier(nn.GraphConv)), graph)
+    table = result.directed_edges.query("output == 0").set_index("edge_id").sort_index()
+    assert (table["coef"] != 0).tolist() == [True, True, True, False]
+    assert len(result.samples.outputs) == 2**3
+
+
+def test_an_unknown_layer_falls_back_and_says_why():
+    graph, model = awkward_graph()[:2], randomised(Classifier(nn.TransformerConv))
+    result = explained(model, graph)
+    assert result.path != "fused"
+    assert "no fused rule for TransformerConv" in " ".join(str(result.summary()).split())
+    assert_samples_are_real(result, model, graph)
+
+
+def test_a_wrong_rule_is_caught_by_the_check(monkeypatch):
+    def without_loops(layer, ops, x, edge_index):
+        return ops.convolve(layer.lin(x), edge_index, self_loops=False) + layer.bias
+
+    monkeypatch.setitem(layers.RULES, nn.GCNConv, without_loops)
+    graph, model = awkward_graph()[:2], randomised(Classifier(nn.GCNConv))
+    result = explained(model, graph)
+    assert result.path != "fused"
+    assert_samples_are_real(result, model, graph)
+
+
+@pytest.mark.parametrize("kind", [nn.GCN, nn.GraphSAGE, nn.GAT])
+def test_cora(kind, data_root):
+    data = Planetoid(str(data_root), "Cora")[0]
+    torch.manual_seed(0)
+    model = kind(data.num_features, 16, 2, 7).eval()
+    hub = int(data.edge_index[1].bincount().argmax())
+    result = sg.explain(model, data, node=hub, n_samples=12, **RAW)
+    assert result.path == "fused"
+    assert_samples_are_real(result, model, (data.x, data.edge_index), hub)
