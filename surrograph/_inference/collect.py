@@ -14,6 +14,7 @@ from surrograph._samplers.design import Design, Sampler, extended
 from surrograph._samplers.draws import can_enumerate
 from surrograph._surrogates.estimates import Contrasts, Surrogate
 
+_SMALLEST_DRAW = 4
 _MARGIN = 1.25
 """How far to overshoot the samples that seem to be needed.
 
@@ -63,22 +64,22 @@ def collect(
             raise ValueError(f"{name} was asked for {n_players} players, and returned {design}.")
         return design
 
-    def run(design: Design) -> NDArray[Any]:
+    def checked(design: Design) -> Design:
         if n_players and hasattr(surrogate, "check"):
             surrogate.check(design)
-        return ask(design)
+        return design
 
     usual = default_budget(n_players)
     if hasattr(surrogate, "budget"):
         usual = max(usual, min(surrogate.budget(n_players), default_cap(n_players)))
     if precision is None:
-        design = draw(usual if n_samples is None else n_samples)
-        return design, run(design), ()
+        design = checked(draw(usual if n_samples is None else n_samples))
+        return design, ask(design), ()
 
     cap = default_cap(n_players) if n_samples is None else n_samples
     spent = min(usual, cap)
-    design = draw(spent)
-    raw = run(design)
+    design = checked(draw(spent))
+    raw = ask(design)
     while not design.exact:
         estimates = fit(surrogate, design, *read(raw))
         if estimates.errors is None:
@@ -90,16 +91,19 @@ def collect(
         wanted.resize(wanted.shape[0], len(estimates.coef))
         widths = 2 * z * standard_errors(estimates, wanted)
         width = np.nan_to_num(widths, nan=np.inf).max(initial=0)
-        if width <= precision or spent >= cap:
-            return design, raw, (_verdict(design.n_samples, width, precision),)
+        verdict = _verdict(design.n_samples, width, precision)
+        if width <= precision or cap - spent < _SMALLEST_DRAW:
+            return design, raw, (verdict,)
         # The first widths are rough, so grow at most tenfold before looking again.
         total = int(min(cap, spent * min(10, _MARGIN * (width / precision) ** 2)))
-        if can_enumerate(n_players, total) and (whole := draw(total)).exact:
-            design, raw = whole, run(whole)
-        elif total - spent >= 4:
+        if not (can_enumerate(n_players, total) and (more := draw(total)).exact):
             more = draw(total - spent)
-            design, raw = extended(design, more), np.concatenate([raw, ask(more)])
-        spent = total if total - spent >= 4 else cap
+        larger = more if more.exact else extended(design, more)
+        try:
+            design, spent = checked(larger), total
+        except ValueError as limit:  # What has been sampled so far is still worth having.
+            return design, raw, (verdict, str(limit))
+        raw = ask(more) if more.exact else np.concatenate([raw, ask(more)])
     return design, raw, ("Precision reached: the effects are exact.",)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from surrograph._arrays import Floats
 from surrograph._samplers import Design
 from surrograph._surrogates import OLS
+from surrograph._surrogates.regression import MAX_ENTRIES
 
 
 def to_statsmodels(design: Design, outputs: Floats, names: Sequence[Any]) -> Any:
@@ -25,6 +26,11 @@ def to_statsmodels(design: Design, outputs: Floats, names: Sequence[Any]) -> Any
         )
     if not design.n_players:
         raise ValueError("There are no players, so there is no regression to hand over.")
+    if (entries := design.n_samples * design.n_players) > MAX_ENTRIES:
+        raise ValueError(
+            f"statsmodels needs the masks unpacked, {entries * 8 / 1e9:.1f} GB for each copy. "
+            "Use fewer samples or players (candidates=, hops=)."
+        )
     # statsmodels answers a singular design with made-up numbers; our own fit refuses it.
     OLS().fit(design, outputs[:, None])
     masks = design.masks

@@ -7,7 +7,7 @@ from surrograph._arrays import Floats
 from surrograph._samplers import Design
 from surrograph._surrogates.debias import can_debias, check_rows
 from surrograph._surrogates.estimates import Estimates
-from surrograph._surrogates.ols import MAX_ENTRIES, Singular, check_size, least_squares
+from surrograph._surrogates.ols import Singular, check_size, least_squares
 from surrograph._surrogates.regression import Regression
 from surrograph._surrogates.screening import screened
 
@@ -33,7 +33,7 @@ class Auto:
 def fit_suitably(regression: Regression, outputs: Floats) -> Estimates:
     if regression.design.exact or not can_debias(regression):
         return least_squares(regression, outputs)
-    if regression.width <= min(_FEW, regression.n // 4, MAX_ENTRIES // regression.n):
+    if regression.width <= min(_FEW, regression.n // 4):
         with suppress(Singular):
             return least_squares(regression, outputs, single=not regression.constrained)
     return screened(regression, outputs)

@@ -9,7 +9,7 @@ import numpy as np
 from surrograph._arrays import Floats
 from surrograph._samplers import Design
 from surrograph._surrogates.estimates import Estimates, Surrogate
-from surrograph._surrogates.ols import MAX_ENTRIES
+from surrograph._surrogates.regression import MAX_ENTRIES
 
 
 def as_surrogate(candidate: object) -> Surrogate:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from surrograph._arrays import Floats, Ints
+from surrograph._samplers import Design
 from surrograph._surrogates.penalized import Penalized, Shrunken
-from surrograph._surrogates.regression import Regression
+from surrograph._surrogates.regression import MAX_ENTRIES, Regression
 from surrograph._surrogates.screening import folds
 
 _MOST = 1000
 """The most players in one fit, which keeps time and memory linear in players."""
 _AT_ONCE = 200
+_FOLDS = 5
 _PATH = np.logspace(0, -4, 13)
 
 
@@ -24,6 +26,17 @@ class Lasso(Penalized):
     of at most 1,000 players, is reported as `coef_penalized`. `coef` is the debiased estimate, and
     every player gets an interval, selected or not.
     """
+
+    def check(self, design: Design) -> None:
+        """Refuse a design before the model is run on it."""
+        super().check(design)
+        # Each fold's fit, and the whole one, holds its own players unpacked.
+        entries = (_FOLDS + 1) * design.n_samples * min(design.n_players, _MOST)
+        if entries > 2 * MAX_ENTRIES:
+            raise ValueError(
+                f"The lasso on {design.n_players:,} players and {design.n_samples:,} samples can "
+                f"need {entries * 8 / 1e9:.1f} GB. Use surrogate='auto', or lower n_samples."
+            )
 
     def _shrink(self, regression: Regression, means: Floats, y: Floats) -> list[Shrunken]:
         from sklearn import config_context
@@ -41,7 +54,7 @@ class Lasso(Penalized):
         penalties = (whole.largest or 1.0) * _PATH
         if self.penalty is not None:
             penalties = np.append(penalties[penalties > self.penalty / size], self.penalty / size)
-        parts = [] if regression.design.exact else folds(regression.n, 5)
+        parts = [] if regression.design.exact else folds(regression.n, _FOLDS)
         paths = [_Path(regression, y, part) for part in parts]
         best, lowest, rough, held_out = len(penalties) - 1, np.inf, whole.coef, y
         for step, penalty in enumerate(penalties if paths else ()):

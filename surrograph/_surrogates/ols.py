@@ -9,11 +9,11 @@ from scipy.linalg import blas, lapack
 from surrograph._arrays import Bools, Floats
 from surrograph._samplers import Design
 from surrograph._surrogates.estimates import Contrasts, Estimates, quadratic_forms
-from surrograph._surrogates.regression import Regression
+from surrograph._surrogates.regression import MAX_ENTRIES, Regression
 from surrograph._surrogates.robust import Robust
 
-MAX_ENTRIES = 10**8
-"""The most samples x players that least squares takes on: two such matrices fill 1.6 GB."""
+_MAX_PRODUCTS = 10**12
+"""The most samples x players squared that least squares takes on."""
 
 
 class Singular(ValueError):
@@ -41,11 +41,12 @@ class OLS:
 
 def check_size(regression: Regression, n_outputs: int = 1) -> None:
     n, p = regression.n, regression.width
-    if (entries := p * max(n, p * n_outputs // 2)) > MAX_ENTRIES:
+    entries, products = p * p * (n_outputs + 2), n * p * p * (n_outputs + 2) / 3
+    if entries > MAX_ENTRIES or products > _MAX_PRODUCTS:
         raise ValueError(
-            f"Least squares on {p:,} players and {n:,} samples needs "
-            f"{entries * 16 / 1e9:.1f} GB. "
-            "Use surrogate='auto' with a built-in sampler, or fewer players (candidates=, hops=)."
+            f"Least squares on {p:,} players and {n:,} samples needs about "
+            f"{entries * 24 / 1e9:.1f} GB and {products:.0e} multiplications. Use "
+            "surrogate='auto' with a built-in sampler, or fewer players (candidates=, hops=)."
         )
     if n < p + 2 and not regression.design.exact:
         raise Singular(

@@ -11,6 +11,8 @@ from surrograph._arrays import Floats, Ints
 from surrograph._samplers.design import Bytes, Design, count_ones
 from surrograph._surrogates.estimates import Estimates
 
+MAX_ENTRIES = 10**8
+"""The most numbers in a dense matrix that any fit may build: 0.8 GB."""
 _CACHE = 1 << 17
 """Entries unpacked at a time: few enough to stay in the processor's cache."""
 _ENOUGH_DELETIONS = 10

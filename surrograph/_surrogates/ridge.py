@@ -6,9 +6,8 @@ import numpy as np
 
 from surrograph._arrays import Floats
 from surrograph._samplers import Design
-from surrograph._surrogates.ols import MAX_ENTRIES
 from surrograph._surrogates.penalized import Penalized, Shrunken
-from surrograph._surrogates.regression import Regression, pieces
+from surrograph._surrogates.regression import MAX_ENTRIES, Regression, pieces
 
 _MAX_SIDE = 6000
 

@@ -8,8 +8,8 @@ from statsmodels.stats.multitest import multipletests
 
 from surrograph._inference import collect, default_budget, joint_test, settled, statistics
 from surrograph._inference.intervals import CORRECTIONS
-from surrograph._samplers import Poisson, PoissonCount, Shapley
-from surrograph._surrogates import OLS, Auto, Estimates, Interactions, as_surrogate
+from surrograph._samplers import Design, Poisson, PoissonCount, Shapley
+from surrograph._surrogates import OLS, Auto, Estimates, Interactions, Lasso, Ridge, as_surrogate
 from tests.statistics.helpers import curved, draw, each, fitted, table
 
 
@@ -130,6 +130,27 @@ def test_precision_enumerates_once_that_is_cheaper():
     design, raw, _ = gather(13, precision=1e-4)
     assert design.exact
     assert len(raw) == 2**13
+
+
+def test_precision_keeps_its_samples_when_the_surrogate_can_take_no_more():
+    class Small(OLS):
+        def check(self, design):
+            if design.n_samples > 2000:
+                raise ValueError("Too many.")
+
+    design, raw, notes = gather(30, precision=1e-4, surrogate=Small())
+    assert design.n_samples == len(raw) == default_budget(30)
+    assert "not reached" in notes[0]
+    assert notes[1] == "Too many."
+
+
+@pytest.mark.parametrize(
+    ("surrogate", "n_samples"), [(OLS(), 8000), (Ridge(), 8000), (Lasso(), 40_000)]
+)
+def test_fits_past_their_limits_are_refused_with_their_cost(surrogate, n_samples):
+    design = Design.from_bits(np.zeros((n_samples, 800), np.uint8), 6400, rate=0.2)
+    with pytest.raises(ValueError, match=r"GB.*surrogate='auto'"):
+        surrogate.check(design)
 
 
 def test_precision_needs_intervals():
