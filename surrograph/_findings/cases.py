@@ -1,0 +1,149 @@
+"""The explanations as comparable cases: one per target and explained output."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surrograph._arrays import Bools, Floats, Ints, locate
+from surrograph._explanation import Explanation
+from surrograph._explanation.analysis import Analysis
+from surrograph._explanation.naming import edge_positions
+from surrograph._many import Failure
+from surrograph._samplers import Poisson
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """One explanation's graph, a row per edge, with nothing of its effects."""
+
+    table: str  # "edges" or "directed_edges"
+    ends: Ints  # 2 x rows, positions among the listed nodes
+    mutual: Bools  # whether the row has both directions
+    anchors: Ints
+    node_texts: list[str]  # what two nodes must share to stand for each other in a motif
+    edge_texts: list[str]  # likewise for rows
+    kinds: dict[str, list[Hashable]]  # of the rows of "edges" and "nodes"; None leaves one out
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    layout: Layout
+    cluster: int
+    coef: dict[str, Floats]  # like `layout.kinds`
+    importance: Floats  # of the edges
+
+
+def usable(explanations: Iterable[Any]) -> tuple[dict[int, Explanation], int]:
+    """The explanations by their place in the caller's list, and the number of failures."""
+    if isinstance(explanations, Explanation | Mapping | str):
+        raise TypeError("aggregate takes a list of explanations, such as explain_many returns.")
+    given = list(explanations)
+    for item in given:
+        if not isinstance(item, Explanation | Failure):
+            raise TypeError(f"aggregate takes explanations; got a {type(item).__name__}.")
+    found = {i: item for i, item in enumerate(given) if isinstance(item, Explanation)}
+    if not found:
+        why = f" All {len(given)} failed, the first with: {given[0].error}" if given else ""
+        raise ValueError(f"There are no explanations to aggregate.{why}")
+    _check_alike(found)
+    return found, len(given) - len(found)
+
+
+def geometry(exp: Explanation, table: str) -> tuple[Ints, Bools, Ints]:
+    """The `ends`, `mutual` and `anchors` of a layout."""
+    players = exp._analysis.players
+    anchors = locate(players.node_id, np.array(exp._provenance.task.anchors, dtype=np.int64))
+    ends = players.edge_ends[:, edge_positions(players, table)]
+    mutual = exp._analysis.directions > 1 if table == "edges" else np.zeros(ends.shape[1], bool)
+    return ends, mutual, anchors
+
+
+def cases_of(exp: Explanation, layout: Layout, cluster: int) -> dict[int, Case]:
+    """A case for each explained output."""
+    outputs = range(len(exp.prediction)) if exp.output == "all" else [exp.output]
+    cases = {}
+    for output in outputs:
+        analysis = exp.for_output(output)._analysis
+        coef = {"edges": _effects(analysis, layout.table), "nodes": _effects(analysis, "nodes")}
+        cases[output] = Case(layout, cluster, coef, analysis.importance(layout.table))
+    return cases
+
+
+def _effects(analysis: Analysis, table: str) -> Floats:
+    columns = analysis.statistics(table)
+    # Rounding can lean the same way in every target, and would add up to a finding.
+    rounding = (columns["pvalue"] == 1) & (analysis.settings.min_effect == 0)
+    return np.where(rounding, 0.0, columns["coef"])[:, 0]
+
+
+def cluster_numbers(found: Mapping[int, Explanation], given: Any, count: int) -> dict[int, int]:
+    """Each explanation's cluster: the caller's, or else its target."""
+    if given is None:
+        keys = [_identity(exp) for exp in found.values()]
+    else:
+        listed = given.tolist() if hasattr(given, "tolist") else list(given)
+        if len(listed) != count:
+            raise ValueError(f"clusters= has {len(listed)} entries for {count} explanations.")
+        keys = [listed[i] for i in found]
+    numbers = pd.factorize(pd.Series(keys, dtype=object))[0]
+    if numbers.min() < 0:
+        raise ValueError("clusters= has a missing value. Give every explanation a cluster.")
+    return dict(zip(found, numbers.tolist(), strict=True))
+
+
+def share_samples(found: Mapping[int, Explanation], cluster: Mapping[int, int]) -> bool:
+    """Whether most clusters drew the very same masks, as graphs of one shape and seed do."""
+    drawn = {
+        (cluster[place], exp.samples.design.rows(0, 16).tobytes())
+        for place, exp in found.items()
+        if not exp.exact
+    }
+    commonest = max(Counter(masks for _, masks in drawn).values(), default=0)
+    return commonest > max(1, len(set(cluster.values())) / 2)
+
+
+def _identity(exp: Explanation) -> Hashable:
+    """Equal for one prediction explained twice. A result does not name its graph, so: its marks."""
+    players, made = exp._analysis.players, exp._provenance
+    prediction = tuple(f"{value:.4g}" for value in made.prediction)
+    edges = players.node_id[players.edge_ends].tobytes()
+    return made.task.anchors, made.task.edge_type, edges, players.node_labels, prediction
+
+
+def _check_alike(found: Mapping[int, Explanation]) -> None:
+    (first_place, first), *others = found.items()
+    wanted = _meaning(first)
+    for place, exp in others:
+        for name, value in _meaning(exp).items():
+            if value != wanted[name]:
+                remedy = "Use refit(scale=...)" if name == "scale" else "Explain them alike"
+                raise ValueError(
+                    f"Explanations {first_place} and {place} differ in {name}, {wanted[name]!r} "
+                    f"against {value!r}, so their effects cannot be averaged. {remedy}, or "
+                    "aggregate each sort by itself."
+                )
+    if first._provenance.remove == ("features",):
+        raise ValueError("aggregate needs the effects of edges or nodes. Add them to remove=.")
+
+
+def _meaning(exp: Explanation) -> dict[str, Any]:
+    """All that decides what an effect is an effect on, and of."""
+    made, players = exp._provenance, exp._analysis.players
+    target: Any = made.task.edge_type or made.task.level
+    if made.task.level == "node" and players.schema.heterogeneous:
+        target = players.schema.node_types[players.schema.split_nodes(made.task.anchors[0])[0]]
+    return {
+        "scale": exp.scale,
+        "the kind of target": target,
+        "the number of outputs": len(made.prediction),
+        "returns": exp.returns,
+        "remove": made.remove,
+        "sampler": made.options.get("sampler", "poisson"),
+        "rate": made.options.get("rate", Poisson().rate if made.sampler == "poisson" else None),
+        "directions": made.options.get("directions", "separate"),
+        "hops": made.hops,
+    }

@@ -1,0 +1,140 @@
+"""Findings as text, as a plot, as a page and as LaTeX."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surrograph._findings.motifs import Motif
+from surrograph._findings.notation import to_graph
+from surrograph._findings.sections import HEADINGS, Method, Section
+from surrograph._report.axes import new_axes
+from surrograph._report.forest import draw_forest, forest_cells
+from surrograph._report.page import render
+from surrograph._report.tables import latex_table, latex_text
+from surrograph._report.text import MINUS, counted, ems, one_line
+
+_WIDTH = 88
+
+
+def text(sections: Sequence[Section], method: Method, warnings: Sequence[str]) -> str:
+    lines = [f"Findings from {counted(method.n_explanations, 'explanation')}", "=" * _WIDTH]
+    lines += [_wrap(fact, f"{name:<12}") for name, fact in method.facts.items()]
+    for section in sections:
+        lines += ["", "", section.title, _wrap(section.verdict)]
+        for table, heading in HEADINGS.items():
+            if rows := _cells(section.rows[table], method):
+                header = [heading.lower(), "effect", f"{method.percent} interval", "q", "clusters"]
+                lines += ["", *aligned(header, rows)]
+            if section.n_more[table]:
+                lines.append(f"... and {section.n_more[table]:,} more in .{table}")
+    lines += ["", *(_wrap(message, "Warning: ") for message in warnings), _wrap(method.meaning)]
+    return "\n".join(lines).replace(MINUS, "-")
+
+
+def latex(sections: Sequence[Section], table: str, method: Method) -> str:
+    header = ["Output", HEADINGS[table], "Effect", f"{method.percent} interval"]
+    rows = [
+        [latex_text(cell).replace(MINUS, "$-$") for cell in (section.output.number, *row)]
+        for section in sections
+        for row in _cells(section.rows[table], method)
+    ]
+    return latex_table([*map(latex_text, header), "$q$", "Clusters"], rows, "rlrrrr")
+
+
+def plot(sections: Sequence[Section], table: str, method: Method, ax: Any) -> Any:
+    if ax is not None and len(sections) > 1:
+        numbers = [section.output.number for section in sections]
+        raise ValueError(f"One ax= shows one output. Choose among {numbers} with output=.")
+    axes = [ax]
+    if len(sections) > 1:
+        heights = [1.3 + 0.28 * max(len(section.rows[table]), 2) for section in sections]
+        names = [one_line(name, 48) for section in sections for name in section.rows[table]["name"]]
+        width = 6.4 + max(map(ems, names), default=0) * 10 / 72
+        figure = new_axes(None, width, sum(heights)).figure
+        figure.clear()
+        axes = list(figure.subplots(len(sections), height_ratios=[h - 1 for h in heights]))
+    what = (
+        "Summed effect of the motif's edges" if table == "motifs" else f"Effect of one {table[:-1]}"
+    )
+    drawn = [
+        draw_forest(
+            # A row that was not tested must not look like a clear one.
+            section.rows[table].fillna({"qvalue": 1.0}),
+            q=method.alpha,
+            title=section.title,
+            xlabel=f"{what}, with {method.percent} intervals",
+            ax=each,
+        )
+        for section, each in zip(sections, axes, strict=True)
+    ]
+    return drawn if len(drawn) > 1 else drawn[0]
+
+
+def html(
+    template: str, sections: Sequence[Section], method: Method, warnings: Sequence[str], title: str
+) -> str:
+    shown = [(section, _page_rows(section, method)) for section in sections]
+    return render(
+        template, title=title, sections=shown, method=method, warnings=warnings, counted=counted
+    )
+
+
+def _forest(rows: pd.DataFrame, method: Method) -> list[dict[str, Any]]:
+    cells = forest_cells(rows.fillna({"qvalue": 1.0}), method.alpha)
+    for cell, row in zip(cells, rows.itertuples(), strict=True):
+        cell["clusters"] = f"{row.n_clusters:,}"
+        if np.isnan(row.qvalue):
+            cell |= {"interval": "too few", "q": ""}
+    return cells
+
+
+def _cells(rows: pd.DataFrame, method: Method) -> list[list[str]]:
+    columns = ("name", "effect", "interval", "q", "clusters")
+    return [[cell[name] for name in columns] for cell in _forest(rows, method)]
+
+
+def _page_rows(section: Section, method: Method) -> dict[str, Any]:
+    cells = {table: _forest(rows, method) for table, rows in section.rows.items()}
+    for cell, row in zip(cells["motifs"], section.rows["motifs"].itertuples(), strict=True):
+        cell |= {"drawing": _drawing(row.shape), "share": f"{row.share:.0%}"}
+    return {table: rows for table, rows in cells.items() if rows}
+
+
+def _drawing(motif: Motif) -> dict[str, Any]:
+    """Nodes and lines to fit a box of 130 by 76."""
+    import networkx as nx
+
+    graph = to_graph(motif)
+    layout = nx.kamada_kawai_layout(graph)
+    points = np.array([layout[node] for node in graph])
+    points -= points.mean(axis=0)
+    points = points @ np.linalg.svd(points)[2].T  # the long way round goes across
+    points -= (points.max(axis=0) + points.min(axis=0)) / 2
+    length = np.mean([np.linalg.norm(points[a] - points[b]) for a, b in graph.edges])
+    room = np.array([54, 28]) / np.maximum(points.max(axis=0), 1e-9)
+    points = (points * min(*room, 32 / length) + [65, 38]).round(1)
+    nodes = [
+        {"at": points[node].tolist(), "text": one_line(data["text"])[:2], "anchor": data["anchor"]}
+        for node, data in graph.nodes(data=True)
+    ]
+    return {"nodes": nodes, "lines": [[*points[a], *points[b]] for a, b in graph.edges]}
+
+
+def aligned(header: list[str], rows: list[list[str]], n_left: int = 1) -> list[str]:
+    """The lines of a table whose first `n_left` columns are words, and the rest numbers."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [
+        "   ".join(
+            cell.ljust(width) if i < n_left else cell.rjust(width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in (header, *rows)
+    ]
+    return [lines[0].rstrip(), "-" * len(lines[0]), *(line.rstrip() for line in lines[1:])]
+
+
+def _wrap(words: str, head: str = "") -> str:
+    return textwrap.fill(words, _WIDTH, initial_indent=head, subsequent_indent=" " * len(head))
