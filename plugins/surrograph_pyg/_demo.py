@@ -4,8 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch_geometric.datasets import KarateClub, Planetoid
+from torch_geometric.datasets import KarateClub
+from torch_geometric.io import read_planetoid_data
 from torch_geometric.nn.models import GCN
+
+_GET_CORA = "To download it: torch_geometric.datasets.Planetoid(DIR, 'Cora')."
 
 
 def karate_club() -> tuple[torch.nn.Module, Any]:
@@ -14,10 +17,24 @@ def karate_club() -> tuple[torch.nn.Module, Any]:
     return _trained(data), data
 
 
-def cora(root: str | Path) -> tuple[torch.nn.Module, Any]:
-    """Cora from `root/Cora`, where PyG downloads it if need be, and a GCN trained on it."""
-    data = Planetoid(str(root), "Cora")[0]
-    return _trained(data), data
+def load(name: str, root: Path | None) -> tuple[torch.nn.Module, Any, int]:
+    """A model, its graph and a node worth explaining, for `surrograph demo`."""
+    if name == "karate":
+        if root is not None:
+            raise ValueError("The karate club needs no --root. Did you mean --dataset cora?")
+        return (*karate_club(), 8)
+    data = _cora(root)
+    return _trained(data), data, 1708
+
+
+def _cora(root: Path | None) -> Any:
+    if root is None:
+        raise ValueError(f"Cora needs --root DIR. {_GET_CORA}")
+    for folder in (root / "Cora" / "raw", root / "raw", root):
+        if (folder / "ind.cora.x").is_file():
+            # `Planetoid` would write its processed files into the user's folder.
+            return read_planetoid_data(str(folder), "cora")
+    raise ValueError(f"There is no Cora/raw/ind.cora.x in {root}. {_GET_CORA}")
 
 
 def _trained(data: Any) -> torch.nn.Module:

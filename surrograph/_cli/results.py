@@ -1,0 +1,168 @@
+"""Printing results, and writing them where `-o` says."""
+
+import re
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.util import find_spec
+from os import W_OK, access
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from surrograph._explanation import Explanation
+from surrograph._explanation.summary import quantity
+from surrograph._findings import Findings, aggregate
+from surrograph._findings.views import aligned
+from surrograph._many import Failure
+from surrograph._report.tables import write_csv
+from surrograph._report.text import counted, one_line
+
+Results = Mapping[str, Explanation | Failure]  # by the target in words
+
+_EACH = "{target}"
+_PICTURES = (".png", ".svg", ".pdf")
+_SUFFIXES = (".html", ".csv", ".tex", *_PICTURES, ".sgx")
+
+
+def check_paths(paths: Sequence[Path], several: bool) -> None:
+    """Refuse now what could not be written after the work."""
+    for path in paths:
+        suffix = path.suffix.lower()
+        if path.is_dir():
+            raise ValueError(f"Cannot write {path}: it is a folder. Give a file name.")
+        if suffix not in _SUFFIXES:
+            raise ValueError(f"Cannot write {path}: the suffix must be {', '.join(_SUFFIXES)}.")
+        if suffix in _PICTURES and not find_spec("matplotlib"):
+            raise ImportError(f"{path} needs matplotlib: pip install 'surrograph[plot]'")
+        if several and suffix == ".sgx" and _EACH not in path.name:
+            raise ValueError(
+                f"A .sgx file holds one result. Put {_EACH} in its name, or use --store."
+            )
+        if not path.parent.is_dir():
+            raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
+        if path.exists() and not access(path, W_OK):
+            raise ValueError(f"Cannot write {path}: it is read-only.")
+        try:
+            tempfile.TemporaryFile(dir=path.parent).close()
+        except OSError as error:
+            raise ValueError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def deliver(results: Results, args: Namespace) -> bool:
+    """Write, then print, so that a closed pipe costs no file. True if no target failed."""
+    done = {name: exp for name, exp in results.items() if isinstance(exp, Explanation)}
+    if not done:
+        raise next(item.error for item in results.values() if isinstance(item, Failure))
+    several = len(results) > 1
+    shared = [path for path in args.out if several and _EACH not in path.name]
+    written, findings = [], None
+    try:
+        for path in sorted(args.out, key=lambda path: path.suffix.lower() != ".sgx"):
+            if path not in shared:
+                for file, exp in zip(_files(path, list(done)), done.values(), strict=True):
+                    _write(exp, file, args.class_names)
+                written.append(f"{counted(len(done), 'file')} as {path}" if several else file)
+                continue
+            if path.suffix.lower() == ".csv":
+                write_csv(_all_rows(done), path)
+            else:
+                findings = findings or _findings(results, args)
+                _write(findings, path, None)
+            written.append(path)
+        if args.findings:
+            findings = findings or _findings(results, args)
+    finally:  # a file that cannot be made must not cost the numbers
+        if not args.quiet:
+            print(_overview(results, args.top) if several else _only(done).summary(args.top))
+            if findings:
+                print(f"\n{findings.summary(max(1, args.top))}")
+            sys.stdout.flush()
+            for what in written:
+                print(f"Wrote {what}", file=sys.stderr)
+    return len(done) == len(results)
+
+
+def _only(done: Mapping[str, Explanation]) -> Explanation:
+    return next(iter(done.values()))
+
+
+def _findings(results: Results, args: Namespace) -> Findings:
+    return aggregate(results.values(), args.findings or "auto", class_names=args.class_names)
+
+
+def _write(result: Explanation | Findings, path: Path, class_names: Any) -> None:
+    suffix = path.suffix.lower()
+    named = {} if class_names is None else {"class_names": class_names}
+    if suffix == ".html":
+        result.to_html(path, **named)
+    elif suffix == ".csv":
+        result.to_csv(path)
+    elif suffix == ".tex":
+        result.to_latex(path)
+    elif suffix in _PICTURES:
+        _draw(result, path, named)
+    elif isinstance(result, Explanation):
+        result.save(path)
+
+
+def _draw(result: Explanation | Findings, path: Path, named: dict[str, Any]) -> None:
+    import matplotlib
+
+    matplotlib.use("agg")  # there may be no screen
+    import matplotlib.pyplot as plt
+
+    axes = result.plot(**named)
+    figure = (axes[0] if isinstance(axes, list) else axes).figure
+    figure.savefig(path, dpi=150)
+    plt.close(figure)
+
+
+def _files(path: Path, names: Sequence[str]) -> Iterator[Path]:
+    taken: set[str] = set()
+    for name in names:
+        slug = _slug(name)
+        while slug.casefold() in taken:  # some file systems ignore case
+            slug += "_"
+        taken.add(slug.casefold())
+        yield path.with_name(path.name.replace(_EACH, slug))
+
+
+def _slug(name: str) -> str:
+    """A node's name may hold anything, and must not lead out of the folder."""
+    return re.sub(r"\W+", "-", name).strip("-")[:60] or "target"
+
+
+def _all_rows(done: Mapping[str, Explanation]) -> pd.DataFrame:
+    tables = []
+    for name, exp in done.items():
+        table = exp._table(exp._provenance.remove[0])
+        if "output" not in table:
+            table.insert(0, "output", exp.output)
+        table.insert(0, "scale", exp.scale)
+        table.insert(0, "explained", name)
+        tables.append(table)
+    return pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
+
+
+def _overview(results: Results, k: int) -> str:
+    """A line for each of the first `k` targets, and for the first `k` that failed."""
+    done = [(name, exp) for name, exp in results.items() if isinstance(exp, Explanation)]
+    failed = [(name, item) for name, item in results.items() if isinstance(item, Failure)]
+    rows = []
+    for name, whole in done[:k]:
+        exp = whole.for_output()
+        table = exp._provenance.remove[0]
+        leading = zip(exp._names(table), exp._table(table)["coef"], strict=True)
+        player, effect = next(((one_line(n), f"{c:+.3g}") for n, c in leading), ("none", ""))
+        prediction = f"{quantity(exp)} = {exp.prediction:.3g}"
+        rows.append([one_line(name), prediction, player, effect, f"{exp.r2:.2f}"])
+    lines = [f"Explained {len(done):,} of {counted(len(results), 'target')}"]
+    if rows:
+        lines += ["", *aligned(["target", "prediction", "leading", "effect", "R2"], rows, 3)]
+    if len(done) > k:
+        lines.append(f"... and {len(done) - k:,} more")
+    lines += [one_line(f"Failed: {name}: {item.error}") for name, item in failed[:k]]
+    return "\n".join(lines)
