@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch_geometric.data import Data
 from torch_geometric.nn.models import GCN
@@ -18,8 +19,6 @@ from benchmarks.common import cora, facebook, node_classifier
 from benchmarks.speed_report import Row, duration
 
 STATUS = Path("/proc/self/status")
-# An Explainer does its set-up, whole-graph checks included, during its first target.
-SET_UP_NODES = 1
 
 
 def _memory(field: str) -> int:
@@ -58,40 +57,47 @@ def _ready(nodes: int, degree: int) -> tuple[sg.Explainer, float]:
     model = GCN(16, 16, 2, 4).eval()
     start = time.perf_counter()
     explainer = sg.Explainer(model, data, returns="logits", progress=False)
-    for node in range(SET_UP_NODES):
-        explainer.explain(node=node, rng=0).edges  # noqa: B018
+    # The set-up, whole-graph checks included, is done during the first target.
+    explainer.explain(node=0, rng=0)
     return explainer, time.perf_counter() - start
 
 
-def _cost(explainer: sg.Explainer, count: int, **options: object) -> tuple[float, float]:
-    """The mean seconds and players of `count` nodes that the set-up has not seen."""
-    players, start = 0, time.perf_counter()
-    for node in range(SET_UP_NODES, SET_UP_NODES + count):
-        result = explainer.explain(node=node, rng=0, **options)
-        players += len(result.directed_edges)
-        result.edges  # noqa: B018
-    return (time.perf_counter() - start) / count, players / count
+def _costs(count: int, *cases: tuple[sg.Explainer, int | None]) -> list[tuple[float, float]]:
+    """Mean seconds and players over `count` new nodes, for each Explainer and number of samples.
+
+    The cases take turns, so that a busy moment on the machine slows them alike.
+    """
+    totals = np.zeros((len(cases), 2))
+    for node in range(1, count + 1):
+        for total, (explainer, n_samples) in zip(totals, cases, strict=True):
+            start = time.perf_counter()
+            result = explainer.explain(node=node, n_samples=n_samples, rng=0)
+            result.edges  # noqa: B018
+            total += time.perf_counter() - start, len(result.directed_edges)
+    return [(elapsed, players) for elapsed, players in totals / count]
 
 
 def graph_size(quick: bool) -> Iterator[Row]:
-    costs = []
-    for nodes in (1000, 10_000) if quick else (100_000, 1_000_000):
-        explainer, set_up = _ready(nodes, 10)
-        cost, players = _cost(explainer, 3 if quick else 100)
-        costs.append(cost)
+    sizes = (1000, 10_000) if quick else (100_000, 1_000_000)
+    ready = [_ready(nodes, 10) for nodes in sizes]
+    costs = _costs(3 if quick else 100, *((explainer, None) for explainer, _ in ready))
+    for nodes, (_, set_up), (cost, players) in zip(sizes, ready, costs, strict=True):
         what = f"{nodes:,} nodes, {10 * nodes:,} edges, {players:.0f} players a node"
         yield what, f"{duration(cost)} a node, after {duration(set_up)} of set-up", ""
-    yield "A node in the larger graph against the smaller", f"{costs[1] / costs[0]:.2f}x", "2x"
+    ratio = costs[1][0] / costs[0][0]
+    yield "A node in the larger graph against the smaller", f"{ratio:.2f}x", "2x"
 
 
 def budgets(quick: bool) -> Iterator[Row]:
     nodes, count = (1000, 2) if quick else (50_000, 20)
     # Players grow with the square of the degree, so each step gives about ten times as many.
-    explainers = {degree: _ready(nodes, degree)[0] for degree in (3, 10, 30)}
-    few, many = (_cost(explainers[10], count, n_samples=n)[0] for n in (2000, 20_000))
-    measured = f"{many / few:.1f}x: {duration(few)} to {duration(many)}"
-    yield "From 2,000 to 20,000 samples", measured, "about 10x"
-    costs = [_cost(explainer, count, n_samples=2000) for explainer in explainers.values()]
+    explainers = [_ready(nodes, degree)[0] for degree in (3, 10, 30)]
+    *costs, longer = _costs(count, *((each, 2000) for each in explainers), (explainers[1], 20_000))
+    yield "From 2,000 to 20,000 samples", _growth(costs[1][0], longer[0]), "about 10x"
     for (fast, few), (slow, many) in pairwise(costs):
         what = f"From {few:,.0f} to {many:,.0f} players, 2,000 samples"
-        yield what, f"{slow / fast:.1f}x: {duration(fast)} to {duration(slow)}", "about 10x"
+        yield what, _growth(fast, slow), "about 10x"
+
+
+def _growth(before: float, after: float) -> str:
+    return f"{after / before:.1f}x: {duration(before)} to {duration(after)}"

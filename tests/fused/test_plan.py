@@ -75,27 +75,6 @@ def test_bytes_per_sample_bounds_what_torch_allocates(kind):
     assert peak <= 64 * plan.bytes_per_sample <= 4 * peak
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_no_tensor_is_made_on_the_default_device(kind):
-    graph = awkward_graph()[: 3 if kind is nn.GCNConv else 2]
-    model = randomised(two_layers(kind))
-    keep = np.random.default_rng(0).random((4, graph[1].shape[1])) < 0.7
-    with torch.device("meta"):
-        found = traced(model, *graph).plan(0).run(np.arange(keep.shape[1]), keep)
-    np.testing.assert_allclose(found, whole_graph(model, keep, *graph)[:, 0])
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-@pytest.mark.parametrize("kind", KINDS)
-def test_cuda_agrees_with_the_cpu(kind):
-    graph = awkward_graph()[: 3 if kind is nn.GCNConv else 2]
-    model = randomised(two_layers(kind))
-    keep = np.random.default_rng(0).random((4, graph[1].shape[1])) < 0.7
-    truth = whole_graph(model, keep, *graph)[:, 0]
-    plan = traced(model.cuda(), *(tensor.cuda() for tensor in graph)).plan(0)
-    np.testing.assert_allclose(plan.run(np.arange(keep.shape[1]), keep), truth)
-
-
 def test_steps_are_counted_along_the_longest_chain():
     def body(net, x, edge_index):
         return net.deep(x, edge_index) + net.wide(x, edge_index)

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from surrograph._arrays import Bools, Ints, locate
+from surrograph_torch.bits import unpack
 
 OPEN, SHUT = -1, -2
 _BITS = (128 >> np.arange(8)).astype(np.uint8)
@@ -88,9 +89,12 @@ class Gates:
         bits = np.zeros((listed + 2 + self._n_inverted, len(packed)), np.uint8)
         bits[:listed] = by_edge
         bits[listed] = 255
-        # One byte per switch crosses to the device, where it becomes a number.
-        switches = torch.from_numpy(np.unpackbits(bits, axis=1, count=samples))
-        self._table = switches.to(self.device).to(self.dtype)
+        if self.device.type == "cpu":  # numpy does both steps faster than torch
+            dtype = np.float32 if self.dtype == torch.float32 else np.float64
+            self._table = torch.from_numpy(np.unpackbits(bits, 1, count=samples).astype(dtype))
+        else:
+            switches = unpack(torch.from_numpy(bits).to(self.device), samples)
+            self._table = switches.to(self.dtype, memory_format=torch.contiguous_format)
         if self._n_inverted:
             self._table[listed + 2 :] = 1 - self._table[self._originals]
 

@@ -16,9 +16,11 @@ from .messages import Aggregate, Attend
 from .values import Stage, Value
 
 # On a CPU, samples go through in slices of about this size, which stay in the cache and in memory
-# that the allocator reuses. Fewer samples than the floor would leave vector units idle.
+# that the allocator reuses. Fewer samples than the floor would leave vector units idle, so it
+# holds unless such a slice would pass the ceiling.
 _SLICE_BYTES = 8 << 20
 _SLICE_FLOOR = 64
+_SLICE_CEILING = 256 << 20
 
 
 class _Step(NamedTuple):
@@ -133,6 +135,7 @@ class Plan:
         size = len(keep)
         if self._gates.device.type == "cpu":
             size = max(_SLICE_FLOOR, _SLICE_BYTES // self.bytes_per_sample // 16 * 16)
+            size = min(size, max(1, _SLICE_CEILING // self.bytes_per_sample))
         with torch.inference_mode():
             self._gates.bind(edge_ids)
             slices = [self._replay(keep[at : at + size]) for at in range(0, len(keep), size)]
