@@ -5,6 +5,7 @@ from importlib.metadata import version
 from surrograph._errors import ModelError, StatisticsWarning, SurrographWarning
 from surrograph._explainer import Explainer, explain
 from surrograph._explanation import Explanation
+from surrograph._findings import Findings, aggregate
 from surrograph._graph import Graph
 from surrograph._many import Failure
 from surrograph._plugins import hookimpl, register_sampler, register_surrogate
@@ -23,6 +24,7 @@ __all__ = [
     "Explainer",
     "Explanation",
     "Failure",
+    "Findings",
     "Graph",
     "Interactions",
     "Lasso",
@@ -36,6 +38,7 @@ __all__ = [
     "Subgraph",
     "Surrogate",
     "SurrographWarning",
+    "aggregate",
     "explain",
     "hookimpl",
     "load",

@@ -1,5 +1,6 @@
 """One target, from start to end: players, sampler, predictor, surrogate, Explanation."""
 
+import zlib
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -14,7 +15,7 @@ from surrograph._explanation.explanation import analyse
 from surrograph._explanation.provenance import Provenance, Source
 from surrograph._inference import collect, default_budget
 from surrograph._options import Options, as_json
-from surrograph._players import Players, Task, choose_players
+from surrograph._players import HELD, Players, Task, choose_players
 from surrograph._players.features import feature_players
 from surrograph._plugins import make_sampler, make_surrogate, registry
 from surrograph._predictors import Adapter, Oracle, Predictor, Readout
@@ -53,8 +54,7 @@ def explain_task(
         precision=options.precision,
         contrasts=_all_contrasts(players, remove) if options.precision else None,
         confidence=options.confidence,
-        # Targets draw apart, and alike whether they are explained alone or among others.
-        rng=np.random.default_rng([seed, *(task.anchors or [players.n])]),
+        rng=_generator(seed, task, players),
     )
     baseline = _baseline(oracle)
     provenance = Provenance(
@@ -87,6 +87,14 @@ def seed_of(rng: Any) -> int:
         raise ValueError(
             f"rng must be a whole number, 0 or more, or a numpy Generator; got {rng!r}."
         ) from error
+
+
+def _generator(seed: int, task: Task, players: Players) -> np.random.Generator:
+    """Targets draw apart, and alike whether they are explained alone or among others."""
+    if task.anchors:
+        return np.random.default_rng([seed, *task.anchors])
+    structure = players.edge_ends[:, players.edge_row != HELD].astype("<i8").tobytes()
+    return np.random.default_rng([seed, players.n, zlib.crc32(structure)])
 
 
 def read_outputs(

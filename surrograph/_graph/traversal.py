@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from surrograph._arrays import Ints, locate
 
@@ -17,11 +18,14 @@ class Neighbours:
 
     def __init__(self, edge_index: Ints, num_nodes: int) -> None:
         self._edge_index = edge_index
-        self._order = [np.argsort(ends, kind="stable") for ends in edge_index]
-        self._starts = [
-            np.concatenate([[0], np.cumsum(np.bincount(ends, minlength=num_nodes))])
-            for ends in edge_index
-        ]
+        # Building a CSR matrix is a counting sort, several times faster than argsort.
+        ids, shape = (
+            np.arange(edge_index.shape[1]),
+            (max(1, num_nodes), max(1, edge_index.shape[1])),
+        )
+        by_end = [csr_array((np.ones(len(ids), bool), (ends, ids)), shape) for ends in edge_index]
+        self._order = [matrix.indices.astype(np.int64) for matrix in by_end]
+        self._starts = [matrix.indptr.astype(np.int64) for matrix in by_end]
 
     def edges_at(self, nodes: Ints, flow: Flow = "both") -> Ints:
         """The sorted ids of the edges of `nodes`."""
