@@ -1,18 +1,21 @@
 """PyTorch Geometric models and graphs. Importing this package imports no torch."""
 
-import importlib
+import importlib.util
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from surrograph import hookimpl
 from surrograph.extend import Adapter, Options
 
 if TYPE_CHECKING:
+    from surrograph_pyg._bridge import SurrographExplainer
+    from surrograph_pyg._compare import compare
     from surrograph_pyg._demo import karate_club
 
-__all__ = ["karate_club"]
+__all__ = ["SurrographExplainer", "compare", "karate_club"]
 
-_HOMES = {"karate_club": "_demo"}
+_HOMES = {"SurrographExplainer": "_bridge", "compare": "_compare", "karate_club": "_demo"}
 
 
 def __getattr__(name: str) -> Any:
@@ -36,3 +39,16 @@ def surrograph_adapter(model: Any, graph: Any, options: Options) -> Adapter | No
 def surrograph_split(graphs: Any) -> Any:
     pyg = sys.modules.get("torch_geometric.data")
     return graphs.to_data_list() if pyg is not None and isinstance(graphs, pyg.Batch) else None
+
+
+@hookimpl
+def surrograph_demos() -> dict[str, Any]:
+    return {name: partial(_load_demo, name) for name in ("karate", "cora")}
+
+
+def _load_demo(name: str, root: Any) -> Any:
+    if not all(map(importlib.util.find_spec, ("torch", "torch_geometric"))):
+        raise ImportError("The demo needs PyTorch Geometric: pip install 'surrograph[pyg]'")
+    from surrograph_pyg._demo import load
+
+    return load(name, root)

@@ -1,0 +1,247 @@
+"""surrograph as an algorithm of `torch_geometric.explain`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch_geometric import explain as pyg
+
+from surrograph import Explainer, Explanation
+from surrograph._arrays import Floats, to_numpy
+from surrograph._explanation.naming import edge_positions
+from surrograph._options import Options
+from surrograph._pipeline import seed_of
+from surrograph._players import HELD
+from surrograph_pyg._bridge_inputs import Arguments, node_type_of, read_arguments
+from surrograph_torch.session import evaluating
+
+_FROM_PYG = ("forward", "returns", "remove")
+# Each statistic's value for what was not sampled.
+_UNSAMPLED = {"coef": 0.0, "std_err": 0.0, "ci_low": 0.0, "ci_high": 0.0, "pvalue": 1, "qvalue": 1}
+_TABLES = {"edges": "directed_edges", "nodes": "nodes", "features": "features"}
+
+
+@dataclass(frozen=True)
+class _Target:
+    """One row of the model's output. `sign` is -1 where the negative class is explained."""
+
+    graph: Any
+    request: Mapping[str, Any]
+    output: int
+    sign: int
+    # For one graph of a batch, where its nodes and edges are in the batch.
+    places: Mapping[Any, torch.Tensor]
+
+
+class SurrographExplainer(pyg.ExplainerAlgorithm):
+    """Pass this as the `algorithm` of a PyG `Explainer`. `options` are those of `sg.explain`.
+
+    `edge_mask` and `node_mask` are importances from 0 to 1. The signed statistics are beside them
+    as `edge_coef`, `edge_std_err` and so on; see docs/comparing.md.
+
+    On a heterogeneous graph, `edge_type` names the relation of the links to explain, and
+    `node_type` the type of the nodes if their number does not tell.
+    """
+
+    def __init__(self, *, node_type: str | None = None, edge_type: Any = None, **options: Any):
+        super().__init__()
+        if taken := [name for name in _FROM_PYG if name in options]:
+            raise TypeError(f"{taken[0]}= follows from the PyG Explainer's settings. Leave it out.")
+        Explainer(None, **options)  # checks them
+        if options.get("output") == "all":
+            raise ValueError("A PyG explanation is of one output. For all, use sg.explain.")
+        self.node_type, self.edge_type, self.options = node_type, edge_type, options
+
+    def supports(self) -> bool:
+        return True
+
+    def forward(
+        self, model: Any, x: Any, edge_index: Any, *, target: Any, index: Any = None, **kwargs: Any
+    ) -> Any:
+        level, config = self.model_config.task_level.value, self.explainer_config
+        device = next(iter(x.values())).device if isinstance(x, Mapping) else target.device
+        with evaluating(model, device):
+            outputs = model(x, edge_index, **kwargs)
+        arguments = read_arguments(model, level, {"x": x, "edge_index": edge_index, **kwargs})
+        outputs = outputs.reshape(
+            1 if level == "graph" and not arguments.batch else len(outputs), -1
+        )
+        rows = _rows(index, len(outputs), level)
+        targets = [self._target(arguments, outputs, target, row) for row in rows]
+        options = self.options | {
+            "forward": arguments.forward,
+            "returns": self._returns(outputs.shape[1]),
+            "rng": seed_of(self.options.get("rng")),
+        }
+        explainer = Explainer(model, **options)
+
+        removed = ["edges"] * (config.edge_mask_type is not None)
+        if config.node_mask_type is not None:
+            removed.append("nodes" if config.node_mask_type.value == "object" else "features")
+        graph = arguments.graph
+        found = pyg.HeteroExplanation() if isinstance(x, Mapping) else pyg.Explanation()
+        # One run for each kind, as removing nodes beside edges would scale the edges' effects.
+        for kind in removed:
+            results = [
+                explainer.explain(graph=t.graph, **t.request, output=t.output, remove=kind)
+                for t in targets
+            ]
+            for row, result in zip(rows, results, strict=True):
+                _check_prediction(result, outputs[row])
+            self._fill(found, graph, kind, list(zip(targets, results, strict=True)), device)
+            if kind == removed[0] and len(results) == 1:
+                found.surrograph = results[0]
+        return found
+
+    def _target(self, arguments: Arguments, outputs: Any, labels: Any, row: int) -> _Target:
+        level, mode = self.model_config.task_level.value, self.model_config.mode.value
+        graph, request, places = arguments.graph, {}, {}
+        typed = hasattr(graph, "node_types")
+        if level == "graph":
+            graph, places = arguments.part(row)
+        elif level == "node":
+            kind = typed and node_type_of(graph, len(outputs), self.node_type)
+            request = {"node": (kind, row) if typed else row}
+        else:
+            relation = [self.edge_type or arguments.forward.pairs_key] * typed
+            if relation == [None]:
+                raise ValueError(
+                    "Say which relation the pairs are of, as in "
+                    "SurrographExplainer(edge_type=('user', 'rates', 'movie'))."
+                )
+            request = {"link": (*relation, *arguments.pairs[:, row].tolist())}
+
+        width, output = outputs.shape[1], self.options.get("output")
+        if mode == "multiclass_classification":
+            output = int(labels.reshape(-1)[row]) if output is None else output
+            return _Target(graph, request, output, 1, places)
+        if output is None and width > 1:
+            raise ValueError(
+                f"The model has {width} outputs. Choose one with SurrographExplainer(output=)."
+            )
+        output = output or 0
+        against = mode != "regression" and not labels.reshape(-1, width)[row, output]
+        return _Target(graph, request, output, -1 if against else 1, places)
+
+    def _returns(self, width: int) -> str:
+        mode, given = self.model_config.mode.value, self.model_config.return_type.value
+        if mode == "regression":
+            return "values"
+        multilabel = mode == "binary_classification" and width > 1
+        return "multilabel_" * multilabel + ("logits" if given == "raw" else given)
+
+    def _fill(
+        self,
+        found: Any,
+        graph: Any,
+        kind: str,
+        pairs: list[tuple[_Target, Explanation]],
+        device: Any,
+    ) -> None:
+        """Write one kind of player's mask and statistics, for all types, into `found`."""
+        stores = graph.edge_stores if kind == "edges" else graph.node_stores
+        sizes = [
+            s.x.shape[1] if kind == "features" else s.num_edges if kind == "edges" else s.num_nodes
+            for s in stores
+        ]
+        starts = dict(zip((s._key for s in stores), np.cumsum([0, *sizes]), strict=False))
+        fields = _summed([_fields(target, exp, kind, starts, sum(sizes)) for target, exp in pairs])
+        rank_by = self.options.get("rank_by", Options.rank_by)
+        weight = fields.pop("importance", fields["coef"])
+        weight = weight.clip(min=0) if rank_by == "support" else np.abs(weight)
+        fields["mask"] = weight / (weight.max(initial=0) or 1)
+        for target, exp in pairs if kind == "nodes" else ():
+            fields["mask"][_placed(target, exp, "node", exp._provenance.task.anchors, starts)] = 1
+
+        for store, size in zip(stores, sizes, strict=True):
+            place = found if store._key is None else found[store._key]
+            for name, values in fields.items():
+                part = torch.tensor(values[starts[store._key] :][:size], device=device)
+                if name == "mask" and kind != "edges":
+                    place.node_mask = self._node_mask(part.float(), kind, store.num_nodes)
+                else:
+                    place[f"{kind[:-1]}_{name}"] = part.float() if name == "mask" else part
+
+    def _node_mask(self, mask: Any, kind: str, n_nodes: int) -> Any:
+        if kind == "nodes":
+            return mask[:, None]
+        if self.explainer_config.node_mask_type.value == "common_attributes":
+            return mask[None]
+        # A feature is switched off for all nodes at once, so every node has the same row.
+        return mask.repeat(n_nodes, 1)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
+        return f"SurrographExplainer({shown})"
+
+
+def _rows(index: Any, n_rows: int, level: str) -> list[int]:
+    if index is None:
+        if level == "node":
+            raise ValueError("Pass index=, the node or nodes to explain.")
+        return list(range(n_rows))
+    try:
+        rows = np.unique(np.arange(n_rows)[to_numpy(index)]).tolist()
+    except IndexError as error:
+        raise ValueError(f"index= must pick from the model's {n_rows} rows: {error}.") from error
+    if not rows:
+        raise ValueError("index= picks no row of the model's output.")
+    return rows
+
+
+def _check_prediction(result: Explanation, expected: torch.Tensor) -> None:
+    ours, theirs = result._provenance.prediction, to_numpy(expected.double())
+    if not np.allclose(ours, theirs, rtol=0, atol=1e-3 * np.abs(theirs).max() + 1e-6):
+        raise ValueError(
+            f"The model's output for {result._provenance.task.label} depends on the other graphs "
+            "or pairs in the call. Pass this one alone."
+        )
+
+
+def _placed(
+    target: _Target, exp: Explanation, unit: str, ids: Any, starts: Mapping[Any, int]
+) -> Any:
+    """The positions of a result's nodes or edges among all those of the call."""
+    schema, ids = exp._analysis.players.schema, np.array(ids, dtype=np.int64)
+    kinds, ids = (schema.split_edges if unit == "edge" else schema.split_nodes)(ids)
+    for kind, key in enumerate(
+        (schema.edge_types if unit == "edge" else schema.node_types) or [None]
+    ):
+        own = ids[kinds == kind]
+        own = to_numpy(target.places[unit, key])[own] if target.places else own
+        ids[kinds == kind] = starts[key] + own
+    return ids
+
+
+def _fields(
+    target: _Target, exp: Explanation, kind: str, starts: Mapping[Any, int], size: int
+) -> dict[str, Floats]:
+    players = exp._analysis.players
+    found = {name: v[:, 0] for name, v in exp._analysis.statistics(_TABLES[kind]).items()}
+    if target.sign < 0:
+        found |= {"coef": -found["coef"], "ci_low": -found["ci_high"], "ci_high": -found["ci_low"]}
+    if kind == "features":
+        rows, at = players.feature_switch - players.feature_switch.min(), slice(None)
+    elif kind == "nodes":
+        ids = players.node_id[players.node_switch != HELD]
+        rows, at = slice(None), _placed(target, exp, "node", ids, starts)
+    else:
+        ids = players.edge_id[edge_positions(players, "directed_edges")]
+        rows, at = slice(None), _placed(target, exp, "edge", ids, starts)
+    fields = {}
+    for name, rest in (_UNSAMPLED | {"importance": 0.0}).items():
+        if name in found:
+            fields[name] = np.full(size, rest, dtype=np.float64)
+            fields[name][at] = found[name][rows]
+    return fields
+
+
+def _summed(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
+    """Effects on the sum of the targets' outputs. Targets are sampled apart, so variances add."""
+    if len(parts) == 1:
+        return parts[0]
+    names = [name for name in ("coef", "importance") if name in parts[0]]
+    totals = {name: np.sum([part[name] for part in parts], axis=0) for name in names}
+    return totals | {"std_err": np.linalg.norm([part["std_err"] for part in parts], axis=0)}
