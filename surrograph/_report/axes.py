@@ -1,9 +1,10 @@
-"""What all matplotlib plots share. Only this file's `new_axes` may be the first to import it."""
+"""What all matplotlib plots share. Call `new_axes` first: it says so if matplotlib is missing."""
 
 from functools import cache
 from typing import Any
 
 from surrograph._report import colours
+from surrograph._report.text import MINUS
 
 # Matplotlib's own font has no Chinese, Japanese, Korean, Indic or Thai letters.
 _WIDER_FONTS = (
@@ -30,7 +31,10 @@ def new_axes(ax: Any, width: float, height: float) -> Any:
         raise ImportError(
             "Plots need matplotlib: pip install 'surrograph[plot]'. to_html() works without it."
         ) from error
-    return plt.subplots(figsize=(width, height), layout="constrained")[1]
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+    layout = ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1)
+    return plt.subplots(figsize=(width, height), layout=layout)[1]
 
 
 def literal(**style: Any) -> dict[str, Any]:
@@ -53,7 +57,9 @@ def frame_rows(ax: Any, names: list[str], values: list[str], title: str, xlabel:
         side.tick_params(axis="y", length=0, pad=8)
     tidy(ax, title, xlabel)
     ax.spines["left"].set_visible(False)
-    ax.locator_params(axis="x", nbins=6)
+    ax.locator_params(axis="x", nbins=5)
+    # A shared power of ten would be written over the label.
+    ax.xaxis.set_major_formatter(lambda value, _: f"{value:.8g}".replace("-", MINUS))
     ax.grid(False, axis="y")
 
 

@@ -13,6 +13,10 @@ from surrograph._arrays import Floats
 from surrograph._report import colours
 from surrograph._report.text import ems
 
+_COLLISION = 20  # what it costs a label to touch another
+# Outlines after the circle: corners, their turn, and how far every other one reaches.
+_SYMBOLS = [(3, 0, 1), (4, 0, 1), (3, np.pi, 1), (10, 0, 0.55), (5, 0, 1), (8, 0, 0.5), (6, 0, 1)]
+
 
 @dataclass(frozen=True, eq=False)
 class Shape:
@@ -32,7 +36,7 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class Label:
-    """Text centred on `at`; or, if `tilt` is given, ending there."""
+    """Text that ends at `at`, is centred on it or starts there, for a `side` of -1, 0 or 1."""
 
     at: Floats
     text: str
@@ -40,7 +44,8 @@ class Label:
     colour: str = colours.INK
     bold: bool = False
     halo: bool = False
-    tilt: float = 0
+    side: int = 0
+    tilt: float = 0  # in degrees, for text that ends at `at`
     mark: str = ""
 
     @property
@@ -48,7 +53,8 @@ class Label:
         """The two opposite corners."""
         width = ems(self.text) * self.size * (1.1 if self.bold else 1)
         if not self.tilt:
-            return self.at + np.outer([-0.5, 0.5], [width, 1.15 * self.size])
+            middle = self.at + np.array([self.side * width / 2, 0])
+            return middle + np.outer([-0.5, 0.5], [width, 1.15 * self.size])
         angle = np.radians(self.tilt)
         reach = np.array([[-width * np.cos(angle), 0], [0, width * np.sin(angle)]])
         return self.at + reach + np.outer([-0.5, 0.5], [self.size, self.size])
@@ -81,7 +87,7 @@ class Canvas:
         points = np.vstack(corners or [np.zeros((1, 2))])
         return np.array([points.min(axis=0) - 8, points.max(axis=0) + 8])
 
-    def place(self, options: list[Label], avoid: Floats, *, insist: bool) -> None:
+    def place(self, options: list[Label], avoid: Floats, *, insist: bool) -> Label | None:
         """Add the option that covers least, where earlier ones are preferred.
 
         `avoid` has a row of x, y and weight per point to keep clear. Without `insist`, a label that
@@ -94,9 +100,13 @@ class Canvas:
             overlap = np.minimum(taken[:, 1], high) - np.maximum(taken[:, 0], low)
             inside = ((avoid[:, :2] > low) & (avoid[:, :2] < high)).all(axis=1)
             covered = np.maximum(overlap, 0).prod(axis=1)
-            costs.append((covered + 20 * (covered > 0)).sum() + avoid[inside, 2].sum() + order / 4)
-        if insist or min(costs) < 20:
-            self.labels.append(options[int(np.argmin(costs))])
+            costs.append(
+                (covered + _COLLISION * (covered > 0)).sum() + avoid[inside, 2].sum() + order / 8
+            )
+        if not insist and min(costs) >= _COLLISION:
+            return None
+        self.labels.append(options[int(np.argmin(costs))])
+        return self.labels[-1]
 
 
 def capsule(at: Floats, half_width: float, radius: float) -> Floats:
@@ -119,9 +129,6 @@ def symbol(at: Floats, kind: int, radius: float) -> Floats:
     turn = 2 * np.pi * np.arange(corners) / corners + turned
     reach = radius * 1.3 * np.where(np.arange(corners) % 2, dent, 1)
     return at + reach[:, None] * np.column_stack([np.sin(turn), -np.cos(turn)])
-
-
-_SYMBOLS = [(3, 0, 1), (4, 0, 1), (3, np.pi, 1), (10, 0, 0.55), (5, 0, 1), (8, 0, 0.5), (6, 0, 1)]
 
 
 def curve(start: Floats, end: Floats, bend: float, *, arch: bool = False) -> Floats:

@@ -7,6 +7,7 @@ OPPOSES = "#2469c8"
 TRIVIAL = "#d4d7dc"
 INK = "#1d2330"
 MUTED = "#667080"
+OUTLINE = "#98a0ad"
 RULE = "#e6e8ec"
 PAPER = "#ffffff"
 

@@ -24,9 +24,9 @@ def draw_forest(
     rows: pd.DataFrame, *, q: float = 0.05, title: str = "", xlabel: str = "", ax: Any = None
 ) -> Any:
     """Draw on `ax`, or on a new figure of a fitting size, and return the axes."""
-    names = [text.one_line(name, 48) for name in rows["name"]]
-    width = 5.8 + max(map(text.ems, names), default=0) * 10 / 72
-    ax = new_axes(ax, width, 1.4 + 0.28 * max(len(rows), 2))
+    names = [text.one_line(name, 80) for name in rows["name"]]
+    width = 6.2 + max(map(text.ems, names), default=0) * 10 / 72
+    ax = new_axes(ax, width, 1.6 + 0.28 * max(len(rows), 2))
     solid, at = clear(rows, q), np.arange(len(rows))
     inks = [
         colours.of_sign(c) if s else colours.MUTED for c, s in zip(rows["coef"], solid, strict=True)

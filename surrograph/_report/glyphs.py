@@ -26,6 +26,7 @@ class Glyphs:
     labels: list[Label]  # those with a fixed place
     captions: list[str]  # per node: what to write beside it, if there is room
     worded: bool = False  # whether the labels are inside the outlines
+    fanned: bool = False  # whether the nodes are in rows, with room to their sides
     bond: float = 6  # a bond's length; in a network, the widest edge's width
     strokes: list[Shape] | None = None  # a molecule's formula
     kinds: dict[int, str] = field(default_factory=dict)  # the node types, for a legend
@@ -46,8 +47,14 @@ def glyphs(view: View, scene: Scene, layout: Layout, size: tuple[float, float]) 
     if worded:
         half = np.column_stack([np.maximum(10, widths * (FONT - 1) / 2 + 4), np.full(n, 10)])
     room = np.array(size) - (30 if worded else [30 + 1.4 * FONT * widths.mean(), 44])
+    degrees = np.bincount(scene.ends.ravel(), minlength=n)
+    hub = degrees[scene.anchors].sum() >= 10 and scene.ends.shape[1] < 1.5 * n
+    fanned = bool(hub and not worded and layout.xy is None)
     if layout.xy is not None:
         xy = _fitted(layout.xy[scene.node], room, np.inf)
+    elif fanned:
+        xy = layouts.fan(n, scene.ends, scene.anchors)
+        xy *= [110, -np.clip(room[1] / max(np.ptp(xy[:, 1]), 1), 17, 28)]
     else:
         link = scene.anchors[:, None] if len(scene.anchors) == 2 else np.empty((2, 0), dtype=int)
         xy = layouts.spread(n, np.hstack([scene.ends, link]))
@@ -61,7 +68,7 @@ def glyphs(view: View, scene: Scene, layout: Layout, size: tuple[float, float]) 
         return Glyphs(xy, half, outlines, labels, [""] * n, worded)
     outlines = [canvas.symbol(at, kind, half[0, 0]) for at, kind in zip(xy, kinds, strict=True)]
     legend = {k: one_line(name, 26) for k, name in enumerate(schema.node_types) if k in kinds}
-    return Glyphs(xy, half, outlines, [], words, bond=6 if n <= 60 else 4, kinds=legend)
+    return Glyphs(xy, half, outlines, [], words, False, fanned, 6 if n <= 60 else 4, kinds=legend)
 
 
 def _words(view: View, scene: Scene) -> list[str]:
@@ -88,7 +95,9 @@ def _sentence(words: list[str], width: float) -> Glyphs:
         return Glyphs(xy, half, outlines, labels, [""] * n, worded=True, bond=5)
     xy = np.column_stack([np.arange(n) * max(15, (width - 50) / n), np.zeros(n)])
     below = xy + np.array([2, 11])
-    labels = [Label(at, word, FONT, tilt=50) for at, word in zip(below, words, strict=True)]
+    labels = [
+        Label(at, word, FONT, side=-1, tilt=50) for at, word in zip(below, words, strict=True)
+    ]
     outlines = [canvas.capsule(at, 5, 5) for at in xy]
     return Glyphs(xy, np.full((n, 2), 5.0), outlines, labels, [""] * n, bond=5)
 
@@ -99,21 +108,26 @@ def _atoms(view: View, scene: Scene, layout: Layout, size: tuple[float, float]) 
     extent = np.maximum(np.ptp(formula.xy, axis=0), 1e-9)
     bond = float(np.clip(((np.array(size) - 60) / extent).min(), 24, 54))
     scale, font = np.array([bond, -bond]), min(14, 0.36 * bond)
-    strokes = [Shape(stroke * scale, colours.INK, 1.3) for stroke in formula.strokes]
-    labels = []
-    for at, symbol in zip(formula.xy * scale, formula.symbols, strict=True):
-        if symbol:
-            backing = canvas.capsule(at, ems(symbol) * font / 2 + 1.5, 0.66 * font)
-            strokes.append(Shape(backing, colours.PAPER, 0.1, colours.PAPER))
-            plain = symbol in ("C", "H")
-            labels.append(Label(at, symbol, font, colours.MUTED if plain else colours.INK))
+    atoms, written = formula.xy * scale, np.array([bool(symbol) for symbol in formula.symbols])
+    labels = [
+        Label(at, symbol, font, colours.MUTED if symbol in ("C", "H") else colours.INK)
+        for at, symbol in zip(atoms, formula.symbols, strict=True)
+        if symbol
+    ]
+    radius = np.where(written, 0.75, 0.5) * font
+    widths = np.maximum(radius, [ems(symbol) * font / 2 + 2.5 for symbol in formula.symbols])
+    half, strokes = np.column_stack([widths, radius]), []
+    for pair, stroke in formula.strokes:
+        # A bond stops short of a written atom.
+        along = (stroke[1] - stroke[0]) * scale
+        along /= max(float(np.linalg.norm(along)), 1e-9)
+        gaps = written[pair] * np.linalg.norm(half[pair] * along, axis=1) * [1, -1]
+        strokes.append(Shape(stroke * scale + np.outer(gaps, along), colours.INK, 1.3))
     ids = view.players.node_id[scene.node]
-    xy, radius = formula.xy[ids] * scale, 0.66 * font + 2.5
-    widths = [max(radius, ems(formula.symbols[i]) * font / 2 + 4) for i in ids]
-    half = np.column_stack([widths, np.full(len(ids), radius)])
+    xy, half = atoms[ids], half[ids]
     outlines = [canvas.capsule(at, *extent) for at, extent in zip(xy, half, strict=True)]
     captions = [one_line(view.node_keys[node], 12) for node in scene.node]
-    return Glyphs(xy, half, outlines, labels, captions, bond=bond, strokes=strokes)
+    return Glyphs(xy, half, outlines, labels, captions, worded=True, bond=bond, strokes=strokes)
 
 
 def _fitted(xy: Floats, room: Floats, most: float, stretch: float = 1) -> Floats:

@@ -79,7 +79,7 @@ def _paint(ax: Any, drawn: Canvas, scale: float) -> None:
             fontsize=label.size * scale,
             color=label.colour,
             fontweight="bold" if label.bold else "normal",
-            ha="right" if label.tilt else "center",
+            ha=("center", "left", "right")[label.side],
             va="center_baseline",
             rotation=label.tilt,
             rotation_mode="anchor",

@@ -20,14 +20,14 @@ from surrograph._report.picture import picture
 from surrograph._report.text import Destination
 from surrograph._report.view import BOTH_WAYS, NOUNS, ONE_WAY, View
 
-_DRAWN = 40
+_DRAWN = 36
 
 
 def to_html(
     exp: Explanation,
     path: Destination = None,
     *,
-    k: int = 12,
+    k: int = 10,
     layout: Any = None,
     class_names: Any = None,
     title: str | None = None,
@@ -61,7 +61,7 @@ def to_html(
 
 def to_notebook(exp: Explanation) -> str:
     view = View(exp)
-    drawn = _picture(view, None, (400, 290), leading=12, k=None, q=view.q)
+    drawn = _picture(view, None, (380, 290), leading=12, k=None, q=view.q)
     return render("notebook.html", **_shared(view, 8), title=story.headline(view), drawn=drawn)
 
 
@@ -75,13 +75,16 @@ def _picture(view: View, layout: Any, size: tuple[float, float], **choice: Any) 
 
 def _shared(view: View, k: int) -> dict[str, Any]:
     table = view.table(None)
+    cells = forest_cells(view.rows(table, k), view.q)
     return {
         "view": view,
         "drivers": story.drivers(view),
-        "cells": forest_cells(view.rows(table, k), view.q),
+        "cautions": story.cautions(view),
+        "cells": cells,
         "table": table,
         "noun": NOUNS[table],
         "total": len(view.order(table)),
+        "wordy": any(len(cell["name"]) > 22 for cell in cells),
     }
 
 

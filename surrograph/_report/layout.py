@@ -32,13 +32,10 @@ def resolve(view: View, layout: Any) -> Layout:
         return Layout("given", _given(view, layout))
     if layout not in ("auto", "network", "sentence", "molecule"):
         raise unknown("layout", layout, ("auto", "network", "sentence", "molecule"))
-    if layout in ("auto", "molecule"):
+    if layout in ("auto", "molecule") and view.molecule is not None:
         known = view.smiles_molecule is not None
-        found = view.smiles_molecule if known else molecule.from_labels(view.players)
-        if found is not None:
-            formula = molecule.formula(found, skeletal=known)
-            caption = "" if known else "Bond orders are not shown."
-            return Layout("molecule", formula.xy[view.players.node_id], formula, caption)
+        formula = molecule.formula(view.molecule, skeletal=known)
+        return Layout("molecule", None, formula, "" if known else "Bond orders are not shown.")
     if layout == "molecule":
         if not molecule.available():
             raise ImportError("Drawing a molecule needs RDKit: pip install rdkit.")
@@ -73,6 +70,39 @@ def spread(n: int, ends: Ints) -> Floats:
     xy = xy @ np.linalg.svd(xy - xy.mean(axis=0), full_matrices=False)[2].T
     pairs = np.triu_indices(n, 1)
     return xy / np.median(np.linalg.norm(xy[pairs[0]] - xy[pairs[1]], axis=1) / steps[pairs])
+
+
+def fan(n: int, ends: Ints, anchors: Ints) -> Floats:
+    """A tree that opens left and right from the anchors: one unit to a side, and one a row.
+
+    Every node has a row to itself, so that a hub's many neighbours all have room for their names.
+    """
+    import networkx as nx
+
+    graph = nx.empty_graph(n)
+    graph.add_edges_from(ends.T.tolist())
+    roots = list(dict.fromkeys(anchors.tolist()))
+    paths = nx.multi_source_dijkstra_path(graph, roots)
+    graph.remove_nodes_from(roots)
+    tree = nx.empty_graph(n, nx.DiGraph)
+    # Depth first, so that siblings with an edge between them are next to each other.
+    for node in nx.dfs_preorder_nodes(graph):
+        tree.add_edge(paths[node][-2] if node in paths else roots[0], node)
+
+    columns: dict[int, list[int]] = {-1: [], 1: []}
+    for root, own_side in zip(roots, (-1, 1), strict=False):
+        for child in tree[root]:
+            side = own_side if len(roots) == 2 else -1 if len(columns[-1]) < (n - 2) / 2 else 1
+            columns[side] += nx.dfs_preorder_nodes(tree, child)
+    xy, apart = np.zeros((n, 2)), 0.3 * (len(roots) == 2)
+    for side, column in columns.items():
+        rows = (len(column) - 1) / 2 - np.arange(len(column))
+        indents = np.array([len(paths[node]) - 2 if node in paths else 0 for node in column])
+        # A rounded column keeps the edges to its far rows from lying along each other.
+        reach = 1 - 0.3 * (2 * rows / max(len(column), 1)) ** 2 + 0.22 * indents
+        xy[column] = np.column_stack([side * (reach + apart), rows])
+    xy[roots, 0] = [-apart, apart][: len(roots)]
+    return xy
 
 
 def separate(xy: Floats, radius: Floats) -> Floats:

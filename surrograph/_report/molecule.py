@@ -21,7 +21,7 @@ class Formula:
 
     xy: Floats
     symbols: list[str]  # empty for a carbon that is only a corner
-    strokes: list[Floats]  # 2 x 2 each; a double bond has two
+    strokes: list[tuple[list[int], Floats]]  # two atoms and two points; a double bond has two
 
 
 def available() -> bool:
@@ -96,7 +96,8 @@ def formula(molecule: Any, *, skeletal: bool) -> Formula:
     for bond, pair in zip(molecule.GetBonds(), pairs, strict=True):
         ring = next((list(ring) for ring in rings if set(pair) <= set(ring)), None)
         centre = None if ring is None else xy[ring].mean(axis=0)
-        strokes += _strokes(xy[pair], int(bond.GetBondTypeAsDouble()), centre)
+        order = int(bond.GetBondTypeAsDouble())
+        strokes += [(pair, stroke) for stroke in _strokes(xy[pair], order, centre)]
     return Formula(xy, [_symbol(atom, skeletal) for atom in molecule.GetAtoms()], strokes)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,11 @@ import numpy as np
 from surrograph._arrays import Floats
 from surrograph._report import canvas, colours, text
 from surrograph._report import layout as layouts
+from surrograph._report.annotate import annotate
 from surrograph._report.canvas import Canvas, Handle, Label, Shape
 from surrograph._report.glyphs import FONT, Glyphs, glyphs
 from surrograph._report.scene import Scene, choose
 from surrograph._report.view import View
-
-_VALUES_SHOWN = 3
 
 
 def picture(
@@ -42,7 +40,7 @@ def picture(
     if view.made.task.level == "link":
         result.shapes.append(Shape(lines[-1], colours.INK, 1.3, dashed=True))
     _nodes(result, view, scene, nodes)
-    _annotate(result, scene, nodes, lines)
+    annotate(result, scene, nodes, lines)
     _legend(result, nodes)
     return result
 
@@ -61,9 +59,21 @@ def _lines(view: View, scene: Scene, nodes: Glyphs, style: str) -> list[Floats]:
             lines.append(canvas.curve(top[0], top[1], side * bend, arch=True))
         else:
             bend = 14 * (seen[pair] - (copies[pair] - 1) / 2)
+            if copies[pair] == 1 and style == "network":
+                bend = side * _detour(nodes, a, b)
             lines.append(canvas.curve(nodes.xy[a], nodes.xy[b], side * bend))
         seen[pair] += 1
     return lines
+
+
+def _detour(nodes: Glyphs, a: int, b: int) -> float:
+    """The least bend that keeps an edge from seeming to end at a node that it only passes."""
+    others = np.setdiff1d(np.arange(len(nodes.xy)), [a, b])
+    for bend in (0, 7, -7, 13, -13, 19, -19, 26, -26):
+        offsets = canvas.curve(nodes.xy[a], nodes.xy[b], bend)[:, None] - nodes.xy[others]
+        if (np.linalg.norm(offsets / (nodes.half[others] + 3), axis=2) > 1).all():
+            return bend
+    return 0
 
 
 def _edges(result: Canvas, view: View, scene: Scene, nodes: Glyphs, lines: list[Floats]) -> None:
@@ -85,7 +95,11 @@ def _edges(result: Canvas, view: View, scene: Scene, nodes: Glyphs, lines: list[
         mark, effect = f"e{marks.rank[edge]}", marks.effect[edge]
         if marks.lit[edge]:
             share = effect / scene.limit
-            width = nodes.bond * 0.34 if atoms else nodes.bond * (0.24 + 0.76 * abs(share))
+            width = (
+                nodes.bond * (0.16 + 0.16 * abs(share))
+                if atoms
+                else nodes.bond * (0.24 + 0.76 * abs(share))
+            )
             result.shapes += stroke(edge, colours.of_effect(share), width, mark)
         handle = Shape(_simplified(lines[edge]), "", 14, mark=mark)
         result.handles.append(Handle(handle, f"{name}: {text.signed(effect)}"))
@@ -93,6 +107,7 @@ def _edges(result: Canvas, view: View, scene: Scene, nodes: Glyphs, lines: list[
 
 def _nodes(result: Canvas, view: View, scene: Scene, nodes: Glyphs) -> None:
     marks, atoms = scene.nodes, nodes.strokes is not None
+    written = {tuple(label.at) for label in nodes.labels}
     for i, outline in enumerate(nodes.outlines):
         mark = f"n{marks.rank[i]}" if marks.rank[i] >= 0 else ""
         title = view.node_texts[scene.node[i]]
@@ -102,7 +117,10 @@ def _nodes(result: Canvas, view: View, scene: Scene, nodes: Glyphs) -> None:
             Handle(Shape(outline, "", 8, "none", mark=mark), title, scene.node[i])
         )
         if not atoms:
-            result.shapes.append(Shape(outline, "#a9b0bb", 0.9, colours.PAPER))
+            fill = colours.PAPER if nodes.worded else colours.RULE
+            result.shapes.append(Shape(outline, colours.OUTLINE, 0.9, fill))
+        elif tuple(nodes.xy[i]) in written:
+            result.shapes.append(Shape(outline, colours.PAPER, 0.1, colours.PAPER))
         if marks.lit[i]:
             colour = colours.of_effect(marks.effect[i] / scene.limit)
             # Words stay legible on a tint.
@@ -115,57 +133,13 @@ def _nodes(result: Canvas, view: View, scene: Scene, nodes: Glyphs) -> None:
     result.labels += nodes.labels
 
 
-def _annotate(result: Canvas, scene: Scene, nodes: Glyphs, lines: list[Floats]) -> None:
-    """Write names beside nodes, and values beside the leading edges, wherever there is room."""
-    edges, n = scene.edges, len(scene.node)
-    weights = np.where(edges.lit, 1 + 5 * np.abs(edges.effect) / (scene.limit or 1), 0.3)
-    avoid = [(line, w) for line, w in zip(lines, weights, strict=False)]
-    avoid += [(outline, 6) for outline in nodes.outlines]
-    avoid += [(nodes.xy, 25)]
-    points = np.vstack([np.column_stack([xy, np.full(len(xy), w)]) for xy, w in avoid])
-
-    standing = np.where(scene.nodes.lit, np.abs(scene.nodes.effect), 0)
-    for ends in scene.ends:
-        np.maximum.at(standing, ends, np.where(edges.lit, np.abs(edges.effect), 0))
-    standing[scene.anchors] = np.inf
-    centre = nodes.xy.mean(axis=0)
-    for order, i in enumerate(np.argsort(-standing, kind="stable")[:100]):
-        if nodes.captions[i] and (standing[i] or n <= 40):
-            boxed = i in scene.anchors
-            quiet = nodes.strokes is not None or not standing[i]
-            colour = colours.MUTED if quiet else colours.INK
-            size = FONT - (3 if nodes.strokes is not None else 1)
-            label = Label(nodes.xy[i], nodes.captions[i], size, colour, bold=boxed, halo=True)
-            options = _around(label, nodes.half[i] + (8 if boxed else 3), nodes.xy[i] - centre)
-            result.place(options, points, insist=order < 8 and bool(standing[i]))
-
-    lit = np.flatnonzero(edges.lit)
-    for edge in lit[np.argsort(-np.abs(edges.effect[lit]), kind="stable")][:_VALUES_SHOWN]:
-        effect, mark, line = edges.effect[edge], f"e{edges.rank[edge]}", lines[edge]
-        label = Label(line[12], text.signed(effect), FONT - 1, colours.of_sign(effect), True, True)
-        gap = np.full(2, 0.2 * nodes.bond if nodes.strokes is not None else 3.5)
-        along = line[-1] - line[0]
-        across = np.array([along[1], -along[0]])
-        across *= -1 if (result.wide and across[1] > 0) else 1
-        options = _around(replace(label, mark=mark), gap, across)
-        result.place(options, points, insist=False)
-
-
-def _around(label: Label, gap: Floats, towards: Floats) -> list[Label]:
-    """`label` on each side of its point, those that lie `towards` first."""
-    sides = np.array([[x, y] for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y], dtype=float)
-    units = sides / np.linalg.norm(sides, axis=1, keepdims=True)
-    offsets = sides * (label.box[1] - label.at) + units * gap
-    return [replace(label, at=label.at + offsets[i]) for i in np.argsort(-units @ towards)]
-
-
 def _legend(result: Canvas, nodes: Glyphs) -> None:
     (left, _), (right, bottom) = result.box
     widths = np.array([text.ems(name) * (FONT - 1) + 32 for name in nodes.kinds.values()])
     starts = (left + right - widths.sum()) / 2 + np.cumsum(widths) - widths
     for (kind, name), x, width in zip(nodes.kinds.items(), starts, widths, strict=True):
         outline = canvas.symbol(np.array([x + 10, bottom + 10]), kind, 4.5)
-        result.shapes.append(Shape(outline, colours.MUTED, 0.9, colours.PAPER))
+        result.shapes.append(Shape(outline, colours.OUTLINE, 0.9, colours.RULE))
         at = np.array([x + 4 + width / 2, bottom + 10])
         result.labels.append(Label(at, name, FONT - 1, colours.MUTED))
 

@@ -46,7 +46,7 @@ def plot(
         return draw_graph(view, k=k, q=q, layout=layout, title=title, ax=ax)
 
     table = view.table(table)
-    rows, total = view.rows(table, k or 15), len(view.order(table))
+    rows, total = view.rows(table, k or 15, 32), len(view.order(table))
     xlabel = f"Effect on the {view.quantity}"
     if rows["std_err"].gt(0).any():
         xlabel += f", with {view.level} interval"

@@ -56,8 +56,8 @@ def choose(view: View, *, room: int, leading: int, k: int | None, q: float) -> S
         node = np.union1d(np.union1d(node, ends[:, edge]), view.anchors)
         edge = np.union1d(edge, _paths(ends, n_nodes, view.anchors, node))
         node = np.union1d(node, ends[:, edge])
-        if not n_rows:
-            edge = np.flatnonzero(np.isin(ends, node).all(axis=0))[:room] if not len(edge) else edge
+        if not n_rows and not len(view.anchors):
+            edge = np.flatnonzero(np.isin(ends, node).all(axis=0))[:room]
     edges = _marks(view, "edges", np.where(edge < n_rows, edge, -1), k, q)
     nodes = _marks(view, "nodes", view.node_ranks[node], k, q)
 

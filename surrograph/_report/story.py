@@ -6,7 +6,7 @@ import numpy as np
 
 from surrograph._report import text
 from surrograph._report.forest import clear
-from surrograph._report.view import NOUNS, View
+from surrograph._report.view import BOTH_WAYS, View
 
 Phrase = tuple[str, str]  # words, and "supports", "opposes" or "" for how to show them
 
@@ -14,11 +14,18 @@ Phrase = tuple[str, str]  # words, and "supports", "opposes" or "" for how to sh
 def headline(view: View) -> str:
     """Such as "Node 7 is predicted as class 2"."""
     label, raw = text.one_line(view.made.task.label), view.made.prediction
+    level = view.made.task.level
     label = label[:1].upper() + label[1:]
-    if view.made.task.level == "graph" and view.smiles_molecule is not None:
+    if level == "graph" and view.molecule is not None:
         label = "The molecule"
+    elif view.anchors.size and view.players.node_labels is not None:
+        label = "Link " * (level == "link") + BOTH_WAYS.join(
+            view.node_texts[i] for i in view.anchors
+        )
     if view.exp._readout.exclusive(raw[None]):
         return f"{label} is predicted as {view.class_name(int(raw.argmax()))}"
+    if level == "link" and len(raw) == 1 and view.exp.scale != "raw":
+        return f"{label} has {view.quantity.split()[0]} {value(view, view.exp.prediction)}"
     return f"{label}: {view.quantity} is {value(view, view.exp.prediction)}"
 
 
@@ -34,7 +41,7 @@ def drivers(view: View) -> list[Phrase]:
     parts = view.parts
     if not len(parts):
         return [("Nothing that could be removed lies within reach of this prediction.", "")]
-    nouns = dict.fromkeys(NOUNS[table].split()[-1] for table in parts["table"].unique())
+    nouns = dict.fromkeys(view.noun(table) for table in parts["table"].unique())
     found = parts[clear(parts, view.q)]
     if not len(found):
         return [(f"No {' or '.join(nouns)} has a clear effect on the {view.quantity}.", "")]
@@ -54,12 +61,24 @@ def drivers(view: View) -> list[Phrase]:
         (f": on average it {moves} the {view.quantity} by ", ""),
         (text.number(abs(first["coef"])) + spread, ""),
     ]
-    for opening, row in zip((", followed by ", " and "), lead[1:], strict=False):
+    for opening, row in zip((". Next in that direction: ", " and "), lead[1:], strict=False):
         phrases += [(opening, ""), *_named(view, row), (f" ({text.signed(row['coef'])})", "")]
     for row, *_ in others:
-        phrases += [(". The strongest pull the other way comes from ", ""), *_named(view, row)]
+        phrases += [(". Strongest the other way: ", ""), *_named(view, row)]
         phrases.append((f" ({text.signed(row['coef'])})", ""))
     return [*phrases, (f". {_tally(view, len(found), list(nouns))}", "")]
+
+
+def cautions(view: View) -> list[str]:
+    """The result's warnings, and one for effects that only look small."""
+    exp, found = view.exp, list(view.whole.warnings)
+    largest = np.abs(view.parts["coef"].to_numpy()).max(initial=0)
+    if exp.scale == "probability" and 0 < largest < 1e-3 and abs(exp.prediction - 0.5) > 0.499:
+        found.append(
+            "The model is so sure that nothing moves its probability much. "
+            "refit(scale='margin') shows the effects on the log-odds."
+        )
+    return found
 
 
 def tiles(view: View) -> list[tuple[str, str, str]]:
@@ -67,18 +86,18 @@ def tiles(view: View) -> list[tuple[str, str, str]]:
     exp, raw = view.exp, view.made.prediction
     removed = " and ".join(view.made.remove)
     remark = view.quantity
-    if exp._readout.exclusive(raw[None]):
+    if exp.scale == "probability" and exp._readout.exclusive(raw[None]):
         chances = exp._readout.probabilities(raw[None])[0]
         rival = next(int(c) for c in np.argsort(-chances, kind="stable") if c != exp.output)
-        remark += f"; {view.class_name(rival)} has probability {text.number(chances[rival])}"
+        remark += f" ({view.class_name(rival)}: {value(view, chances[rival])})"
     fit = "the output did not vary" if np.isnan(exp.r2) else "of the output's variation explained"
     if np.isnan(exp.r2) and np.ptp(exp.samples.outputs if len(exp.samples) else 0) > 0:
         fit = "could not be measured"
     exact = exp.samples.design.exact
     return [
         ("Prediction", value(view, exp.prediction), remark),
-        ("Baseline", value(view, exp.baseline), f"the same, without the {removed} in this report"),
-        ("Fit", "\N{EM DASH}" if np.isnan(exp.r2) else f"{max(exp.r2, 0):.0%}", fit),
+        ("Baseline", value(view, exp.baseline), f"with all of this report's {removed} removed"),
+        ("Fit", "\N{EM DASH}" if np.isnan(exp.r2) else f"{int(100 * max(exp.r2, 0) + 1e-6)}%", fit),
         (
             "Samples",
             f"{len(exp.samples):,}",
@@ -94,10 +113,11 @@ def recipe(view: View) -> str:
     for name, given in exp.options.items():
         described = isinstance(given, str) and given.startswith("<") and given.endswith(">")
         lines.append(f"{name}=...,  # your {given[1:-1]}" if described else f"{name}={given!r},")
-    arguments = "".join(
-        f"    {line}\n" for line in ["model,", "graph,", *lines, f"rng={exp.seed},"]
-    )
-    return f"import surrograph as sg\n\nexp = sg.explain(\n{arguments})"
+    lines = ["model,", "graph,", *lines, f"rng={exp.seed},"]
+    arguments = " ".join(lines).removesuffix(",")
+    if len(arguments) > 44 or "#" in arguments:
+        arguments = "\n" + "".join(f"    {line}\n" for line in lines)
+    return f"import surrograph as sg\n\nexp = sg.explain({arguments})"
 
 
 def _by_sign(rows: Any) -> tuple[Any, Any]:
@@ -105,11 +125,11 @@ def _by_sign(rows: Any) -> tuple[Any, Any]:
 
 
 def _named(view: View, row: Any) -> list[Phrase]:
-    noun = NOUNS[row["table"]].split()[-1]
-    if view.smiles_molecule is not None:
-        noun = {"edge": "bond", "node": "atom"}.get(noun, noun)
-    name = text.one_line(view.part_name(row["table"], row["rank"]), 90)
-    return [(f"{noun} ", ""), (name, "supports" if row["coef"] > 0 else "opposes")]
+    name = view.part_name(row["table"], row["rank"], 48)
+    return [
+        (view.noun(row["table"]) + " ", ""),
+        (name, "supports" if row["coef"] > 0 else "opposes"),
+    ]
 
 
 def _tally(view: View, n_clear: int, nouns: list[str]) -> str:

@@ -3,7 +3,8 @@
 import math
 import os
 import unicodedata
-from pathlib import Path
+
+from surrograph._storage import replacing
 
 Destination = str | os.PathLike[str] | None
 
@@ -44,14 +45,16 @@ def counted(n: int, noun: str) -> str:
 
 
 def one_line(name: object, most: int | None = None) -> str:
-    """A name without control characters, cut to `most` characters by dropping its middle."""
+    """A name without control characters, cut to `most` characters."""
     text = str(name)
     if not text.isprintable():
         text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
     if most is None or len(text) <= most:
         return text
-    tail = (most - 1) // 3
-    return f"{text[: most - 1 - tail]}\N{HORIZONTAL ELLIPSIS}{text[len(text) - tail :]}"
+    # Names that start alike often differ at the end, in an id.
+    tail = text[max(text.rfind(" "), 0) :]
+    tail = tail if len(tail) <= most // 3 else text[-(most // 4) :] * (tail == text)
+    return f"{text[: most - 1 - len(tail)].rstrip()}\N{HORIZONTAL ELLIPSIS}{tail}"
 
 
 def ems(text: str) -> float:
@@ -66,5 +69,6 @@ def deliver(text: str, path: Destination, encoding: str = "utf-8") -> str | None
     """Write `text` to `path`, or return it if there is none."""
     if path is None:
         return text
-    Path(path).write_text(text, encoding=encoding, newline="")
+    with replacing(path) as file:
+        file.write(text.encode(encoding))
     return None

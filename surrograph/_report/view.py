@@ -65,16 +65,17 @@ class View:
         columns, order = self.analysis.statistics(table), self.order(table)
         return pd.DataFrame({name: values[order, 0] for name, values in columns.items()})
 
-    def rows(self, table: str, k: int | None) -> pd.DataFrame:
+    def rows(self, table: str, k: int | None, most: int | None = None) -> pd.DataFrame:
         """The `k` leading rows' statistics, with a `name` each."""
         rows = self.statistics(table).iloc[:k]
-        return rows.assign(name=self.names(table, np.arange(len(rows))))
+        return rows.assign(name=self.names(table, np.arange(len(rows)), most))
 
-    def names(self, table: str, ranks: Ints) -> list[str]:
+    def names(self, table: str, ranks: Ints, most: int | None = None) -> list[str]:
+        """Rows in words, with each end of an edge cut to `most` characters."""
         if table not in ("edges", "directed_edges"):
             names = naming.row_names(self._labelled, table, self.analysis.fit.pairs)
-            return [one_line(names[row]) for row in self.order(table)[ranks]]
-        nodes = self.node_texts
+            return [one_line(names[row], most and 2 * most) for row in self.order(table)[ranks]]
+        nodes = [one_line(text, most) for text in self.node_texts] if most else self.node_texts
         parts = zip(*(column[ranks] for column in self.edge_parts(table)), strict=True)
         return [
             f"{nodes[a]}{ONE_WAY if one_way else BOTH_WAYS}{nodes[b]}{suffix}"
@@ -113,8 +114,13 @@ class View:
         parts = pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
         return parts.sort_values("coef", key=np.abs, ascending=False, kind="stable")
 
-    def part_name(self, table: str, rank: int) -> str:
-        return self.names(table, np.array([rank]))[0]
+    def noun(self, table: str) -> str:
+        """What a row of `parts` is called."""
+        noun = NOUNS[table].split()[-1]
+        return noun if self.molecule is None else {"edge": "bond", "node": "atom"}.get(noun, noun)
+
+    def part_name(self, table: str, rank: int, most: int) -> str:
+        return self.names(table, np.array([rank]), most)[0]
 
     @cached_property
     def node_ranks(self) -> Ints:
@@ -145,6 +151,12 @@ class View:
     @cached_property
     def smiles_molecule(self) -> Any:
         return molecule.from_smiles(self.made.context.get("smiles"), self.players)
+
+    @cached_property
+    def molecule(self) -> Any:
+        """RDKit's molecule, from SMILES or else from element labels; None for any other graph."""
+        known = self.smiles_molecule
+        return molecule.from_labels(self.players) if known is None else known
 
     @property
     def quantity(self) -> str:

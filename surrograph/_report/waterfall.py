@@ -7,7 +7,7 @@ import pandas as pd
 
 from surrograph._report import colours, text
 from surrograph._report.axes import frame_rows, new_axes
-from surrograph._report.view import NOUNS, View
+from surrograph._report.view import View
 
 _REMAINDER = "remainder (not additive)"
 
@@ -30,9 +30,12 @@ def steps(view: View, k: int) -> pd.DataFrame:
                 "start. Use plot('forest')."
             )
         start, total = ("baseline (all removed)", view.exp.baseline), view.exp.prediction
-        kinds = [NOUNS[table].split()[-1] for table in view.parts["table"]]
+        kinds = view.parts["table"].map(view.noun)
         parts = view.parts.assign(kind=kinds, effect=view.parts["coef"])
-        names = [view.part_name(*row) for row in parts[["table", "rank"]].iloc[:k].to_numpy()]
+        names = [
+            view.part_name(table, rank, 32)
+            for table, rank in parts[["table", "rank"]].iloc[:k].to_numpy()
+        ]
     if parts["kind"].nunique() > 1:
         names = [f"{kind} {name}" for kind, name in zip(parts["kind"], names, strict=False)]
     rows = [start, *zip(names, parts["effect"], strict=False)]
@@ -48,10 +51,10 @@ def draw_waterfall(view: View, *, k: int, title: str, ax: Any) -> Any:
     rows = steps(view, k)
     effects, n = rows["effect"].to_numpy(), len(rows)
     levels = np.cumsum(effects)
-    names = [*(text.one_line(name, 48) for name in rows["name"]), "prediction"]
-    ax = new_axes(ax, 5.4 + max(map(text.ems, names)) * 10 / 72, 1.4 + 0.28 * len(names))
+    names = [*(text.one_line(name, 80) for name in rows["name"]), "prediction"]
+    ax = new_axes(ax, 5.4 + max(map(text.ems, names)) * 10 / 72, 1.5 + 0.28 * len(names))
 
-    inks = [*map(colours.of_sign, effects[1:-1]), "#aab0ba"]
+    inks = [*map(colours.of_sign, effects[1:-1]), colours.OUTLINE]
     ax.barh(range(1, n), effects[1:], 0.62, levels[:-1], color=inks, linewidth=0)
     ax.vlines(levels, np.arange(n) - 0.31, np.arange(n) + 1.31, colours.MUTED, linewidth=0.6)
     ax.scatter(levels[[0, -1]], [0, n], s=42, marker="D", color=colours.INK, zorder=3)
