@@ -76,6 +76,19 @@ def test_a_cached_model_in_training_mode_that_takes_data():
     assert_samples_are_real(result, randomised(Classifier(nn.GCNConv)), graph)
 
 
+def test_a_link_model_with_encode_and_decode():
+    x, edge_index, _ = awkward_graph()
+    model = randomised(nn.GAE(Classifier(nn.SAGEConv)))
+    data, pair = Data(x=0.3 * x, edge_index=edge_index), torch.tensor([[3], [7]])
+    result = sg.explain(model, data, link=(3, 7), n_samples=20, returns="values", rng=0)
+    assert result.path == "fused"
+    with torch.no_grad():
+        kept = [edge_index[:, result.samples.adj_mask(i)] for i in range(20)]
+        truth = [model.decode(model.encode(data.x, edges), pair).item() for edges in kept]
+    assert np.ptp(truth) > 1e-3
+    np.testing.assert_allclose(result.samples.outputs, truth)
+
+
 def test_edges_that_cannot_reach_the_output_are_exact_zeros():
     # A path 0 - 1 - 2: in two steps, nothing that 1 sends to 2 comes back to 0.
     graph = awkward_graph()[0][:3], torch.tensor([[1, 0, 2, 1], [0, 1, 1, 2]])
