@@ -36,8 +36,8 @@ def to_statsmodels(design: Design, outputs: Floats, names: Sequence[Any]) -> Any
     masks = design.masks
     if (fixed := masks.all(axis=0) | ~masks.any(axis=0)).any():
         raise ValueError(
-            f"Player {names[int(fixed.argmax())]} is the same in every sample, and statsmodels would "
-            "give it part of the intercept. Raise n_samples."
+            f"Player {names[int(fixed.argmax())]} is the same in every sample, and statsmodels "
+            "would give it part of the intercept. Raise n_samples."
         )
     x = pd.DataFrame(np.column_stack([np.ones(len(masks)), masks]), columns=["const", *names])
     y = pd.Series(outputs, name="output")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surrograph._arrays import Floats, Ints
+from surrograph._offload import offloaded
 from surrograph._samplers.design import Bytes, Design, count_ones
 from surrograph._surrogates.estimates import Estimates
 
@@ -26,6 +27,8 @@ def pieces(length: int, width: int, entries: int = _CACHE) -> Iterator[slice]:
 
 def masked_sums(bits: Bytes, values: Floats) -> Floats:
     """For each packed row, the sum of the rows of `values` where it is 1, in single precision."""
+    if (elsewhere := offloaded(bits, values)) is not None:
+        return elsewhere
     n = len(values)
     size = np.abs(values).max() or 1.0
     single = (values / size).astype(np.float32, order="F")
