@@ -51,10 +51,9 @@ class Names:
             # The graph holds the rest, so only what must be passed beside it is.
             sources = {p.name: sources[p.name] for p in required if p.name in sources} | pairs
             sources[first.name] = GRAPH
-        for parameter in required:
-            if parameter.name not in sources:
-                if source := self._by_place(parameter, parameter is first, sources, link):
-                    sources[parameter.name] = source
+        for parameter in [p for p in required if p.name not in sources]:
+            if source := self._by_place(parameter, parameter is first, sources, link):
+                sources[parameter.name] = source
         if any(p.name not in sources for p in required):
             code = {name: self._code(source) for name, source in sources.items()}
             raise cannot_supply(parameters, code, self._items, link)

@@ -18,7 +18,7 @@ def surrograph_task(graph: Graph, request: Mapping[str, Any]) -> Task | None:
 
 def _link_task(graph: Graph, link: Any) -> Task:
     schema = graph.schema
-    link = link.tolist() if hasattr(link, "tolist") else link
+    link = link.reshape(-1).tolist() if hasattr(link, "reshape") else link
     if not isinstance(link, tuple | list) or len(link) != 2 + schema.heterogeneous:
         form = "(edge_type, source, target)" if schema.heterogeneous else "(source, target)"
         raise ValueError(f"A link of this graph is {form}; got {link!r}.")
@@ -27,9 +27,8 @@ def _link_task(graph: Graph, link: Any) -> Task:
         source, target = map(graph.name, ends)
         return Task("link", ends, (source, target), f"link {source} - {target}")
     # The relation to predict need not be one that carries messages.
-    known = isinstance(link[0], str) or tuple(link[0]) in schema.edge_types
-    kind = schema.edge_type(link[0]) if known or len(link[0]) != 3 else None
-    triple = tuple(link[0]) if kind is None else schema.edge_types[kind]
+    spelt_out = isinstance(link[0], tuple | list) and len(link[0]) == 3
+    triple = tuple(link[0]) if spelt_out else schema.edge_types[schema.edge_type(link[0])]
     ends = tuple(graph.position(node) for node in zip(triple[::2], link[1:], strict=True))
     source, target = (graph.name(end)[1] for end in ends)
     label = f"link {triple[0]} {source} {triple[1]} {triple[2]} {target}"

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
@@ -13,7 +13,9 @@ import torch
 
 from surrograph import Graph, ModelError
 from surrograph._arrays import Ints, to_numpy
-from surrograph.extend import Options, Perturbations, Reach, Stack, StackingAdapter, Task
+from surrograph._offload import offloading
+from surrograph.extend import Options, Perturbations, Reach, Shortcut, Stack, StackingAdapter, Task
+from surrograph_torch.bits import masked_sums_on
 from surrograph_torch.calls import Call, Vocabulary, plan_call
 from surrograph_torch.fingerprints import digest, stamp
 from surrograph_torch.inputs import Input, Inputs
@@ -81,7 +83,9 @@ class TorchAdapter(StackingAdapter):
 
     @contextmanager
     def session(self) -> Iterator[None]:
-        with evaluating(self.module, self.device) as forget:
+        on_gpu = self.device.type == "cuda"
+        offload = offloading(partial(masked_sums_on, self.device)) if on_gpu else nullcontext()
+        with evaluating(self.module, self.device) as forget, offload:
             self._forget.append(forget)
             try:
                 yield
@@ -124,6 +128,15 @@ class TorchAdapter(StackingAdapter):
         if key not in self._reaches:
             self._reaches[key] = self._find_reach(task)
         return self._reaches[key][0]
+
+    def shortcuts(
+        self, task: Task, remove: Sequence[str], allowed: Sequence[str]
+    ) -> Iterator[Shortcut | str]:
+        # Symmetric atoms tie, and only on some samples, so the check could miss it.
+        if task.level == "graph" and "stack" in allowed and self._watch(task)[0].ranks:
+            yield "Not stacked: the model ranks its nodes, and would break ties in another way."
+        else:
+            yield from super().shortcuts(task, remove, allowed)
 
     def returns(self, task: Task, outputs: Any) -> tuple[str, bool]:
         def squashed() -> bool | None:

@@ -138,14 +138,14 @@ class Inputs:
     def _rows(self, item: Input, rows: Ints) -> torch.Tensor:
         # Copying wide features can cost more than the model, and most stacks have the same nodes.
         kept = self._last.get(item)
-        if kept and np.array_equal(rows, kept[0]):
-            if item not in self._left_alone:
+        if kept and np.array_equal(rows, kept[0][: len(rows)]):
+            if item not in self._left_alone and len(rows) == len(kept[0]):
                 # A write through `.data` or numpy is not counted, so look at every value once.
                 whole = np.array_equal(rows, np.arange(len(item.value)))
                 truth = item.value.to(self.device) if whole else self._copy(item, rows)
                 self._left_alone[item] = torch.equal(kept[1], truth)
-            if self._left_alone[item] and stamp(kept[1]) == kept[2]:
-                return kept[1]
+            if self._left_alone.get(item) and stamp(kept[1]) == kept[2]:
+                return kept[1][: len(rows)]
         self._last.pop(item, None)
         copy = self._copy(item, rows)
         plain = item.kind == "node" and copy.layout == torch.strided and not copy.is_inference()

@@ -15,6 +15,7 @@ from surrograph._graph import Flow
 # Enough of a large graph to find a quiet spot in.
 _SEARCHED = 20_000
 _SQUASHES = {"sigmoid", "sigmoid_", "special_expit", "softmax"}
+_RANKS = {"sort", "argsort", "topk"}
 
 
 class Watch(TorchFunctionMode):
@@ -29,12 +30,15 @@ class Watch(TorchFunctionMode):
         self._squashed: torch.Tensor | None = None
         self.layers: list[Any] = []
         self.deepest = 0
+        self.ranks = False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "")
         if name in _SQUASHES:
             self._squashed = result
+        if name in _RANKS:
+            self.ranks |= any(tensor.is_floating_point() for tensor in _tensors((args, kwargs)))
         if depth := self.depth((args, kwargs)):
             self.mark((result, args[0]) if name == "__setitem__" else result, depth)
         return result

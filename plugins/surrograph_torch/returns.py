@@ -37,10 +37,9 @@ def infer_returns(
         return f"{separate}probs", kind == "classes"
     if kind is None:
         return ("logits" if link or width > 1 else "values"), True
-    unsure |= seen is None or (bounded and outputs.size >= _MANY)
-    if kind == "classes":
-        return "logits", unsure
-    return separate + ("probs" if bounded and outputs.size >= _MANY else "logits"), unsure
+    if kind == "binary" and bounded and outputs.size >= _MANY:
+        return f"{separate}probs", True
+    return ("logits" if kind == "classes" else f"{separate}logits"), unsure or seen is None
 
 
 def label_width(labels: Any) -> int | None:

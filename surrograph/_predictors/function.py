@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surrograph._arrays import to_numpy
+from surrograph._arrays import Bools, Ints, to_numpy
 from surrograph._errors import ModelError
 from surrograph._graph import Graph
 from surrograph._options import Options
@@ -29,9 +29,11 @@ class FunctionAdapter(Adapter):
                 "With an sg.Graph, the model is a function predict(adj_mask) or an object with "
                 f"that method; got {type(model).__name__}."
             )
+        self._takes = _parameters(self._predict)
+        self._batch_takes = _parameters(self._predict_batch) if self._predict_batch else ()
 
     def call(self, task: Task, change: Perturbations) -> Any:
-        masks = self._masks(change, self._predict)
+        masks = self._masks(change, self._takes, 0)
         output = _numbers(self._predict(masks.pop("adj_mask"), **masks))
         if task.level == "link" and output.shape == (self.graph.num_nodes,) * 2:
             return output[task.anchors]
@@ -51,7 +53,7 @@ class FunctionAdapter(Adapter):
         return {None: self._n_features}
 
     def notes(self, task: Task) -> Sequence[str]:
-        if task.level == "graph" and "node_mask" not in _parameters(self._predict):
+        if task.level == "graph" and "node_mask" not in self._takes:
             return ["predict takes no node_mask, so it sees removed edges only."]
         return ()
 
@@ -65,28 +67,35 @@ class FunctionAdapter(Adapter):
 
     def _call_batch(self, task: Task, batch: Perturbations) -> Any:
         assert self._predict_batch is not None
-        rows = [self._masks(batch[i : i + 1], self._predict_batch) for i in range(len(batch))]
-        masks = {name: _stacked([row[name] for row in rows]) for name in rows[0]}
+        masks = self._masks(batch, self._batch_takes, slice(None))
         outputs = _numbers(self._predict_batch(masks.pop("adj_mask"), **masks))
         if outputs.ndim == 3 and task.level != "graph":
             outputs = outputs[:, *self.graph.schema.split_nodes(np.array(task.anchors))[1]]
         return outputs[:, None] if outputs.ndim == 1 else outputs
 
-    def _masks(self, change: Perturbations, function: Callable[..., Any]) -> dict[str, Any]:
-        schema, parameters = self.graph.schema, _parameters(function)
-        masks = {"adj_mask": schema.edge_mask(change.edge_ids, change.edges[0])}
-        if "node_mask" in parameters:
-            everyone = np.arange(self.graph.num_nodes)
-            masks["node_mask"] = schema.node_mask(everyone, change.nodes_over(everyone)[0])
-        if change.features is not None:
-            if "feature_mask" not in parameters:
+    def _masks(self, batch: Perturbations, takes: Sequence[str], rows: Any) -> dict[str, Any]:
+        """Fresh masks for `rows` of the batch, as far as a function `takes` them."""
+        schema = self.graph.schema
+
+        def by_type(mask: Bools, types: Sequence[Any], offsets: Ints) -> Any:
+            parts = np.split(mask[rows], offsets[1:-1], axis=-1)
+            return dict(zip(types, parts, strict=True)) if types else parts[0]
+
+        edges = np.ones((len(batch), self.graph.num_edges), dtype=bool)
+        edges[:, batch.edge_ids] = batch.edges
+        masks = {"adj_mask": by_type(edges, schema.edge_types, schema.edge_offsets)}
+        if "node_mask" in takes:
+            nodes = batch.nodes_over(np.arange(self.graph.num_nodes))
+            masks["node_mask"] = by_type(nodes, schema.node_types, schema.node_offsets)
+        if batch.features is not None:
+            if "feature_mask" not in takes:
                 raise ModelError(
                     "To remove features, predict must accept feature_mask: one boolean per "
                     "feature, False where the baseline replaces it."
                 )
-            masks["feature_mask"] = change.features[0].copy()
-        elif "feature_mask" in parameters and self._n_features:
-            masks["feature_mask"] = np.ones(self._n_features, dtype=bool)
+            masks["feature_mask"] = batch.features[rows].copy()
+        elif "feature_mask" in takes and self._n_features:
+            masks["feature_mask"] = np.ones((len(batch), self._n_features), dtype=bool)[rows]
         return masks
 
 
@@ -95,12 +104,6 @@ def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
         return tuple(inspect.signature(function).parameters)
     except ValueError:  # built-ins may have no signature
         return ()
-
-
-def _stacked(masks: list[Any]) -> Any:
-    if isinstance(masks[0], dict):
-        return {name: np.stack([mask[name] for mask in masks]) for name in masks[0]}
-    return np.stack(masks)
 
 
 def _numbers(output: Any) -> Any:

@@ -35,8 +35,8 @@ class StackingAdapter(Adapter):
     drops_nodes = True
     # Past this many nodes a stack is no faster, and a model that is quadratic in nodes suffers.
     max_stack_nodes = 8192
-    # Larger tensors leave the processor's cache, and come from the system page by page.
-    max_stack_bytes = 64 << 20
+    # By `bytes_per_copy`. Larger tensors are slower: they come from the system page by page.
+    max_stack_bytes = 128 << 20
     # Set to False where calling the model on renumbered nodes could do harm, not just fail.
     may_renumber = True
 

@@ -1,0 +1,23 @@
+from tests.zoo.checks import check_interrupted, check_kind, each
+from tests.zoo.kinds import CROP, EDGES_CROPPED, FUSED, PLAIN, STACKED_CROP
+from tests.zoo.pyg_kinds import KINDS
+
+
+@each(KINDS)
+def test_samples_equal_plain_runs(kind):
+    exp = check_kind(kind)
+    assert exp.path == kind.path, exp.notes
+    if exp.path == PLAIN:
+        assert any(note.startswith("Not stacked: ") for note in exp.notes)
+
+
+@each([kind for kind in KINDS if kind.path == FUSED])
+def test_what_is_fused_also_runs_cropped_and_stacked(kind):
+    unstackable = {"Embedding per node": EDGES_CROPPED, "Reads a root node": CROP}
+    exp = check_kind(kind, shortcuts=("crop", "stack"))
+    assert exp.path == unstackable.get(kind.name, STACKED_CROP)
+
+
+@each(KINDS)
+def test_an_interruption_leaves_everything_as_found(kind):
+    check_interrupted(kind)
