@@ -1,0 +1,139 @@
+"""What needs a real model: molecules from PyG, an additive model, and life after torch."""
+
+import subprocess
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import torch
+from torch_geometric.nn import global_add_pool
+from torch_geometric.nn.models import GCN
+from torch_geometric.utils import from_smiles
+
+import surrograph as sg
+from surrograph._report import colours, molecule
+from surrograph_gam import GAMGCN
+from surrograph_pyg import karate_club
+from tests.report.results import both_ways, explain, linear
+from tests.report.test_plots import colour_between, names, places, strokes
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture
+def rdkit(missing):
+    if not molecule.available():
+        missing("rdkit is not installed")
+
+
+class Pooled(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            self.layers = GCN(9, 8, 2, 1)
+
+    def forward(self, x, edge_index, batch=None):
+        return global_add_pool(self.layers(x.float(), edge_index), batch)
+
+
+def explained(data):
+    return explain(Pooled().eval(), data, returns="values", n_samples=200)
+
+
+@pytest.mark.parametrize(
+    ("smiles", "hydrogens", "written", "n_strokes"),
+    [
+        ("Nc1ccccc1[N+](=O)[O-]", False, {"NH₂", "N⁺", "O", "O⁻"}, 14),
+        ("OC#N", True, {"O", "N", "H"}, 5),
+        ("C", False, {"CH₄"}, 0),
+    ],
+)
+def test_smiles_give_a_structural_formula(rdkit, smiles, hydrogens, written, n_strokes):
+    ax = explained(from_smiles(smiles, with_hydrogen=hydrogens)).plot()
+    assert written <= places(ax).keys()
+    assert sum(ink == colours.INK for _, ink in strokes(ax)) == n_strokes
+
+
+def test_smiles_name_the_atoms(rdkit):
+    exp = explained(from_smiles("OCN"))
+    assert set(names(exp.plot("forest", table="nodes"))) == {"O (0)", "C (1)", "N (2)"}
+
+
+@pytest.mark.parametrize("smiles", ["C(O)N", "OCNC", "not a molecule"])
+def test_smiles_that_do_not_match_the_graph_are_ignored(rdkit, smiles):
+    data = from_smiles("OCN")
+    data.smiles = smiles
+    exp = explained(data)
+    assert not {"OH", "NH₂"} & places(exp.plot()).keys()
+    with pytest.raises(ValueError, match="not a known molecule"):
+        exp.plot(layout="molecule")
+
+
+def test_elements_give_a_molecule_with_effects_on_the_right_bonds(rdkit, monkeypatch):
+    graph = sg.Graph(both_ways([(0, 1), (1, 2), (1, 3)]), node_labels=["C", "N", "O", "Cl"])
+    exp = explain(linear([0, 1, -1, 0, 0, 0]), graph)
+    ax = exp.plot()
+    assert "Bond orders are not shown." in places(ax)
+    assert colour_between(ax, "N", "O") == colours.SUPPORTS
+    assert colour_between(ax, "N", "Cl") == colours.OPPOSES
+
+    monkeypatch.setattr(molecule, "available", lambda: False)
+    assert colour_between(exp.plot(), "N", "O") == colours.SUPPORTS
+    with pytest.raises(ImportError, match="pip install rdkit"):
+        exp.plot(layout="molecule")
+
+
+def test_an_additive_models_waterfall_is_its_decomposition():
+    _, data = karate_club()
+    data.x = torch.rand(34, 3, generator=torch.Generator().manual_seed(0))
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        model = GAMGCN(3, 1).eval()
+        for weight in model.parameters():
+            torch.nn.init.normal_(weight, std=0.3)
+    exp = explain(model, data, 16, returns="values")
+    terms, ax = exp.decomposition(), exp.plot("waterfall", k=100)
+    assert names(ax)[0] == "intercept"
+    assert np.allclose(sorted(bar.get_width() for bar in ax.patches), sorted(terms["effect"][1:]))
+    assert ax.patches[-1].get_x() + ax.patches[-1].get_width() == pytest.approx(exp.prediction)
+
+
+SCRIPT = """
+import sys
+
+class Absent:
+    names = {"torch", "torch_geometric", "rdkit", "matplotlib"}
+
+    def find_spec(self, name, path, target=None):
+        if name in self.names:
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Absent())
+import surrograph as sg
+
+exp = sg.load("saved")
+exp.to_html("report.html"), exp.to_csv("edges.csv"), exp.to_latex("edges.tex"), exp.to_networkx()
+Absent.names.remove("matplotlib")
+for kind in ("graph", "forest", "waterfall"):
+    exp.plot(kind).figure.savefig(f"{kind}.png", dpi=40)
+"""
+
+
+def test_a_saved_result_gives_the_same_reports_and_plots_without_torch(tmp_path):
+    exp = explain(*karate_club(), 16)
+    exp.save(tmp_path / "saved")
+    subprocess.run([sys.executable, "-c", SCRIPT], cwd=tmp_path, check=True)
+    assert (tmp_path / "report.html").read_text(encoding="utf-8") == exp.to_html()
+    assert (tmp_path / "edges.csv").read_bytes().decode("utf-8-sig") == exp.to_csv()
+    assert (tmp_path / "edges.tex").read_text() == exp.to_latex()
+    for kind in ("graph", "forest", "waterfall"):
+        exp.plot(kind).figure.savefig(tmp_path / "here.png", dpi=40)
+        assert np.array_equal(
+            plt.imread(tmp_path / "here.png"), plt.imread(tmp_path / f"{kind}.png")
+        )
