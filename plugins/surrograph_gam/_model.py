@@ -184,7 +184,7 @@ class GAMGCN(nn.Module):
             output_penalty: The penalty on the squared contributions, summed over the terms.
             batch_size: Graphs per step, with `pooling`.
             rng: Seeds the weights, the split, the batches and dropout.
-            progress: Show a bar. By default, on a terminal only.
+            progress: Show a bar. By default, once training proves long.
 
         Returns:
             `train_loss` and `val_loss` by epoch, averaged over the members and without penalties.

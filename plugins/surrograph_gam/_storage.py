@@ -2,14 +2,14 @@
 
 import inspect
 import json
-import tempfile
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save as to_bytes
+
+from surrograph._storage import replacing
 
 if TYPE_CHECKING:
     from surrograph_gam._model import GAMGCN
@@ -19,14 +19,10 @@ _KEY = "surrograph_gam.v1"
 
 
 def save(model: "GAMGCN", path: str | PathLike[str]) -> None:
-    path = Path(path)
     config = {name: getattr(model, name) for name in inspect.signature(type(model)).parameters}
     tensors = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
-    # Written beside its destination and renamed, so that a failure spares an earlier file.
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder) / path.name
-        draft.write_bytes(to_bytes(tensors, {_KEY: json.dumps(config)}))
-        draft.replace(path)
+    with replacing(path) as file:
+        file.write(to_bytes(tensors, {_KEY: json.dumps(config)}))
 
 
 def load(kind: type[_Model], path: str | PathLike[str]) -> _Model:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
 
+from surrograph._progress import progress_bar
 from surrograph_gam import _inputs, _losses
 from surrograph_gam._examples import Examples, batches, split_graphs, split_nodes
 
@@ -105,9 +105,8 @@ class _Trainer:
         best = [parameter.detach().clone() for parameter in model.parameters()]
         lowest = model.bias.new_full((model.members,), math.inf)
         history, last_gain = [], 0
-        hidden = None if settings.progress is None else not settings.progress
-        with tqdm(range(1, settings.epochs + 1), "Fitting", unit="epoch", disable=hidden) as bar:
-            for epoch in bar:
+        with progress_bar(settings.progress, settings.epochs, "Fitting", "epoch") as bar:
+            for epoch in range(1, settings.epochs + 1):
                 train_loss = self._train(optimizer, rng)
                 schedule.step()
                 val_loss = self._validate()
@@ -118,6 +117,7 @@ class _Trainer:
                     )
                 history.append((epoch, train_loss, val_loss.mean().item()))
                 bar.set_postfix(train=train_loss, val=history[-1][2], refresh=False)
+                bar.update()
                 if (better := val_loss < lowest).any():
                     lowest, last_gain = torch.minimum(lowest, val_loss), epoch
                     for kept, now in zip(best, model.parameters(), strict=True):

@@ -30,7 +30,7 @@ def check(table, model, data, row, output):
 def test_shapley_leaves_no_remainder(pooling, weighted):
     model, data = random_model(pooling=pooling, interactions=[(0, 1)], members=2), random_graph()
     data.edge_weight = torch.rand(data.num_edges).double() + 0.1 if weighted else None
-    target = {"remove": "edges"} if pooling else {"node": 1}
+    target = {} if pooling else {"node": 1}
     exp = explain(model, data, sampler="shapley", scale="raw", **target)
     table = exp.decomposition()
     assert abs(check(table, model, data, 0 if pooling else 1, exp.output)) < 1e-9

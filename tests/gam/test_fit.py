@@ -135,10 +135,10 @@ def test_divergence_is_an_error_that_spares_the_model(data, rate):
 
 
 def test_progress(data, capsys):
-    fitted(data, epochs=3)
+    fitted(data, epochs=3, progress=False)
     assert not capsys.readouterr().err
     fitted(data, epochs=3, progress=True)
-    assert "3/3" in capsys.readouterr().err
+    assert "Fitting" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

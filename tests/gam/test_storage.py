@@ -1,4 +1,4 @@
-from pathlib import Path
+import os
 
 import pytest
 import torch
@@ -22,14 +22,13 @@ def test_round_trip(tmp_path):
 
 
 def test_a_failed_save_spares_the_earlier_file(tmp_path, monkeypatch):
-    path, write = tmp_path / "model", Path.write_bytes
+    path = tmp_path / "model"
     random_model(pooling="sum").save(path)
 
-    def fill_the_disk(self, content):
-        write(self, content[:100])
+    def fill_the_disk(descriptor):
         raise OSError("No space left")
 
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr(os, "fsync", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         random_model().save(path)
     assert GAMGCN.load(path).pooling == "sum" and list(tmp_path.iterdir()) == [path]
