@@ -1,0 +1,27 @@
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.filterwarnings("ignore::surrograph.StatisticsWarning")
+@pytest.mark.filterwarnings("error:The model:surrograph.SurrographWarning")
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("mutag", ["Explanation of the graph", "C (", "stacked"]),
+        ("esol", ["measured log solubility", "C (", "stacked"]),
+        ("cora_links", ["Explanation of link", "fused"]),
+        ("imdb", ["Explanation of movie 7", "actor", "cropped and stacked"]),
+        ("dgl_cora", ["Explanation of node 2000", "cropped and stacked"]),
+    ],
+)
+def test_an_example_runs_on_real_data(name, expected, data_root, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [name, str(data_root)])
+    runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert [text for text in expected if text not in printed] == [], printed
+    print(printed)
