@@ -6,7 +6,7 @@ import numpy as np
 
 from surrograph._arrays import Floats
 from surrograph._report import colours, text
-from surrograph._report.canvas import Canvas, Label, Shape, capsule
+from surrograph._report.canvas import Canvas, Label, capsule
 from surrograph._report.glyphs import FONT, Glyphs
 from surrograph._report.scene import Scene
 
@@ -18,7 +18,8 @@ _MOST_NAMES = 100
 def annotate(canvas: Canvas, scene: Scene, nodes: Glyphs, lines: list[Floats]) -> None:
     avoid = _obstacles(scene, nodes, lines)
     _names(canvas, scene, nodes, avoid)
-    _values(canvas, scene, nodes, lines, avoid)
+    if not nodes.fanned:  # there the edges lie too close to tell whose a value is
+        _values(canvas, scene, nodes, lines, avoid)
 
 
 def _obstacles(scene: Scene, nodes: Glyphs, lines: list[Floats]) -> Floats:
@@ -26,10 +27,14 @@ def _obstacles(scene: Scene, nodes: Glyphs, lines: list[Floats]) -> Floats:
     edges = scene.edges
     weights = np.where(edges.lit, 1 + 5 * np.abs(edges.effect) / (scene.limit or 1), 0.3)
     parts = [(nodes.xy, 25.0), *((outline, 6.0) for outline in nodes.outlines)]
+    parts += [(capsule(nodes.xy[i], *(nodes.half[i] + 7)), 6.0) for i in scene.anchors]
     for line, weight in zip(lines, weights, strict=False):
         parts.append((line, weight))
+        across = _across(line)
         if nodes.strokes is not None:  # a bond is broad
-            parts += [(line + side * 0.11 * _across(line), weight + 2) for side in (-1, 0, 1)]
+            parts += [(line + side * 0.11 * across, weight + 2) for side in (-1, 0, 1)]
+        elif weight > 3:  # and so is a strong edge
+            parts += [(line + side * across / (np.hypot(*across) or 1), weight) for side in (-3, 3)]
     return np.vstack([np.column_stack([xy, np.full(len(xy), weight)]) for xy, weight in parts])
 
 
@@ -59,18 +64,12 @@ def _values(
     for i in lit[np.argsort(-np.abs(edges.effect[lit]), kind="stable")][:_VALUES]:
         effect, line, mark = edges.effect[i], lines[i], f"e{edges.rank[i]}"
         label = Label(line[12], text.signed(effect), FONT - 1.5, colours.of_sign(effect), True)
-        along = [replace(label, at=at, mark=mark) for at in line[[12, 14, 10, 16, 8]]]
-        across, half = _across(line), label.box[1] - label.at + 3
-        # Among many edges a value is unmistakable only on its own, if that is long enough.
-        if nodes.strokes is None and np.linalg.norm(across / half[::-1]) > 3.2:
-            others = avoid[~(avoid[:, None, :2] == line).all(axis=2).any(axis=1)]
-            if placed := canvas.place(along, others, insist=False):
-                tag = capsule(placed.at, half[0], half[1] - 1)
-                canvas.shapes.append(Shape(tag, label.colour, 0.8, colours.PAPER, mark=mark))
-            continue
         gap = np.full(2, 3.5 if nodes.strokes is None else 0.18 * nodes.bond)
+        across = _across(line)
         upward = -across if across[1] > 0 else across
-        canvas.place(_around(replace(along[0], halo=True), gap, upward), avoid, insist=False)
+        spots = [replace(label, at=at, halo=True, mark=mark) for at in line[[12, 14, 10]]]
+        options = [option for spot in spots for option in _around(spot, gap, upward)]
+        canvas.place(options, avoid, insist=False)
 
 
 def _around(label: Label, gap: Floats, towards: Floats) -> list[Label]:

@@ -87,7 +87,7 @@ class Canvas:
         points = np.vstack(corners or [np.zeros((1, 2))])
         return np.array([points.min(axis=0) - 8, points.max(axis=0) + 8])
 
-    def place(self, options: list[Label], avoid: Floats, *, insist: bool) -> Label | None:
+    def place(self, options: list[Label], avoid: Floats, *, insist: bool) -> None:
         """Add the option that covers least, where earlier ones are preferred.
 
         `avoid` has a row of x, y and weight per point to keep clear. Without `insist`, a label that
@@ -103,10 +103,8 @@ class Canvas:
             costs.append(
                 (covered + _COLLISION * (covered > 0)).sum() + avoid[inside, 2].sum() + order / 8
             )
-        if not insist and min(costs) >= _COLLISION:
-            return None
-        self.labels.append(options[int(np.argmin(costs))])
-        return self.labels[-1]
+        if insist or min(costs) < _COLLISION:
+            self.labels.append(options[int(np.argmin(costs))])
 
 
 def capsule(at: Floats, half_width: float, radius: float) -> Floats:

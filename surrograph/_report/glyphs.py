@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from surrograph._arrays import Floats
+from surrograph._arrays import Floats, Ints
 from surrograph._report import canvas, colours
 from surrograph._report import layout as layouts
 from surrograph._report.canvas import Label, Shape
@@ -56,8 +56,7 @@ def glyphs(view: View, scene: Scene, layout: Layout, size: tuple[float, float]) 
         xy = layouts.fan(n, scene.ends, scene.anchors)
         xy *= [110, -np.clip(room[1] / max(np.ptp(xy[:, 1]), 1), 17, 28)]
     else:
-        link = scene.anchors[:, None] if len(scene.anchors) == 2 else np.empty((2, 0), dtype=int)
-        xy = layouts.spread(n, np.hstack([scene.ends, link]))
+        xy = layouts.spread(n, *_springs(scene))
         xy = _fitted(xy, room, 95 if worded else 130, stretch=1.35)
         xy = layouts.separate(xy, half[:, 0] + 5 + 5 * np.isin(np.arange(n), scene.anchors))
     if worded:
@@ -69,6 +68,15 @@ def glyphs(view: View, scene: Scene, layout: Layout, size: tuple[float, float]) 
     outlines = [canvas.symbol(at, kind, half[0, 0]) for at, kind in zip(xy, kinds, strict=True)]
     legend = {k: one_line(name, 26) for k, name in enumerate(schema.node_types) if k in kinds}
     return Glyphs(xy, half, outlines, [], words, False, fanned, 6 if n <= 60 else 4, kinds=legend)
+
+
+def _springs(scene: Scene) -> tuple[Ints, Floats]:
+    """The edges, with the explained link if any, and their lengths: what matters gets more room."""
+    shares = np.abs(scene.edges.effect) / (scene.limit or 1)
+    ends, lengths = scene.ends, 0.9 + 0.45 * np.sqrt(shares)
+    if len(scene.anchors) == 2:
+        return np.column_stack([ends, scene.anchors]), np.append(lengths, 1.3)
+    return ends, lengths
 
 
 def _words(view: View, scene: Scene) -> list[str]:

@@ -48,15 +48,15 @@ def resolve(view: View, layout: Any) -> Layout:
     return Layout(layout)
 
 
-def spread(n: int, ends: Ints) -> Floats:
-    """Positions whose distances follow the graph's, about one unit a step, the long way across."""
+def spread(n: int, ends: Ints, lengths: Floats) -> Floats:
+    """Positions whose distances follow the graph's with these edge lengths, the long way across."""
     if n < 3:
         return np.column_stack([np.arange(n), np.zeros(n)]).astype(float)
     import networkx as nx
 
     adjacency = np.zeros((n, n))
-    adjacency[*ends] = 1
-    steps = shortest_path(adjacency, directed=False, unweighted=True)
+    np.maximum.at(adjacency, tuple(np.sort(ends, axis=0)), lengths)
+    steps = shortest_path(adjacency, directed=False)
     apart = np.isinf(steps)
     steps[apart] = max(2, 0.7 * steps[~apart].max() + 0.7)
     # Classical scaling gives a start without tangles; the jitter parts nodes that are twins.

@@ -40,7 +40,7 @@ def from_smiles(smiles: Any, players: Players) -> Any:
         return None
     if molecule.GetNumAtoms() < players.schema.node_counts[0]:
         molecule = Chem.AddHs(molecule)
-    if molecule.GetNumAtoms() != players.schema.node_counts[0]:
+    if not molecule.GetNumAtoms() == players.schema.node_counts[0] <= _MOST_ATOMS:
         return None
     # A graph built in another atom order would put its effects on the wrong bonds.
     if any(molecule.GetBondBetweenAtoms(a, b) is None for a, b in _bonds(players)):
@@ -57,6 +57,8 @@ def from_labels(players: Players) -> Any:
     """A molecule without bond orders, if the players are a whole graph labelled by element."""
     labels, schema = players.node_labels, players.schema
     if labels is None or schema.heterogeneous or len(labels) > _MOST_ATOMS or not available():
+        return None
+    if not {"C", "H", "O"} & set(labels):  # "Y" and "N" are seldom yttrium and nitrogen
         return None
     n_nodes, n_edges = schema.node_counts[0], schema.edge_counts[0]
     whole = len(labels) == n_nodes and len(players.edge_id) in (n_edges, n_edges - n_nodes)

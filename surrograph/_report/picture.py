@@ -101,7 +101,7 @@ def _edges(result: Canvas, view: View, scene: Scene, nodes: Glyphs, lines: list[
                 else nodes.bond * (0.24 + 0.76 * abs(share))
             )
             result.shapes += stroke(edge, colours.of_effect(share), width, mark)
-        handle = Shape(_simplified(lines[edge]), "", 14, mark=mark)
+        handle = Shape(_simplified(lines[edge]), "", nodes.bond / 2 if atoms else 14, mark=mark)
         result.handles.append(Handle(handle, f"{name}: {text.signed(effect)}"))
 
 

@@ -13,6 +13,10 @@ from surrograph._players import HELD
 from surrograph._report.forest import clear
 from surrograph._report.view import View
 
+# More than these would be slow to lay out, and impossible to read.
+_MOST_LEADING = 100
+_LONGEST_PATH = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Marks:
@@ -49,6 +53,7 @@ def choose(view: View, *, room: int, leading: int, k: int | None, q: float) -> S
     edge, node = np.arange(ends.shape[1]), np.arange(n_nodes)
     whole = len(edge) <= room and n_nodes <= room + 2
     if not whole:
+        leading = min(leading, _MOST_LEADING)
         edge = np.arange(min(leading, n_rows))
         # Nodes get half the room when they share it with edges.
         most = (leading + 1) // 2 if n_rows else leading
@@ -65,7 +70,9 @@ def choose(view: View, *, room: int, leading: int, k: int | None, q: float) -> S
     if not whole:
         total = n_rows or int((view.node_ranks >= 0).sum())
         shown = f"{min(leading, total):,} leading of {total:,} {'edges' if n_rows else 'nodes'}"
-        caption = f"Drawn: the {shown}{', and paths to the target' * bool(len(view.anchors))}."
+        caption = (
+            f"Drawn: the {shown}{', and short paths to the target' * bool(len(view.anchors))}."
+        )
     places = np.searchsorted(node, ends[:, edge])
     anchors = np.searchsorted(node, view.anchors)
     return Scene(node, places, one_way[edge], anchors, edges, nodes, caption)
@@ -93,11 +100,13 @@ def _paths(ends: Ints, n_nodes: int, anchors: Ints, wanted: Ints) -> Ints:
     parents = dijkstra(
         matrix, directed=False, indices=anchors, min_only=True, return_predecessors=True
     )[1].tolist()
-    steps = set()
+    steps: set[int] = set()
     for node in wanted.tolist():
+        path = []
         while (parent := parents[node]) >= 0:
-            steps.add(min(node, parent) * n_nodes + max(node, parent))
+            path.append(min(node, parent) * n_nodes + max(node, parent))
             node = parent
+        steps.update(path if len(path) <= _LONGEST_PATH else ())
     return best[np.searchsorted(keys, sorted(steps))]
 
 

@@ -18,7 +18,7 @@ def headline(view: View) -> str:
     label = label[:1].upper() + label[1:]
     if level == "graph" and view.molecule is not None:
         label = "The molecule"
-    elif view.anchors.size and view.players.node_labels is not None:
+    elif view.players.node_labels is not None and level != "graph":
         label = "Link " * (level == "link") + BOTH_WAYS.join(
             view.node_texts[i] for i in view.anchors
         )

@@ -42,6 +42,7 @@ def explain(*args, **options):
 
 KARATE = both_ways(list(nx.karate_club_graph().edges))
 PATH = both_ways([(0, 1), (1, 2), (2, 3), (0, 4)])
+CHAIN = both_ways([(i, i + 1) for i in range(299)])
 # The edges' effects are 0.5, -0.3, 0 and 0.1, and the baseline is 2.
 PLANTED = [0.3, -0.2, 0, 0.1, 0.2, -0.1, 0, 0]
 
@@ -101,6 +102,8 @@ MAKERS = {
     "all outputs": lambda: _karate(_classifier, returns="logits", output="all"),
     "link": lambda: _karate(node=None, link=(4, 16), hops=1),
     "link on an edge": lambda: _path(node=None, link=(0, 1)),
+    "link to itself": lambda: _path(node=None, link=(1, 1)),
+    "long chain": lambda: explain(bent(598), sg.Graph(CHAIN), 0, n_samples=400),
     "graph": lambda: _karate(node=None, remove=["edges", "nodes"]),
     "heterogeneous": _heterogeneous,
     "nodes only": lambda: _karate(remove="nodes"),

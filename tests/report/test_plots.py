@@ -96,6 +96,12 @@ def test_a_hub_names_its_leading_edges_without_overlap():
     assert not any(a.overlaps(b) for i, a in enumerate(boxes) for b in boxes[:i])
 
 
+def test_a_picture_stays_small_however_much_is_asked_for():
+    ax = result("hub").plot(k=10_000)
+    assert any("100 leading of 229 edges" in words for words in places(ax))
+    assert len(result("long chain").plot().texts) < 70
+
+
 def test_forest_draws_the_tables_intervals():
     exp = result("node")
     ax, edges = exp.plot("forest", k=40), exp.edges.head(40)
