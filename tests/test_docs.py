@@ -38,6 +38,6 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_names_every_option_and_export():
     words = set(re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text()))
-    methods = [name for kind in (sg.Explainer, sg.Explanation) for name in vars(kind)]
+    methods = [name for kind in (sg.Explainer, sg.Explanation) for name in dir(kind)]
     public = {*NAMES, *sg.__all__, *(name for name in methods if not name.startswith("_"))}
     assert public - words == set()

@@ -16,6 +16,8 @@ from surrograph._players import HELD
 from surrograph._surrogates import Estimates, Surrogate
 
 Statistics = dict[str, Any]  # arrays of rows by outputs
+# For "influence", a squared distance below this share of the mean counts as none.
+_FLOOR = 1e-5
 
 
 @dataclass(frozen=True)
@@ -42,19 +44,20 @@ class Fit:
 class Analysis:
     """Computes each table once, when it is first asked for. Rows are in the players' order.
 
-    `lead` is the column to rank by. A loaded result brings its `fit` and tables along, so that they
-    stay as they were saved whatever later versions would compute.
+    `prediction` is raw, and `lead` the column to rank by. A loaded result brings its `fit` and
+    tables along, so that they stay as they were saved whatever later versions would compute.
     """
 
     def __init__(
         self,
         samples: Samples,
         settings: Settings,
-        lead: int,
+        prediction: Floats,
         known: tuple[Fit, dict[str, Statistics]] | None = None,
     ) -> None:
-        self.samples, self.settings, self.lead = samples, settings, lead
-        self.players = samples._players
+        self.samples, self.settings = samples, settings
+        self.lead = int(prediction.argmax()) if samples._readout.output == "all" else 0
+        self.players, self.prediction = samples._players, prediction
         self._tables = {} if known is None else known[1]
         self.fit = self._fit() if known is None else known[0]
 
@@ -82,7 +85,7 @@ class Analysis:
             sizes = self.directions[:, None] if table == "edges" else 1
             if table == "edges":
                 columns["score"] = columns["coef"] / sizes
-            if self.settings.rank_by == "all_outputs" and table != "interactions":
+            if self.settings.rank_by in ("all_outputs", "influence") and table != "interactions":
                 effects = contrasts(self.players, table) @ self._over_logits / sizes
                 overall = np.abs(effects).mean(axis=1, keepdims=True)
                 columns["importance"] = np.broadcast_to(overall, columns["coef"].shape)
@@ -114,13 +117,20 @@ class Analysis:
             for table in tables
         }
         fit = replace(self.fit, r2=self.fit.r2[[output]])
-        return Analysis(samples, self.settings, 0, (fit, known))
+        return Analysis(samples, self.settings, self.prediction, (fit, known))
 
     @cached_property
     def _over_logits(self) -> Floats:
         raw, readout = self.samples.raw_outputs, self.samples._readout
         logits = readout.centred(raw)
         noise = np.full(raw.shape[1], 4 * readout.eps * np.abs(logits).max(initial=0))
+        if self.settings.rank_by == "influence":
+            # A distance has no sign, so an edge that helps in some samples and harms in others
+            # does not cancel out. The logarithm keeps a few large moves from drowning the rest.
+            moved = np.square(logits - readout.centred(self.prediction[None])).mean(axis=1)
+            moved[moved <= noise[0] ** 2] = 0
+            floor = _FLOOR * np.average(moved, weights=self.samples.design.weights) or 1.0
+            logits, noise = np.log1p(moved / floor)[:, None] / 2, np.zeros(1)
         return self._estimate(logits, noise).coef[: self.players.n]
 
     def _estimate(self, outputs: Floats, resolution: Floats) -> Estimates:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from surrograph._errors import StatisticsWarning
 from surrograph._explanation import hypotheses, naming
 from surrograph._explanation.analysis import Analysis, Settings
 from surrograph._explanation.decomposition import decompose
+from surrograph._explanation.exports import Exports
 from surrograph._explanation.provenance import Provenance
 from surrograph._explanation.samples import Samples
 from surrograph._explanation.summary import Summary, summarise
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(Exports):
     """Signed effects with intervals and p-values, and the evidence for them. Immutable.
 
     Tables are fresh DataFrames with the most important row first. A positive `coef` supports the
@@ -190,11 +190,13 @@ class Explanation:
                 warnings.warn(message, StatisticsWarning, stacklevel=2)
         return result
 
-    def subgraph(self, k: int | str | None = None, **options: Any) -> Subgraph:
-        """The `k` most important edges, by the ranking alone."""
+    def subgraph(
+        self, k: int | Literal["cv", "significant"] = "cv", *, connected: bool = False
+    ) -> Subgraph:
+        """The `k` most important edges, by the ranking alone. See docs/subgraphs.md."""
         from surrograph._selection import subgraph
 
-        return subgraph(self, k, **options)
+        return subgraph(self, k, connected=connected)
 
     def decomposition(self) -> pd.DataFrame:
         """An additive model's raw output, as its terms, the edges' effects and a remainder."""
@@ -206,47 +208,6 @@ class Explanation:
         return to_statsmodels(
             samples.design, samples.outputs, naming.switch_names(samples._players)
         )
-
-    def plot(self, kind: str = "graph", **options: Any) -> Any:
-        """Draw the result with matplotlib, on `ax=` if given."""
-        from surrograph._report import plot
-
-        return plot(self, kind, **options)
-
-    def to_html(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
-        """An interactive report in one file, which needs no network."""
-        from surrograph._report import to_html
-
-        return to_html(self, path, **options)
-
-    def to_csv(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
-        """A table as CSV, in which names stay text when a spreadsheet opens it."""
-        from surrograph._report import to_csv
-
-        return to_csv(self, path, **options)
-
-    def to_latex(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
-        """A table as LaTeX."""
-        from surrograph._report import to_latex
-
-        return to_latex(self, path, **options)
-
-    def to_networkx(self, **options: Any) -> Any:
-        """The players as a networkx graph, with their statistics as attributes."""
-        from surrograph._report import to_networkx
-
-        return to_networkx(self, **options)
-
-    def _repr_html_(self) -> str:
-        from surrograph._report import to_notebook
-
-        return to_notebook(self)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result and its evidence to one file, for `sg.load`."""
-        from surrograph._storage import save
-
-        save(self, path)
 
     def __repr__(self) -> str:
         return f"<Explanation of {self._provenance.task.label}: {self.samples!r}>"
@@ -297,5 +258,4 @@ def analyse(provenance: Provenance, samples: Samples, options: Options) -> Expla
     settings = Settings(
         surrogate, options.rank_by, options.confidence, options.correction, options.min_effect
     )
-    lead = int(provenance.prediction.argmax()) if samples._readout.output == "all" else 0
-    return Explanation(provenance, Analysis(samples, settings, lead))
+    return Explanation(provenance, Analysis(samples, settings, provenance.prediction))

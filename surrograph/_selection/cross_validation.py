@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from surrograph._arrays import Bools, Floats, Ints
+from surrograph._arrays import Bools, Floats
 from surrograph._explanation import Explanation, Samples
 from surrograph._explanation.analysis import Analysis
 from surrograph._samplers.design import subset
@@ -57,7 +57,8 @@ def _ranking_from(exp: Explanation, rows: Bools) -> Ranking:
     part = replace(
         samples, design=subset(samples.design, rows), raw_outputs=samples.raw_outputs[rows]
     )
-    return Ranking(replace(exp, _analysis=Analysis(part, exp._analysis.settings, 0)))
+    analysis = Analysis(part, exp._analysis.settings, exp._provenance.prediction)
+    return Ranking(replace(exp, _analysis=analysis))
 
 
 def _losses(
@@ -71,22 +72,17 @@ def _losses(
 ) -> Floats:
     """Squared errors on `test` (samples by sizes) of least squares on the leading edges."""
     places = ranking.grown(most) if connected else np.arange(most)
-    switches, counts = _switches(ranking, places)
-    x = (samples.design.bits[:, switches // 8] >> (7 - switches % 8).astype(np.uint8)) & 1
+    # One term per edge, as in the ranking: directions whose effects cancel are no reason to grow.
+    edges = ranking.exp._analysis.contrasts("edges")[ranking.rows[places]]
+    used = np.unique(edges.indices)
+    on = (samples.design.bits[:, used // 8] >> (7 - used % 8).astype(np.uint8)) & 1
+    x = on @ edges[:, used].T
     share = weights[train] / weights[train].sum()
     x, y = x - share @ x[train], samples.outputs - share @ samples.outputs[train]
 
     # With orthonormal columns, every nested fit is a partial sum of one fit.
-    gram = (x[train].T * share) @ x[train] + 1e-12 * np.eye(len(switches))
+    gram = (x[train].T * share) @ x[train] + 1e-12 * np.eye(len(places))
     basis = solve_triangular(cholesky(gram, lower=True), x.T, lower=True).T if len(gram) else x
     terms = basis[test] * ((share * y[train]) @ basis[train])
     fits = np.pad(terms.cumsum(axis=1), ((0, 0), (1, 0)))
-    counts = np.pad(counts, (0, most - len(places)), mode="edge")
-    return (y[test, None] - fits[:, counts]) ** 2
-
-
-def _switches(ranking: Ranking, places: Ints) -> tuple[Ints, Ints]:
-    """The switches of these edges in order, and how many the first 0, 1, 2... edges have."""
-    matrix = ranking.exp._analysis.contrasts("edges")[ranking.rows[places]]
-    first = np.sort(np.unique(matrix.indices, return_index=True)[1])
-    return matrix.indices[first].astype(np.int64), np.searchsorted(first, matrix.indptr)
+    return (y[test, None] - fits[:, np.minimum(np.arange(most + 1), len(places))]) ** 2

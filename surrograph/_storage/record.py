@@ -99,11 +99,9 @@ def _explanation(record: Mapping[str, Any]) -> Explanation:
     surrogate = spec and SURROGATES[spec["name"]](
         **{k: _tuples(v) for k, v in spec["settings"].items()}
     )
-    lead = int(provenance.prediction.argmax()) if samples._readout.output == "all" else 0
     known = Fit(**part("fit")), record["tables"]
-    return Explanation(
-        provenance, Analysis(samples, Settings(surrogate, **part("settings")), lead, known)
-    )
+    settings = Settings(surrogate, **part("settings"))
+    return Explanation(provenance, Analysis(samples, settings, provenance.prediction, known))
 
 
 def _tuples(value: Any) -> Any:
