@@ -21,7 +21,7 @@ examples:
 _OUT = """\
 also write PATH; can be repeated. The suffix decides: .html (report), .csv, .tex, .png, .svg, .pdf
 or .sgx (the saved result). With several targets, {target} in the name makes a file for each;
-without it, .csv holds all their rows and the others the findings across them"""
+without it, .csv holds all their rows and the others show the findings across them"""
 
 
 class _Parser(argparse.ArgumentParser):

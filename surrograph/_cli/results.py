@@ -57,27 +57,29 @@ def deliver(results: Results, args: Namespace) -> bool:
     if not done:
         raise next(item.error for item in results.values() if isinstance(item, Failure))
     several = len(results) > 1
-    shared = [path for path in args.out if several and _EACH not in path.name]
-    written, findings = [], None
+    written: list[object] = []
+    findings = None
     try:
-        for path in sorted(args.out, key=lambda path: path.suffix.lower() != ".sgx"):
-            if path not in shared:
-                for file, exp in zip(_files(path, list(done)), done.values(), strict=True):
-                    _write(exp, file, args.class_names)
+        # The numbers first, since they cannot go wrong.
+        for path in sorted(args.out, key=lambda path: path.suffix.lower() not in (".sgx", ".csv")):
+            if not several or _EACH in path.name:
+                for file, (name, exp) in zip(_files(path, list(done)), done.items(), strict=True):
+                    _write(exp, file, _wording(name, args))
                 written.append(f"{counted(len(done), 'file')} as {path}" if several else file)
                 continue
             if path.suffix.lower() == ".csv":
                 write_csv(_all_rows(done), path)
             else:
                 findings = findings or _findings(results, args)
-                _write(findings, path, None)
+                _write(findings, path, {})
             written.append(path)
         if args.findings:
             findings = findings or _findings(results, args)
-    finally:  # a file that cannot be made must not cost the numbers
+    finally:  # a file that cannot be made must not cost the summary
         if not args.quiet:
-            print(_overview(results, args.top) if several else _only(done).summary(args.top))
-            if findings:
+            first = next(iter(done.values()))
+            print(_overview(results, args.top) if several else first.summary(args.top))
+            if findings and args.findings:
                 print(f"\n{findings.summary(max(1, args.top))}")
             sys.stdout.flush()
             for what in written:
@@ -85,36 +87,37 @@ def deliver(results: Results, args: Namespace) -> bool:
     return len(done) == len(results)
 
 
-def _only(done: Mapping[str, Explanation]) -> Explanation:
-    return next(iter(done.values()))
+def _wording(name: str, args: Namespace) -> dict[str, Any]:
+    # A result does not know its graph's place in the list.
+    placed = args.command == "explain" and args.graph
+    return {"class_names": args.class_names, "title": f"Graph {name}" if placed else None}
 
 
 def _findings(results: Results, args: Namespace) -> Findings:
     return aggregate(results.values(), args.findings or "auto", class_names=args.class_names)
 
 
-def _write(result: Explanation | Findings, path: Path, class_names: Any) -> None:
+def _write(result: Explanation | Findings, path: Path, wording: dict[str, Any]) -> None:
     suffix = path.suffix.lower()
-    named = {} if class_names is None else {"class_names": class_names}
     if suffix == ".html":
-        result.to_html(path, **named)
+        result.to_html(path, **wording)
     elif suffix == ".csv":
         result.to_csv(path)
     elif suffix == ".tex":
         result.to_latex(path)
     elif suffix in _PICTURES:
-        _draw(result, path, named)
+        _draw(result, path, wording)
     elif isinstance(result, Explanation):
         result.save(path)
 
 
-def _draw(result: Explanation | Findings, path: Path, named: dict[str, Any]) -> None:
+def _draw(result: Explanation | Findings, path: Path, wording: dict[str, Any]) -> None:
     import matplotlib
 
     matplotlib.use("agg")  # there may be no screen
     import matplotlib.pyplot as plt
 
-    axes = result.plot(**named)
+    axes = result.plot(**wording)
     figure = (axes[0] if isinstance(axes, list) else axes).figure
     figure.savefig(path, dpi=150)
     plt.close(figure)

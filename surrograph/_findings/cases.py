@@ -1,6 +1,6 @@
 """The explanations as comparable cases: one per target and explained output."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -96,14 +96,12 @@ def cluster_numbers(found: Mapping[int, Explanation], given: Any, count: int) ->
 
 
 def share_samples(found: Mapping[int, Explanation], cluster: Mapping[int, int]) -> bool:
-    """Whether most clusters drew the very same masks, as graphs of one shape and seed do."""
-    drawn = {
-        (cluster[place], exp.samples.design.rows(0, 16).tobytes())
-        for place, exp in found.items()
-        if not exp.exact
-    }
-    commonest = max(Counter(masks for _, masks in drawn).values(), default=0)
-    return commonest > max(1, len(set(cluster.values())) / 2)
+    """Whether most targets drew the very same masks, as graphs of one shape and seed do."""
+    sharing = defaultdict(list)
+    for place, exp in found.items():
+        if not exp.exact:
+            sharing[exp.samples.design.rows(0, 16).tobytes()].append(cluster[place])
+    return any(len(same) > len(found) / 2 and len(set(same)) > 1 for same in sharing.values())
 
 
 def _identity(exp: Explanation) -> Hashable:

@@ -70,7 +70,7 @@ class Findings:
         return views.plot(self._sections(k, output), kind, self._method, ax)
 
     def to_html(
-        self, path: Destination = None, *, k: int = 12, title: str = "What drives the model"
+        self, path: Destination = None, *, k: int = 8, title: str = "What drives the model"
     ) -> str | None:
         """A report in one file, which needs no network. Returned as text if there is no `path`."""
         page = views.html("findings.html", self._sections(k), self._method, self.warnings, title)
@@ -81,11 +81,18 @@ class Findings:
         return write_csv(self._table(table), path)
 
     def to_latex(
-        self, path: Destination = None, *, table: str = "edges", k: int = 10
+        self,
+        path: Destination = None,
+        *,
+        table: str = "edges",
+        k: int = 10,
+        caption: str | None = None,
+        label: str | None = None,
     ) -> str | None:
         """Each output's `k` leading rows of a table, as a booktabs tabular."""
         self._table(table)
-        return deliver(views.latex(self._sections(k), table, self._method), path)
+        source = views.latex(self._sections(k), table, self._method, caption=caption, label=label)
+        return deliver(source, path)
 
     def _repr_html_(self) -> str:
         return views.html(

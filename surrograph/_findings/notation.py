@@ -1,6 +1,8 @@
 """Motifs in words, and as networkx graphs to draw."""
 
 from collections import Counter
+from collections.abc import Iterable
+from itertools import chain, pairwise
 from string import ascii_lowercase
 from typing import Any
 
@@ -9,12 +11,12 @@ from surrograph._findings.motifs import Motif
 
 
 def to_graph(motif: Motif) -> Any:
-    """Nodes have a unique `name`, a `text` and `anchor`; edges a `text` and their `sources`."""
+    """Nodes have a `text` and `anchor`; edges a `text`, and the `sources` that they run from."""
     import networkx as nx
 
     graph = nx.Graph()
-    for place, (node, name) in enumerate(zip(motif, _node_names(motif), strict=True)):
-        graph.add_node(place, name=name, text=node.text, anchor=node.anchor)
+    for place, node in enumerate(motif):
+        graph.add_node(place, text=node.text, anchor=node.anchor)
         for tie in node.ties:
             sources = {tie.earlier} if tie.forward else set()
             sources |= {place} if tie.backward else set()
@@ -25,35 +27,41 @@ def to_graph(motif: Motif) -> Any:
 def describe(motif: Motif) -> str:
     """Walks that cover each edge once, such as "C - N - O1, N - O2", after the shape's name."""
     graph = to_graph(motif)
-    shape, walks = _shape(graph), []
+    walks, texts = _walks(graph.copy()), []
+    names = _node_names(motif, dict.fromkeys(chain(*walks)))
+    for walk in walks:
+        words = [names[walk[0]]]
+        for here, there in pairwise(walk):
+            edge = graph.edges[here, there]
+            words += [bond(edge["text"], here in edge["sources"], there in edge["sources"])]
+            words += [names[there]]
+        texts.append(" ".join(words))
+    return _shape(graph) + ", ".join(texts)
+
+
+def _walks(graph: Any) -> list[list[int]]:
+    """Uses up the graph's edges."""
+    walks = []
     while graph.number_of_edges():
         # A walk from a node of odd degree ends at another, which leaves the fewest walks.
-        here = min((n for n in graph if graph[n]), key=lambda n: (graph.degree(n) % 2 == 0, n))
-        words = [graph.nodes[here]["name"]]
-        while graph[here]:
-            there = min(graph[here], key=lambda n: (graph.degree(n) == 1, n))
-            edge = graph.edges[here, there]
-            words.append(bond(edge["text"], here in edge["sources"], there in edge["sources"]))
-            words.append(graph.nodes[there]["name"])
-            graph.remove_edge(here, there)
-            here = there
-        walks.append(" ".join(words))
-    return shape + ", ".join(walks)
+        walk = [min((n for n in graph if graph[n]), key=lambda n: (graph.degree(n) % 2 == 0, n))]
+        while graph[walk[-1]]:
+            walk.append(min(graph[walk[-1]], key=lambda n: (graph.degree(n) == 1, n)))
+            graph.remove_edge(*walk[-2:])
+        walks.append(walk)
+    return walks
 
 
-def _node_names(motif: Motif) -> list[str]:
-    letters = iter(ascii_lowercase)
-    names = [
-        f"{node.text}*" if node.anchor and node.text else "target" if node.anchor else node.text
-        for node in motif
-    ]
-    counts, seen = Counter(names), Counter[str]()
-    for place, name in enumerate(names):
-        seen[name] += 1
-        if not name:
-            names[place] = next(letters)
-        elif counts[name] > 1:
-            names[place] += f"{'#' if name[-1].isdigit() else ''}{seen[name]}"
+def _node_names(motif: Motif, order: Iterable[int]) -> dict[int, str]:
+    """Letters for nodes with no text, and numbers after texts that repeat, in reading order."""
+    texts = [(f"{n.text}*" if n.text else "target") if n.anchor else n.text for n in motif]
+    letters, seen, names = iter(ascii_lowercase), Counter[str](), {}
+    for place in order:
+        text = texts[place]
+        seen[text] += 1
+        if text and texts.count(text) > 1:
+            text += f"{'#' if text[-1].isdigit() else ''}{seen[text]}"
+        names[place] = text or next(letters)
     return names
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from surrograph._errors import StatisticsWarning, unknown
-from surrograph._explanation.summary import quantity
 from surrograph._findings import kinds
 from surrograph._findings.cases import Case, cases_of, cluster_numbers, share_samples, usable
 from surrograph._findings.findings import Findings
@@ -19,6 +18,7 @@ from surrograph._findings.sections import Method, Output
 from surrograph._findings.tables import kind_table, motif_table
 from surrograph._options import Options, whole_number
 from surrograph._pipeline import seed_of
+from surrograph._report.view import View
 
 
 def aggregate(
@@ -63,7 +63,6 @@ def aggregate(
     by = kinds.resolve(by, found.values())
     cluster = cluster_numbers(found, clusters, len(found) + n_failed)
     first = next(iter(found.values()))
-    names = _class_names(class_names, len(first._provenance.prediction))
 
     cases: dict[int, list[Case]] = defaultdict(list)
     quantities: dict[int, str] = {}
@@ -72,7 +71,7 @@ def aggregate(
         for output, case in cases_of(exp, layout, cluster[place]).items():
             cases[output].append(case)
             if output not in quantities:
-                quantities[output] = quantity(exp.for_output(output)) + names.get(output, "")
+                quantities[output] = View(exp.for_output(output), class_names).quantity
     cases = dict(sorted(cases.items()))
     test = partial(
         cluster_means, min_clusters=min_clusters, confidence=confidence, correction=correction
@@ -111,18 +110,3 @@ def aggregate(
     )
     outputs = tuple(Output(o, quantities[o], len(of_output)) for o, of_output in cases.items())
     return Findings(tables, tuple(motifs), outputs, method, tuple(doubts))
-
-
-def _class_names(given: Any, n_outputs: int) -> dict[int, str]:
-    """What to put after each output's number."""
-    if given is None:
-        return {}
-    if not isinstance(given, Mapping):
-        # A lone logit or probability is that of the second of two classes.
-        given = list(given)[1:] if n_outputs == 1 and len(given) == 2 else given
-        if isinstance(given, str) or len(given) != n_outputs:
-            raise ValueError(f"class_names= needs a name for each of {n_outputs} outputs.")
-        given = dict(enumerate(given))
-    elif n_outputs == 1 and 1 in given:
-        given = {0: given[1]}
-    return {output: f" ({name})" for output, name in given.items()}

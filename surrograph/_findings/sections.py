@@ -12,7 +12,7 @@ HEADINGS = {"edges": "Kind of edge", "nodes": "Kind of node", "motifs": "Motif"}
 _KINDS = {
     "labels": "by the labels at an edge's ends",
     "type": "by edge type",
-    "distance": "by how far an edge's ends are from the target",
+    "distance": "by how far an edge's ends are from the target, which is hop 0",
     "key": "by your key",
     "nothing": "all edges together, since the nodes have no labels (node_labels=)",
 }
@@ -26,7 +26,7 @@ _CORRECTIONS = {
 @dataclass(frozen=True)
 class Output:
     number: int
-    quantity: str  # such as "probability of class 0 (mutagen)"
+    quantity: str  # such as "probability of class 0"
     n_explanations: int
 
 
@@ -121,7 +121,7 @@ def _verdict(kinds: pd.DataFrame, player: str, method: Method) -> str:
         if side.any():
             row = clear[side].iloc[0]
             sentences.append(
-                f"The clearest {word} comes from {row['name']}: {signed(row['coef'])} per {player} "
+                f"Leading {word}: {row['name']}, {signed(row['coef'])} per {player} "
                 f"({interval(row['ci_low'], row['ci_high'])})."
             )
     return " ".join(sentences) or f"No kind of {player} has a clear effect."

@@ -34,14 +34,14 @@ def text(sections: Sequence[Section], method: Method, warnings: Sequence[str]) -
     return "\n".join(lines).replace(MINUS, "-")
 
 
-def latex(sections: Sequence[Section], table: str, method: Method) -> str:
+def latex(sections: Sequence[Section], table: str, method: Method, **float_: str | None) -> str:
     header = ["Output", HEADINGS[table], "Effect", f"{method.percent} interval"]
     rows = [
         [latex_text(cell).replace(MINUS, "$-$") for cell in (section.output.number, *row)]
         for section in sections
         for row in _cells(section.rows[table], method)
     ]
-    return latex_table([*map(latex_text, header), "$q$", "Clusters"], rows, "rlrrrr")
+    return latex_table([*map(latex_text, header), "$q$", "Clusters"], rows, "rlrrrr", **float_)
 
 
 def plot(sections: Sequence[Section], table: str, method: Method, ax: Any) -> Any:
@@ -108,7 +108,9 @@ def _drawing(motif: Motif) -> dict[str, Any]:
     import networkx as nx
 
     graph = to_graph(motif)
-    layout = nx.kamada_kawai_layout(graph)
+    # From the usual circle a path can fold up. The circle only parts nodes that would coincide.
+    spread, circle = nx.spectral_layout(graph), nx.circular_layout(graph)
+    layout = nx.kamada_kawai_layout(graph, pos={n: spread[n] + 0.1 * circle[n] for n in graph})
     points = np.array([layout[node] for node in graph])
     points -= points.mean(axis=0)
     points = points @ np.linalg.svd(points)[2].T  # the long way round goes across

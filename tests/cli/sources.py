@@ -1,0 +1,57 @@
+"""What a user's module might hold. Each model is linear, so its effects are known."""
+
+import numpy as np
+
+import surrograph as sg
+
+RING = np.array([np.arange(12), (np.arange(12) + 1) % 12])
+NAMES = ["ann", "7", "all", "../x", "Ann", "=1+1", *"ghijkl"]
+calls = []
+
+
+def _predict(mask):
+    """Edge i has the effect i + 1."""
+    return mask @ np.arange(1.0, len(mask) + 1)
+
+
+def ring():
+    calls.append("ring")
+    return _predict, sg.Graph(RING), {"hops": 1}
+
+
+def named():
+    return _predict, sg.Graph(RING, node_names=NAMES), {"hops": 1}
+
+
+def numbered():
+    return _predict, sg.Graph(RING, node_names=range(100, 112)), {"hops": 1}
+
+
+def typed():
+    edges = {
+        ("user", "buys", "item"): [[0, 1], [0, 1]],
+        ("user", "views", "item"): [[0], [1]],
+        ("user", "knows", "user"): [[0], [1]],
+    }
+    graph = sg.Graph.from_types(edges, {"user": 2, "item": 2})
+    return lambda mask: _predict(np.concatenate(list(mask.values()))), graph
+
+
+def paths():
+    return _predict, [sg.Graph(RING[:, :n]) for n in (1, 2, 3)]
+
+
+def fragile():
+    return lambda mask: _predict(mask) if mask[0] else np.nan, sg.Graph(RING), {"hops": 1}
+
+
+def crashes():
+    raise FileNotFoundError("weights.pt\nis missing")
+
+
+def interrupted():
+    raise KeyboardInterrupt
+
+
+def model_only():
+    return _predict
