@@ -1,6 +1,7 @@
 """The result of `evaluate`: a row per target, and their means."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -28,6 +29,12 @@ class Evaluation:
     def per_target(self) -> pd.DataFrame:
         """A row per result, method and size. `result` is the position in the list evaluated."""
         return self._per_target.copy()
+
+    def plot(self, **options: Any) -> Any:
+        """Curves of fidelity, or of other `metrics=`, against sparsity, on `ax=` if given."""
+        from surrograph._report import plot_fidelity
+
+        return plot_fidelity(self.table, **options)
 
     def __repr__(self) -> str:
         n = self._per_target["result"].nunique()

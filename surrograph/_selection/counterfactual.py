@@ -14,7 +14,8 @@ from surrograph._predictors import Oracle
 from surrograph._selection.probe import Probe
 from surrograph._selection.ranking import Ranking
 from surrograph._selection.rule import listing
-from surrograph._selection.search import Goal, Search, budget_for, smallest
+from surrograph._selection.search import Goal, Search, budget_for
+from surrograph._selection.smallest import smallest
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -24,7 +24,7 @@ class Probe:
     """Keeps or deletes sets of edges, given as equally long rows of places, and asks the model."""
 
     def __init__(self, oracle: Oracle, ranking: Ranking) -> None:
-        if len(getattr(ranking.players, "absent", ())):
+        if len(ranking.players.absent):
             raise ValueError(
                 "This result was re-estimated on a subgraph alone. Pass the original result."
             )
@@ -34,8 +34,7 @@ class Probe:
         self.label = int(self.readout.labels(self.intact)[0]) if self.readout.classifier else None
         self.calls = 0
         self._oracle, self._plain = oracle, copy.copy(oracle)
-        plain = self._plain
-        plain._shortcut, plain.path, plain._batch_size = plain._plain, plain._plain.name, 1
+        self._plain.use_plain_model()
 
     def ask(self, sets: Ints, *, only: bool) -> Floats:
         """Raw outputs with `only` each set's edges, or with all but them."""

@@ -24,7 +24,7 @@ class Ranking:
             raise ValueError(
                 "This result has no effects for edges. Explain again with 'edges' in remove=."
             )
-        self.exp = exp.for_output()
+        self.exp, self.all_outputs = exp.for_output(), exp.output == "all"
         self.players = self.exp._analysis.players
         self.rows: Ints = self.exp._analysis.order("edges")
         self.importance: Floats = self.exp._analysis.importance("edges")[self.rows]
@@ -92,8 +92,43 @@ class Ranking:
                 chosen.append(place)
         return np.array(chosen, dtype=np.int64)
 
+    def linked(self, k: int, among: Ints) -> Ints:
+        """Up to `k` edges: each leading one that fits, after a shortest path from the target."""
+        ends, depth = self._ends[:, among], np.full(len(self.players.node_id), k)
+        depth[self._anchors if len(self._anchors) else ends[:, :1]] = 0
+        inward = np.full(len(depth), -1)  # each node's most important edge towards the target
+        for ring in range(1, k):
+            seen = depth[ends] < ring
+            crossing = np.flatnonzero(seen[0] != seen[1])
+            if not len(crossing):
+                break
+            nodes, first = np.unique(ends[seen[0, crossing].astype(int), crossing], True)
+            depth[nodes], inward[nodes] = ring, crossing[first]
+        chosen: dict[int, None] = {}
+        for edge in np.flatnonzero(depth[ends].min(axis=0) < k)[: 4 * k].tolist():
+            path = []
+            while edge >= 0 and edge not in chosen:
+                path.append(edge)
+                edge = int(inward[min(ends[:, edge], key=depth.__getitem__)])
+            if len(chosen) + len(path) <= k:
+                chosen |= dict.fromkeys(path[::-1])
+        return among[list(chosen)]
+
     def is_connected(self, places: Ints) -> bool:
-        return len(self.grown(len(places), places)) == len(places)
+        """Whether the sorted `places` all hang together with the target."""
+        pairs = self._ends[:, places].T.tolist()
+        reached = set(self._anchors.tolist() or (pairs[0] if pairs else ()))
+        while pairs:
+            apart = []
+            for pair in pairs:
+                if reached.isdisjoint(pair):
+                    apart.append(pair)
+                else:
+                    reached.update(pair)
+            if len(apart) == len(pairs):
+                return False
+            pairs = apart
+        return True
 
     @cached_property
     def _ends(self) -> Ints:

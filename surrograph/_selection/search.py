@@ -81,8 +81,11 @@ class Search:
     def reached(self, k: int) -> bool:
         return bool(self._tried.get(k)) and min(self._tried[k])[0] <= self.goal.enough
 
-    def smallest_reached(self) -> int | None:
-        return next((k for k in sorted(self._tried) if self.reached(k)), None)
+    def least_losses(self) -> dict[int, float]:
+        return {k: min(tried)[0] for k, tried in sorted(self._tried.items()) if tried}
+
+    def smallest_reached(self, most: int) -> int | None:
+        return next((k for k in sorted(self._tried) if k <= most and self.reached(k)), None)
 
     def orders(self, k: int) -> Iterator[Ints]:
         """The first `k` edges of each order that needs no model, the ranking first."""
@@ -91,9 +94,9 @@ class Search:
             coef = self.ranking.statistic("coef")[self.places]
             yield np.argsort(-coef, kind="stable")[:k]
             yield np.argsort(coef, kind="stable")[:k]
-        grown = np.searchsorted(self.places, self.ranking.grown(k, self.places))
-        if len(grown) == k:
-            yield grown
+        for build in (self.ranking.grown, self.ranking.linked):
+            if len(places := build(k, self.places)) == k:
+                yield np.searchsorted(self.places, places)
 
     def enumerate(self, k: int, allowance: float) -> bool:
         """Try every set of `k` edges, if there are no more than `allowance`."""
@@ -221,40 +224,6 @@ class Search:
 
     def _allowed(self, key: bytes) -> bool:
         return not self.connected or self.ranking.is_connected(self.places[_decode(key)])
-
-
-def smallest(search: Search, most: int) -> tuple[int | None, bool]:
-    """The least size up to `most` at which the goal was reached, and whether that is proved."""
-    most, budget = min(most, search.n), search.left
-    sizes = np.unique(np.r_[: min(most, 8) + 1, np.geomspace(1, most or 1, 24).round()])
-    orders = list(search.orders(most))
-    for size in sizes[sizes <= most].astype(int):
-        search.outputs(np.array([order[:size] for order in orders]))
-        if search.reached(size):
-            break
-    found = search.smallest_reached()
-    search.grow(most if found is None else found - 1, budget * 3 // 4, until_enough=True)
-    if (found := search.smallest_reached()) is not None:
-        found = len(search.prune(search.strongest(found), budget // 2))
-
-    # Every size below `least` is ruled out.
-    least, limit = 0, most + 1 if found is None else found
-    while least < limit and search.enumerate(least, search.left * (1 if search.n < 13 else 0.6)):
-        if search.reached(least):
-            return least, True
-        least += 1
-    if least == limit:
-        return found, True
-
-    if found is None:
-        # Too many deletions can undo each other, so the most promising size is not the largest.
-        losses = {k: min(tried)[0] for k, tried in search._tried.items() if least <= k <= most}
-        search.optimise(min(losses, key=lambda k: (losses[k], k)), search.left // 2)
-    while (found := search.smallest_reached()) is not None and found > least and search.left > 0:
-        search.optimise(found - 1, search.left)
-        if search.smallest_reached() == found:
-            break
-    return found, found == least
 
 
 def _decode(key: bytes) -> Ints:

@@ -1,6 +1,7 @@
 """A subgraph that is sufficient for the prediction, necessary for it, or both."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from surrograph._predictors import Oracle
 from surrograph._selection.probe import Probe
 from surrograph._selection.ranking import Ranking
 from surrograph._selection.rule import Subgraph
-from surrograph._selection.search import Goal, Search, budget_for, smallest
+from surrograph._selection.search import Goal, Search, budget_for
+from surrograph._selection.smallest import smallest
 
 GOALS = ("sufficient", "necessary", "both")
 _TOLERANCE = 0.01
@@ -88,6 +90,10 @@ def select_with(
     def work() -> Selection:
         search = Search(ranking, _goal(probe, goal, max(tolerance, noise)), budget, connected)
         places = _fewest(search) if k is None else _of_size(search, k, max(tolerance / 10, noise))
+        if k is not None and k < search.n and goal == "sufficient":
+            # Holding the other classes is no excuse for doing worse than the ranking alone.
+            both = np.array([places, np.sort(search.places[next(search.orders(k))])])
+            places = both[probe.change(probe.ask(both, only=True)).argmin()]
         outputs = [probe.confirm(places[None], only=only) for only in (True, False)]
         kept, deleted = probe.values(np.concatenate(outputs)).tolist()
         if k is None:
@@ -121,8 +127,9 @@ def _unit(probe: Probe) -> float:
 
 def _goal(probe: Probe, name: str, tolerance: float) -> Goal:
     readout, width = probe.readout, probe.intact.shape[1]
+    error = partial(_error, probe)
     if name == "sufficient":
-        return Goal(lambda sets: probe.ask(sets, only=True), probe.change, tolerance)
+        return Goal(lambda sets: probe.ask(sets, only=True), error, tolerance)
 
     exclusive = readout.exclusive(probe.intact)
     # A change of class counts for more than any change of probability.
@@ -143,6 +150,20 @@ def _goal(probe: Probe, name: str, tolerance: float) -> Goal:
 
     def loss(raw: Floats) -> Floats:
         kept, deleted = raw[:, :width], raw[:, width:]
-        return probe.change(kept) + (probe.relabelled(kept) if by_label else 0) + remaining(deleted)
+        return error(kept) + (probe.relabelled(kept) if by_label else 0) + remaining(deleted)
 
     return Goal(ask, loss, enough)
+
+
+def _error(probe: Probe, raw: Floats) -> Floats:
+    """How badly outputs miss the prediction. It is never less than the explained output's miss."""
+    readout = probe.readout
+    read = readout.probabilities if readout.classifier else np.asarray
+    whole = read(probe.intact)[0]
+    if probe.ranking.all_outputs:
+        return np.abs(read(raw) - whole).max(axis=1)
+    if not readout.exclusive(raw) or probe.label != readout.output:
+        return probe.change(raw)
+    # The predicted class can keep its probability while its rivals trade theirs. So each class
+    # counts as well, by the chance that the model gives it of being the true one.
+    return np.maximum(probe.change(raw), np.abs(read(raw) - whole) @ whole)
