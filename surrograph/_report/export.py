@@ -41,10 +41,16 @@ def to_latex(
     def chance(value: float) -> str:
         return f"${text.p_value(value).replace('<', '{<}')}$"
 
-    header = [NOUNS[table].capitalize(), "Effect" + rf" ($\times 10^{{{unit}}}$)" * bool(unit)]
+    factor = rf" ($\times 10^{{{unit}}}$)" * bool(unit)
+    header = [NOUNS[table].capitalize(), f"Effect{factor}"]
     cells = [[latex_text(row.name), f"${figure(row.coef)}$"] for row in rows.itertuples()]
     if (rows["std_err"].notna() & ~rows["exact"]).any():
-        header += ["Std.\\ error", f"{latex_text(view.level)} interval", "$p$", "$q$"]
+        header += [
+            f"Std.\\ error{factor}",
+            f"{latex_text(view.level)} interval{factor}",
+            "$p$",
+            "$q$",
+        ]
         for line, row in zip(cells, rows.itertuples(), strict=True):
             spread = [
                 f"${figure(row.std_err)}$",
@@ -73,7 +79,7 @@ def to_networkx(exp: Explanation, *, directed: bool = False, k: int | None = Non
     keys, effects = view.node_keys, view.statistics("nodes").to_dict("records")
     shown = np.arange(len(keys)) if k is None else np.union1d(ends, view.anchors)
     for node in shown.tolist():
-        attributes = {"is_target": node in view.anchors}
+        attributes: dict[str, Any] = {"is_target": node in view.anchors}
         if players.node_labels is not None:
             attributes |= {"label": players.node_labels[node]}
         if schema.heterogeneous:

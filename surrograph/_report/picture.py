@@ -91,7 +91,7 @@ def _edges(result: Canvas, view: View, scene: Scene, nodes: Glyphs, lines: list[
         result.shapes += stroke(edge, colours.TRIVIAL, 0.9)
     playing = np.flatnonzero(marks.rank >= 0)
     playing = playing[np.argsort(np.abs(marks.effect[playing]), kind="stable")]
-    for edge, name in zip(playing, view.names("edges", marks.rank[playing]), strict=True):
+    for edge, name in zip(playing.tolist(), view.names("edges", marks.rank[playing]), strict=True):
         mark, effect = f"e{marks.rank[edge]}", marks.effect[edge]
         if marks.lit[edge]:
             share = effect / scene.limit

@@ -56,7 +56,7 @@ def latex_table(
     if caption is not None or label is not None:
         top = [r"\begin{table}", r"\centering", rf"\caption{{{caption or ''}}}"]
         top += [] if label is None else [rf"\label{{{label}}}"]
-        lines = [*top, *lines, r"\end{table}"]
+        lines = [*top, r"\smallskip", *lines, r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 
