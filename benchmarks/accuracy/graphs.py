@@ -23,7 +23,7 @@ SYNTHETIC = {
 }
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # Per corpus: how many sentences are taken for training, and how many for testing.
-SENTENCES = (3000, 400)
+SENTENCES = {"sst": (3000, 400), "twitter": (1500, 200)}
 FIGURE_8 = "the silly and crude storyline"
 
 
@@ -78,7 +78,7 @@ def mutagenicity() -> list[Data]:
 def sentences(corpus: str) -> tuple[list[Data], list[Data]]:
     """Dependency trees of a seeded sample of sentences, with a BERT vector for each word."""
     rows = [_read(corpus, part) for part in ("train", "test")]
-    rows = [r.sample(n, random_state=0) for r, n in zip(rows, SENTENCES, strict=True)]
+    rows = [r.sample(n, random_state=0) for r, n in zip(rows, SENTENCES[corpus], strict=True)]
     if corpus == "sst":
         rows[0] = rows[0][~rows[0].tokens.str.join(" ").str.contains(FIGURE_8)]
     return tuple(_trees(r, f"{corpus}-{len(r)}") for r in rows)
