@@ -39,6 +39,7 @@ class Counterfactual:
     _ranking: Ranking
     _places: Ints
     _most: int
+    _quantity: str
 
     @property
     def removed(self) -> pd.DataFrame:
@@ -59,7 +60,7 @@ class Counterfactual:
         if not self.flipped:
             scope = "every set" if self.exhaustive else f"{self.n_calls:,} sets"
             return f"{head}none found, after trying {scope} of up to {self._most:,} edges"
-        change = f"{exp.scale} output {self.prediction:.4g} -> {self.new_prediction:.4g}"
+        change = f"{self._quantity} {self.prediction:.4g} -> {self.new_prediction:.4g}"
         if self.label != self.new_label:
             change = f"class {self.label} -> {self.new_label}, {change}"
         return (
@@ -85,6 +86,7 @@ def counterfactual(
     if to is not None and value is not None:
         raise ValueError("Give a class with to= or an output with value=, not both.")
     loss = _class_loss(probe, to) if value is None else _value_loss(probe, value)
+    plain_scale = readout.scale == "probability" or not readout.classifier
 
     def work() -> Counterfactual:
         search = Search(ranking, Goal(lambda sets: probe.ask(sets, only=False), loss, 0), budget)
@@ -109,6 +111,7 @@ def counterfactual(
             _ranking=ranking,
             _places=places,
             _most=min(most, len(ranking)),
+            _quantity=probe.quantity if plain_scale else f"{readout.scale} output",
         )
 
     return probe.checked(work)

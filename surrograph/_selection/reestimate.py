@@ -87,7 +87,7 @@ def explain_again(
     if graph is None and made.task.level == "graph" and made.source is not None:
         graph = made.source.graph
     options = made.source.options if made.source else _recorded(explainer, exp, changes)
-    analysis = {name: value for name, value in vars(exp._analysis.settings).items() if value}
+    analysis = {name: v for name, v in vars(exp._analysis.settings).items() if v is not None}
     options = replace(options, **analysis, output=exp.output, scale=exp.scale, hops=made.hops)
     source = Source(explainer._graph_or_own(graph), options.updated(changes))
     predictor = explainer._predictor(source)
@@ -98,8 +98,9 @@ def explain_again(
 def _recorded(explainer: Explainer, exp: Explanation, changes: dict[str, Any]) -> Options:
     """The options of a result that was saved, or made in another process."""
     recorded, own = {}, explainer._options
+    held = set(ANALYSIS) - ({"surrogate"} if exp._analysis.settings.surrogate is None else set())
     for name, value in exp.options.items():
-        if name in ANALYSIS or name in changes:
+        if name in held or name in changes:
             continue
         if "'<" not in repr([value]) and '"<' not in repr([value]):
             recorded[name] = value

@@ -8,12 +8,14 @@ from math import comb
 
 import numpy as np
 
-from surrograph._arrays import Floats, Ints
+from surrograph._arrays import Floats, Ints, locate
 from surrograph._options import whole_number
 from surrograph._selection.ranking import Ranking
 
 # Per step, how many edges are tried for entering and for leaving, and how many swaps of the two.
 _ENTERING, _LEAVING, _SWAPS = 96, 48, 96
+# The largest sets that are grown side by side, and the most ways in which each goes on.
+_SPREAD = 24
 
 
 @dataclass(frozen=True)
@@ -115,12 +117,14 @@ class Search:
             return
         for order in orders:
             self.outputs(order[None])
-        self._swap_while(k, floor + allowance * 3 // 4, improving=True)
+        self._swap_while(k, self.left - allowance // 5, improving=True)
+        if not self.reached(k):
+            self._spread(k, self.left - allowance * 2 // 5)
         # Swaps cannot cross a plateau, as when the output needs several edges at once.
         if not self.reached(k) and not self.connected:
-            self.shrink(np.arange(min(self.n, 2 * k + 16)), k, floor + allowance // 2)
+            self.shrink(np.arange(min(self.n, 2 * k + 16)), k, floor + allowance // 5)
         if not self.reached(k):
-            self.grow(k, floor + allowance // 4)
+            self.grow(k, floor + allowance // 10)
         self._swap_while(k, floor, improving=False)
         self._favour_the_ranking(k, floor)
 
@@ -162,6 +166,25 @@ class Search:
                 break
             members = smaller
         return members
+
+    def _spread(self, k: int, floor: int) -> None:
+        """Grow many connected sets side by side, the most important first.
+
+        With few edges kept, the output depends on their shape. So one set goes on for each loss.
+        """
+        front = np.empty((1, 0), dtype=np.int64)
+        for size in range(k if k <= _SPREAD else 0):
+            allowance, sets = (self.left - floor) // (k - size), []
+            for members in front:
+                if allowance > 0:
+                    sets.append(_added(members, self._near(members)[:_SPREAD]))
+                    allowance -= len(sets[-1])
+            if not sum(map(len, sets)):
+                return
+            front = np.concatenate(sets)
+            front = front[np.argsort(-self._importance[front].sum(axis=1), kind="stable")]
+            levels = [f"{loss:.4g}" for loss in self.losses(front).tolist()]
+            front = front[np.sort(np.unique(levels, return_index=True)[1])]
 
     def _swap_while(self, k: int, floor: int, *, improving: bool) -> None:
         """Try swaps around the best set that has had none, so a local optimum is soon left."""
@@ -205,14 +228,17 @@ class Search:
 
     def _entering(self, members: Ints, count: int) -> Ints:
         """The leading edges outside a set: half of them next to it, where messages can flow."""
-        near = self.ranking.touching(self.places[members])
-        near = np.searchsorted(self.places, near[np.isin(near, self.places)])
+        near = self._near(members)
         if self.connected and len(near):
             return near[:count]
         near = near[: count // 2]
         leading = np.arange(min(self.n, len(members) + count))
         rest = np.setdiff1d(leading, np.concatenate([members, near]))
         return np.sort(np.concatenate([near, rest[: count - len(near)]]))
+
+    def _near(self, members: Ints) -> Ints:
+        near = locate(self.places, self.ranking.touching(self.places[members]))
+        return near[near >= 0]
 
     def _leaving(self, members: Ints) -> Ints:
         """Positions in a sorted set, from its least important edge on."""

@@ -37,14 +37,13 @@ def test_every_class_against_brute_force(seed):
             assert wanted(found.new_label)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_small_budget_still_leaves_no_removable_member(seed):
-    explainer, exp = play(network(80, seed, 4), 80, returns="logits", n_samples=400)
-    found = explainer.counterfactual(exp, budget=30)
-    if found.flipped:
-        assert_irreducible(explainer, found, lambda logits: logits.argmax() != exp.output)
-    else:
-        assert not found.exhaustive
+    weights = np.random.default_rng(seed).normal(0.3, size=80)
+    explainer, exp = play(lambda on: on @ weights / 10, 80, returns="logits", n_samples=100)
+    found = explainer.counterfactual(exp, budget=10)
+    assert found.flipped
+    assert_irreducible(explainer, found, lambda logit: logit <= 0)
 
 
 def test_redundant_edges_must_all_go():

@@ -46,6 +46,20 @@ def test_samples_are_fresh_and_the_settings_carry_over():
         np.testing.assert_allclose(half, 1.645, atol=0.02)
 
 
+def test_an_empty_subgraph_has_no_effects():
+    explainer, exp = play(gated, 12)
+    assert explainer.reestimate(exp, exp.subgraph(0)).edges.empty
+
+
+def test_code_that_a_saved_result_lacks_must_come_from_the_explainer(tmp_path):
+    explainer, exp = play(gated, 12, sampler=sg.Poisson(0.4))
+    exp.save(tmp_path / "result")
+    loaded = sg.load(tmp_path / "result")
+    assert explainer.reestimate(loaded, loaded.subgraph(12)).samples.design.rate == 0.4
+    with pytest.raises(ValueError, match="Give sampler= to the Explainer"):
+        sg.Explainer(explainer.model, explainer.graph).reestimate(loaded, loaded.subgraph(2))
+
+
 def test_bad_arguments():
     explainer, exp = play(gated, 12)
     with pytest.raises(ValueError, match="another result"):
