@@ -53,7 +53,9 @@ def read_graphs(given: Any, words: Sequence[str]) -> dict[int, Any]:
     if (graphs := several_graphs(given)) is None:
         raise ValueError("--graph chooses from a list, but the function returned a single graph.")
     places = [i for word in words for i in _numbers(word, range(len(graphs)), "graph")]
-    return {i: graphs[i] for i in places}
+    items = {i: graphs[i] for i in places}
+    # DGL's data sets give (graph, label).
+    return {i: item[0] if isinstance(item, tuple) else item for i, item in items.items()}
 
 
 def several_graphs(given: Any) -> Any:
@@ -62,7 +64,8 @@ def several_graphs(given: Any) -> Any:
     if split is not None:
         return split
     listed = hasattr(given, "__len__") and not hasattr(given, "keys")
-    return given if listed and not hasattr(given, "num_nodes") else None
+    # Asked of the class, since a PyG data set passes on its graphs' attributes.
+    return given if listed and not hasattr(type(given), "num_nodes") else None
 
 
 def spell(target: Any) -> str:

@@ -34,7 +34,8 @@ class _Union:
 
     def __init__(self, cases: Sequence[Case]) -> None:
         self._numbers: dict[Hashable, int] = {}
-        node_colours, colours, ends = [], [], []
+        node_colours: list[Hashable] = []
+        colours, ends = [], []
         for case in cases:
             layout, anchors = case.layout, case.layout.anchors.tolist()
             nodes = [(i in anchors, text) for i, text in enumerate(layout.node_texts)]
@@ -95,7 +96,7 @@ class _Union:
         return copy, way - (stops - counts)[copy]
 
     def _key(self, node: Ints, colour: Ints | int, other: Ints | int) -> Ints:
-        return (node * len(self._numbers) + colour) * len(self._case) + other
+        return np.asarray((node * len(self._numbers) + colour) * len(self._case) + other)
 
     def _number(self, values: Sequence[Hashable]) -> Ints:
         numbers = self._numbers

@@ -45,10 +45,9 @@ def size(motif: Motif) -> int:
 def leading(case: Case, most: int) -> set[Motif]:
     """The motifs of 2 to `most` edges that a case's most important edges grow into."""
     layout, found = case.layout, set()
+    seeds, rounds = np.ones(len(case.importance), dtype=bool), _SEEDS_PER_GRAPH
     if len(layout.anchors):
-        seeds, rounds = np.isin(layout.ends, layout.anchors).any(axis=0), 1
-    else:
-        seeds, rounds = np.ones(len(case.importance), dtype=bool), _SEEDS_PER_GRAPH
+        seeds[:], rounds = np.isin(layout.ends, layout.anchors).any(axis=0), 1
     for _ in range(rounds):
         rows: list[int] = []
         for row in _grow(case, np.flatnonzero(seeds), most):

@@ -119,10 +119,16 @@ def _drawing(motif: Motif) -> dict[str, Any]:
     room = np.array([54, 28]) / np.maximum(points.max(axis=0), 1e-9)
     points = (points * min(*room, 32 / length) + [65, 38]).round(1)
     nodes = [
-        {"at": points[node].tolist(), "text": one_line(data["text"])[:2], "anchor": data["anchor"]}
+        {"at": points[node].tolist(), "text": _initials(data["text"]), "anchor": data["anchor"]}
         for node, data in graph.nodes(data=True)
     ]
     return {"nodes": nodes, "lines": [[*points[a], *points[b]] for a, b in graph.edges]}
+
+
+def _initials(label: str) -> str:
+    """Two characters for a node's circle: "Cl", "mo" for "movie", "g3" for "group 3"."""
+    words = one_line(label).split()
+    return words[0][0] + words[-1][0] if len(words) > 1 else "".join(words)[:2]
 
 
 def aligned(header: list[str], rows: list[list[str]], n_left: int = 1) -> list[str]:

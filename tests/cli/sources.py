@@ -55,3 +55,25 @@ def interrupted():
 
 def model_only():
     return _predict
+
+
+def labelled_paths():
+    predict, graphs = paths()
+    return predict, [(graph, 0) for graph in graphs]
+
+
+def molecules():
+    """A PyG data set and an untrained model."""
+    import torch
+    from torch_geometric.data import Data, InMemoryDataset
+    from torch_geometric.nn import GCNConv, Sequential, global_add_pool
+
+    dataset = InMemoryDataset()
+    dataset.data, dataset.slices = dataset.collate(
+        [
+            Data(x=torch.ones(n + 1, 1), edge_index=torch.tensor(RING[:, :n]), num_nodes=n + 1)
+            for n in (1, 2, 3)
+        ]
+    )
+    layers = [(GCNConv(1, 1), "x, edge_index -> x"), (global_add_pool, "x, batch -> x")]
+    return Sequential("x, edge_index, batch", layers), dataset, {"returns": "values"}

@@ -188,3 +188,10 @@ def test_a_file_in_another_folder_runs_in_worker_processes(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert pd.read_csv(tmp_path / "a.csv").coef.tolist() == pytest.approx([2, 1, 3, 2, 4, 3, 5, 4])
+
+
+@pytest.mark.parametrize("source", ["labelled_paths", "molecules"])
+def test_a_graph_is_chosen_from_a_data_set(cli, source):
+    assert cli(f"explain @{source} --graph 1 -o a.sgx").status == 0
+    assert len(sg.load("a.sgx").edges) == 2
+    assert "3 graphs" in cli(f"explain @{source}").err
