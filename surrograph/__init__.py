@@ -8,9 +8,10 @@ from surrograph._explanation import Explanation
 from surrograph._findings import Findings, aggregate
 from surrograph._graph import Graph
 from surrograph._many import Failure
+from surrograph._metrics import Evaluation
 from surrograph._plugins import hookimpl, register_sampler, register_surrogate
 from surrograph._samplers import Design, Poisson, PoissonCount, Sampler, Shapley
-from surrograph._selection import Subgraph
+from surrograph._selection import Counterfactual, Selection, Subgraph
 from surrograph._storage import load
 from surrograph._surrogates import OLS, Auto, Estimates, Interactions, Lasso, Ridge, Surrogate
 
@@ -19,8 +20,10 @@ __version__ = version("surrograph")
 __all__ = [
     "OLS",
     "Auto",
+    "Counterfactual",
     "Design",
     "Estimates",
+    "Evaluation",
     "Explainer",
     "Explanation",
     "Failure",
@@ -33,6 +36,7 @@ __all__ = [
     "PoissonCount",
     "Ridge",
     "Sampler",
+    "Selection",
     "Shapley",
     "StatisticsWarning",
     "Subgraph",

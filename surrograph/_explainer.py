@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,10 +14,19 @@ from surrograph._errors import StatisticsWarning, SurrographWarning
 from surrograph._explanation import Explanation
 from surrograph._explanation.provenance import Source
 from surrograph._many import Failure, explain_many, list_jobs
+from surrograph._metrics import Evaluation, evaluate
 from surrograph._options import SETUP, Options
 from surrograph._pipeline import explain_task
 from surrograph._plugins import make_adapter, make_sampler, make_surrogate, make_task
 from surrograph._predictors import Oracle, Predictor
+from surrograph._selection import (
+    Counterfactual,
+    Selection,
+    Subgraph,
+    counterfactual,
+    reestimate,
+    select,
+)
 
 
 class Explainer:
@@ -74,33 +83,84 @@ class Explainer:
         jobs = list_jobs(nodes, links, graphs, targets)
         return explain_many(self, jobs, self._options_with(options), n_jobs, client, store)
 
-    def select(self, exp: Explanation, k: Any = None, *, graph: Any = None, **options: Any) -> Any:
-        """A subgraph of `k` edges, searched for and checked on the model."""
-        from surrograph._selection import select
+    def select(
+        self,
+        exp: Explanation,
+        k: int | None = None,
+        *,
+        goal: Literal["sufficient", "necessary", "both"] = "sufficient",
+        tolerance: float | None = None,
+        connected: bool = False,
+        budget: int | None = None,
+        graph: Any = None,
+    ) -> Selection:
+        """`k` edges that keep the prediction, remove it, or both, as confirmed on the model.
 
+        With no `k`, the fewest that keep it within `tolerance`. See docs/subgraphs.md.
+        """
         with self._oracle(exp, graph) as oracle:
-            return select(oracle, exp, k, **options)
+            return select(
+                oracle, exp, k, goal=goal, tolerance=tolerance, connected=connected, budget=budget
+            )
 
-    def counterfactual(self, exp: Explanation, *, graph: Any = None, **options: Any) -> Any:
-        """A few deletions that change the prediction, confirmed on the model."""
-        from surrograph._selection import counterfactual
-
+    def counterfactual(
+        self,
+        exp: Explanation,
+        *,
+        to: int | None = None,
+        value: float | None = None,
+        max_edges: int = 100,
+        budget: int | None = None,
+        graph: Any = None,
+    ) -> Counterfactual:
+        """A few deletions that change the class, make it `to`, or take the output to `value`."""
         with self._oracle(exp, graph) as oracle:
-            return counterfactual(oracle, exp, **options)
+            return counterfactual(
+                oracle, exp, to=to, value=value, max_edges=max_edges, budget=budget
+            )
 
     def reestimate(
-        self, exp: Explanation, subgraph: Any, *, graph: Any = None, **options: Any
-    ) -> Any:
+        self,
+        exp: Explanation,
+        subgraph: Subgraph,
+        *,
+        rest: Literal["deleted", "kept"] = "deleted",
+        graph: Any = None,
+        **options: Any,
+    ) -> Explanation:
         """The effects of a subgraph's edges, from fresh samples with joint directions."""
-        from surrograph._selection import reestimate
+        return reestimate(self, exp, subgraph, rest=rest, graph=graph, **options)
 
-        return reestimate(self, exp, subgraph, graph=graph, **options)
-
-    def evaluate(self, exp: Any, k: Any = None, **options: Any) -> Any:
-        """Fidelity and related measures, found by really deleting edges."""
-        from surrograph._metrics import evaluate
-
-        return evaluate(self, exp, k, **options)
+    def evaluate(
+        self,
+        exp: Explanation | Iterable[Explanation | Failure],
+        k: int | Sequence[int] | None = None,
+        *,
+        sparsity: float | Sequence[float] | None = None,
+        labels: Any = None,
+        truth: Any = None,
+        scores: Any = None,
+        subgraph: Any = None,
+        goal: str | None = None,
+        seeds: int | None = None,
+        graph: Any = None,
+        rng: Any = 0,
+    ) -> Evaluation:
+        """Fidelity and related measures, found by really deleting edges. See docs/evaluation.md."""
+        return evaluate(
+            self,
+            exp,
+            k,
+            sparsity=sparsity,
+            labels=labels,
+            truth=truth,
+            scores=scores,
+            subgraph=subgraph,
+            goal=goal,
+            seeds=seeds,
+            graph=graph,
+            rng=rng,
+        )
 
     def _explain(self, graph: Any, request: Mapping[str, Any], options: Options) -> Explanation:
         """`explain`, with any warnings left in the result."""

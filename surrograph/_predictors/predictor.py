@@ -126,14 +126,24 @@ class Predictor:
         if shared is not None:
             yield shared[0], self._pick(task, shared[1].swapaxes(0, 1))
         if shared is None or options.check == "each":
-            # The user's generator is left alone, so a check never changes the samples.
-            switches = np.random.default_rng(0).random((4, players.n)) >= _CHECK_RATES
-            if task.level == "graph":
-                switches[:, players.node_switch[players.node_switch >= 0][:1]] = True
-            batch, plain = players.perturb(switches), self.plain(task)
-            truth = [plain.run(batch[i : i + 1]) for i in range(1, len(batch))]
-            first = plain.run(batch[:1]) if len(players.absent) else self.prediction(task)
-            yield batch, np.vstack([first, *truth])
+            yield self._own_runs(task, players)
+
+    def _own_runs(self, task: Task, players: Players) -> tuple[Perturbations, Any]:
+        """Runs with this target's players removed at random."""
+        # The user's generator is left alone, so a check never changes the samples.
+        switches = np.random.default_rng(0).random((4, players.n)) >= _CHECK_RATES
+        if task.level == "graph":
+            switches[:, players.node_switch[players.node_switch >= 0][:1]] = True
+        batch, plain = players.perturb(switches), self.plain(task)
+        truth = {0: plain.run(batch[:1]) if len(players.absent) else self.prediction(task)}
+        for row in range(1, len(batch)):
+            try:
+                truth[row] = plain.run(batch[row : row + 1])
+            except Exception:
+                # Many models fail on a lone node (`x.squeeze()`), though they run it in a stack.
+                if row == len(batch) - 1 and len(truth) == 1:
+                    raise
+        return batch[list(truth)], np.vstack(list(truth.values()))
 
     def _shared_runs(self, task: Task, n_features: int) -> tuple[Perturbations, Any] | None:
         """Runs with edges deleted all over the graph, which test every node's shortcut at once.
