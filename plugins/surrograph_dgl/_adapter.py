@@ -31,9 +31,9 @@ class DGLAdapter(TorchAdapter):
             )
         # Adding or removing edges replaces the index. It is held so that its id stays unique.
         self._given, self._index, self._class = given, given._graph, dgl.DGLGraph
-        self._ends = [
-            torch.stack(given.edges(order="eid", etype=t)) for t in given.canonical_etypes
-        ]
+        # A graph that is held to a compressed format cannot list its edges by id.
+        listed = given if "coo" in given.formats()["created"] else given.formats("coo")
+        self._ends = [torch.stack(listed.edges(etype=name)) for name in given.canonical_etypes]
         if given.is_homogeneous:
             graph = Graph(self._ends[0], given.num_nodes())
         else:

@@ -108,8 +108,10 @@ class PyGAdapter(TorchAdapter):
     def suggest_forward(self, task: Task) -> str:
         suffix, pairs = "_dict" * self._typed, ", pairs" * (task.level == "link")
         rest = pairs or f", graph.batch{suffix}" * (task.level == "graph")
-        given = f"graph.x{suffix}, graph.{self._edges[0].key}{suffix}{rest}"
-        return f"forward=lambda model, graph{pairs}: model({given})"
+        edges = f"graph.{self._edges[0].key}{suffix}"
+        if "adj" in self.planned(task).sources and edges == "graph.edge_index":
+            edges = f"to_dense_adj({edges}, max_num_nodes=graph.num_nodes)[0]"
+        return f"forward=lambda model, graph{pairs}: model(graph.x{suffix}, {edges}{rest})"
 
     def warnings(self, task: Task) -> Sequence[str]:
         doubts = list(super().warnings(task))

@@ -20,7 +20,7 @@ from surrograph_torch.calls import Call, Vocabulary, plan_call
 from surrograph_torch.fingerprints import digest, stamp
 from surrograph_torch.inputs import Input, Inputs
 from surrograph_torch.outputs import Pick, as_rows, pick_output
-from surrograph_torch.reach import Watch, measure_spread, probe_nodes
+from surrograph_torch.reach import Seen, Watch, conclude, measure_spread, probe_nodes
 from surrograph_torch.returns import infer_returns, label_width
 from surrograph_torch.session import evaluating, module_of, unwrap
 
@@ -46,7 +46,7 @@ class TorchAdapter(StackingAdapter):
         self._calls: dict[str, Call] = {}
         self._inputs: dict[str, Inputs] = {}
         self._picks: dict[Any, Pick] = {}
-        self._reaches: dict[Any, tuple[Reach, bool]] = {}
+        self._sightings: dict[Any, Seen] = {}
         self._forget: list[Callable[[], None]] = []
 
     @abstractmethod
@@ -96,8 +96,8 @@ class TorchAdapter(StackingAdapter):
 
     def planned(self, task: Task) -> Call:
         if task.level not in self._calls:
-            link, forward = task.level == "link", self.options.forward
-            self._calls[task.level] = plan_call(self.model, forward, link, self.vocabulary)
+            forward = self.options.forward
+            self._calls[task.level] = plan_call(self.model, forward, task, self.vocabulary)
         return self._calls[task.level]
 
     def inputs(self, task: Task) -> Inputs:
@@ -124,19 +124,24 @@ class TorchAdapter(StackingAdapter):
             ) from error
 
     def reach(self, task: Task) -> Reach:
-        key = self.kind(task)
-        if key not in self._reaches:
-            self._reaches[key] = self._find_reach(task)
-        return self._reaches[key][0]
+        return self._seen(task).reach
 
     def shortcuts(
         self, task: Task, remove: Sequence[str], allowed: Sequence[str]
     ) -> Iterator[Shortcut | str]:
-        # Symmetric atoms tie, and only on some samples, so the check could miss it.
-        if task.level == "graph" and "stack" in allowed and self._watch(task)[0].ranks:
+        yield from super().shortcuts(task, remove, [name for name in allowed if name == "fuse"])
+        rest = [name for name in allowed if name != "fuse"]
+        if not rest:
+            return
+        # Either fault may show on a few samples only, where the check could miss it.
+        seen = self._seen(task)
+        if seen.ranks:
             yield "Not stacked: the model ranks its nodes, and would break ties in another way."
-        else:
-            yield from super().shortcuts(task, remove, allowed)
+            return
+        if seen.looks_farther and "crop" in rest:
+            rest.remove("crop")
+            yield "No crop: the model's output depends on distant nodes."
+        yield from super().shortcuts(task, remove, rest)
 
     def returns(self, task: Task, outputs: Any) -> tuple[str, bool]:
         def squashed() -> bool | None:
@@ -168,7 +173,7 @@ class TorchAdapter(StackingAdapter):
 
     def notes(self, task: Task) -> Sequence[str]:
         notes = [f"The model was called as {self.describe_call(task)}."]
-        if self._reaches.get(self.kind(task), (None, False))[1]:
+        if (seen := self._sightings.get(self.kind(task))) and seen.looks_farther:
             notes.append(
                 "The model looks beyond its message-passing steps, as a graph-wide layer does. "
                 "Edges past hops= are held in place, though they too can move the output."
@@ -237,23 +242,21 @@ class TorchAdapter(StackingAdapter):
         with self.watching(watch), watch:
             output = self._invoke(task, stack, values)
         rows = self._read(task, stack, output)
+        if self.graph.num_nodes in watch.squares:  # a dense adjacency, or attention over all pairs
+            self.max_stack_nodes = 512 if self.device.type == "cpu" else 8192
         # The trail is lost where a value passes through compiled code.
         return watch, watch.depth(self.picked(task, output)) or watch.deepest, rows
 
-    def _find_reach(self, task: Task) -> tuple[Reach, bool]:
-        """The reach, and whether the model was seen to look farther."""
-        watch, steps, rows = self._watch(task)
-        layers, (spread, stopped) = self.judge_layers(watch.layers), (0, False)
-        if self.graph.num_edges and (moved_by := self._prober(task, rows)):
-            # A count misses hand-written layers, so one probe is made even when there is one.
-            probes = probe_nodes(self.graph, layers.flow)
-            if not steps or measure_spread(self.graph, probes[:1], moved_by)[0] > steps:
-                spread, stopped = measure_spread(self.graph, probes, moved_by)
-        if steps and spread <= steps:
-            return replace(layers, steps=steps, counted=True), False
-        if stopped:
-            return Reach(max(spread, 1)), False
-        return Reach(steps or None), bool(steps)
+    def _seen(self, task: Task) -> Seen:
+        key = self.kind(task)
+        if key not in self._sightings:
+            watch, steps, rows = self._watch(task)
+            layers, spread = self.judge_layers(watch.layers), (0, False)
+            if task.anchors and self.graph.num_edges and (moved_by := self._prober(task, rows)):
+                # A count misses hand-written layers, so it is measured even when there is one.
+                spread = measure_spread(self.graph, probe_nodes(self.graph, layers.flow), moved_by)
+            self._sightings[key] = conclude(layers, steps, *spread, ranks=watch.ranks)
+        return self._sightings[key]
 
     def _prober(self, task: Task, rows: Any) -> Callable[[int], Ints] | None:
         """A function from a node to those that feel its inputs, if the model has such outputs."""
@@ -269,23 +272,11 @@ class TorchAdapter(StackingAdapter):
 
     def _moved(self, task: Task, stack: Stack, before: Any, probe: int) -> Ints:
         schema, inputs = self.graph.schema, self.inputs(task)
-        kind, row = schema.split_nodes(probe)
-        values = inputs.gather(stack)
-        for item, value in values.items():
-            mine = item.kind == "node" and item.type == kind
-            if mine and torch.is_tensor(value) and value.layout == torch.strided:
-                if value.is_floating_point():
-                    noise = np.random.default_rng(0).normal(size=tuple(value.shape[1:]))
-                    value[row] += torch.as_tensor(noise).to(value) * (1 + value[row].abs().max())
-                elif item in inputs.features:
-                    unlike = (value != value[row]).reshape(len(value), -1).sum(dim=1).argmax()
-                    value[row] = value[unlike].clone()
+        values = inputs.disturbed(stack, *map(int, schema.split_nodes(probe)))
         try:
             after = self._read(task, stack, self._invoke(task, stack, values))
         except Exception:  # the model may refuse made-up inputs
             return np.empty(0, dtype=np.int64)
-        finally:
-            inputs.release()
         sizes = np.abs(before).max(axis=1)
         noise = 8 * np.finfo(before.dtype).eps * np.maximum(sizes, np.nanmedian(sizes))
         moved = np.flatnonzero(np.abs(after - before).max(axis=1) > noise)

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import torch
 
 from surrograph import ModelError
+from surrograph.extend import Task
 
 # What a parameter can be given in any framework. The rest are named by the framework's adapter.
 GRAPH, PAIRS = "graph", "pairs"
@@ -93,7 +94,8 @@ class Vocabulary(Protocol):
         """Each parameter's source, and warnings of what was a guess."""
 
 
-def plan_call(model: Any, forward: Any, link: bool, vocabulary: Vocabulary) -> Call:
+def plan_call(model: Any, forward: Any, task: Task, vocabulary: Vocabulary) -> Call:
+    link = task.level == "link"
     if forward is not None:
         names = (GRAPH, PAIRS) if link else (GRAPH,)
         given = [Parameter(name) for name in names]
@@ -112,10 +114,12 @@ def plan_call(model: Any, forward: Any, link: bool, vocabulary: Vocabulary) -> C
         return replace(call, decode=_decoder(model.decode, vocabulary))
     call = _matched("model", model, parameters, link, vocabulary)
     if link and not any(map(call.takes, (PAIRS, _FIRSTS, vocabulary.pair_graph))):
+        first, second = (f"[{t!r}]" for t in task.edge_type[::2]) if task.edge_type else ("", "")
         raise ModelError(
             f"For a link the model must score pairs, but {call.describe()} takes none and the "
             "model has no encode and decode. If it gives node embeddings, pass forward=lambda "
-            f"model, graph, pairs: (z := {vocabulary.example})[pairs[0]].mul(z[pairs[1]]).sum(-1)"
+            f"model, graph, pairs: (z := {vocabulary.example}){first}[pairs[0]]"
+            f".mul(z{second}[pairs[1]]).sum(-1)"
         )
     return call
 
@@ -134,6 +138,8 @@ def parameters_of(model: Any) -> Sequence[Parameter] | None:
     named = [p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     if listed and not named:
         return None
+    # DGL's Sequential takes (graph, *feats).
+    named += [p for p in listed if p.kind is p.VAR_POSITIONAL and p.name == "feats"]
     return [Parameter(p.name, p.default is p.empty, p.kind is p.KEYWORD_ONLY) for p in named]
 
 

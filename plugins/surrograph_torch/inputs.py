@@ -113,6 +113,20 @@ class Inputs:
                 values[item] = _in_layout(replaced, item.value.layout)
         return values
 
+    def disturbed(self, stack: Stack, kind: int, row: int) -> dict[Input, Any]:
+        """As `gather`, with other values for one node of one type."""
+        values = self.gather(stack)
+        self.release()
+        for item, value in values.items():
+            mine = item.kind == "node" and item.type == kind
+            if mine and torch.is_tensor(value) and value.layout == torch.strided:
+                if value.is_floating_point():
+                    noise = np.random.default_rng(0).normal(size=tuple(value.shape[1:]))
+                    value[row] += torch.as_tensor(noise).to(value) * (1 + value[row].abs().max())
+                elif item in self.features:  # categories can only be swapped for others
+                    value[row] = value[(value != value[row]).sum(dim=1).argmax()].clone()
+        return values
+
     def release(self) -> None:
         """Let go of the copies that were kept for the next `gather`."""
         self._last.clear()

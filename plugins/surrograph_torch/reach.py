@@ -1,6 +1,7 @@
 """How many steps a message travels: counted along the data flow, and measured as a check."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from surrograph import Graph
 from surrograph._arrays import Ints, to_numpy
 from surrograph._graph import Flow
+from surrograph.extend import Reach
 
 # Enough of a large graph to find a quiet spot in.
 _SEARCHED = 20_000
@@ -31,12 +33,15 @@ class Watch(TorchFunctionMode):
         self.layers: list[Any] = []
         self.deepest = 0
         self.ranks = False
+        self.squares: set[int] = set()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "")
         if name in _SQUASHES:
             self._squashed = result
+        if isinstance(result, torch.Tensor) and result.layout == torch.strided and result.ndim > 1:
+            self.squares |= {result.size(-1)} & {result.size(-2)}
         if name in _RANKS:
             self.ranks |= any(tensor.is_floating_point() for tensor in _tensors((args, kwargs)))
         if depth := self.depth((args, kwargs)):
@@ -69,6 +74,24 @@ def _tensors(values: Any) -> Iterator[torch.Tensor]:
     elif isinstance(values, Mapping | list | tuple):
         for value in values.values() if isinstance(values, Mapping) else values:
             yield from _tensors(value)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What watching and probing a model showed."""
+
+    reach: Reach
+    looks_farther: bool
+    ranks: bool
+
+
+def conclude(layers: Reach, steps: int, spread: int, stopped: bool, ranks: bool) -> Seen:
+    """Weigh the `steps` that were counted against the `spread` that was measured."""
+    if steps and spread <= steps:
+        return Seen(replace(layers, steps=steps, counted=True), False, ranks)
+    if stopped:
+        return Seen(Reach(max(spread, 1)), False, ranks)
+    return Seen(Reach(steps or None), bool(steps), ranks)
 
 
 def probe_nodes(graph: Graph, flow: Flow) -> list[int]:

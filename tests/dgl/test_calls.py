@@ -82,6 +82,13 @@ def test_a_model_that_holds_another_graph_is_refused():
         sg.explain(model, graph, node=3)
 
 
+def test_a_graph_in_one_compressed_format():
+    model, graph = m.Two(m.sage), as_dgl(nodes())
+    graphs = graph, graph.formats("csc")
+    first, second = (sg.explain(model, g, node=30, n_samples=20, rng=0) for g in graphs)
+    assert first.directed_edges.equals(second.directed_edges)
+
+
 def test_a_block_is_refused():
     with pytest.raises(ValueError, match="Pass the whole graph"):
         sg.explain(m.Two(), dgl.to_block(as_dgl(nodes())), node=3)

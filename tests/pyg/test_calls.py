@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch_geometric import EdgeIndex, nn
 from torch_geometric.data import Batch, Data
+from torch_geometric.utils import to_dense_adj
 
 import surrograph as sg
 from tests.zoo import pyg_models as m
@@ -222,6 +223,27 @@ def test_the_forward_in_a_link_error_works_as_written():
     exp = sg.explain(model, data, link=(1, 2), forward=forward, scale="raw")
     z = usual(model.eval(), data)
     assert exp.prediction == pytest.approx((z[1] @ z[2]).item(), abs=1e-6)
+
+
+def test_the_forward_in_a_typed_link_error_works_as_written():
+    model, data, query = m.Typed(relations), typed(), ("writes", 1, 2)
+    with pytest.raises(sg.ModelError) as caught:
+        sg.explain(model, data, link=query)
+    forward = eval(str(caught.value).split("forward=")[1])
+    exp = sg.explain(model, data, link=query, forward=forward, scale="raw", n_samples=20)
+    z = model(data.x_dict, data.edge_index_dict)
+    assert exp.prediction == pytest.approx((z["author"][1] @ z["paper"][2]).item(), abs=1e-6)
+
+
+def test_the_forward_for_a_dense_model_works_as_written():
+    class Dense(m.Two):
+        def forward(self, x, adj):
+            return self.two(self.one(x, adj), adj)
+
+    with pytest.raises(sg.ModelError) as caught:
+        sg.explain(Dense(m.Matmul), nodes(), node=30)
+    forward = eval(str(caught.value).split("forward=")[1], {"to_dense_adj": to_dense_adj})
+    check_kind(node("", lambda: Dense(m.Matmul), call=forward, options={"forward": forward}))
 
 
 def test_a_decoder_that_needs_more():

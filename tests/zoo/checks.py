@@ -37,10 +37,11 @@ def check_kind(kind, **options):
     if not whole:
         _check_zeros(kind, pristine, original, exp)
 
-    assert (exp._provenance.hops, exp.returns) == (kind.hops, kind.returns)
+    found = exp._provenance.hops, exp.returns
+    assert found == (kind.hops, kind.returns), found
     doubts = exp._provenance.warnings
     assert [kind.warns in doubt for doubt in doubts if kind.warns] == [True] * bool(kind.warns)
-    assert kind.warns or not doubts
+    assert kind.warns or not doubts, doubts
     return exp
 
 

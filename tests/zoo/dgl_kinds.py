@@ -98,6 +98,7 @@ KINDS = [
         "etype",
     ),
     kind("forward(g), writing to ndata", m.ReadsGraph, alone, returns="log_probs"),
+    kind("Sequential", lambda: nn.Sequential(sage(W, H), sage(H, C))),
     kind("Adds self-loops itself", m.AddsLoops),
     kind("Reverses the graph itself", m.Reverses, data=directed),
     kind(

@@ -114,6 +114,7 @@ GRAPH_WIDE = [
     node("LayerNorm per graph", normed(lambda: nn.LayerNorm(H)), PLAIN),
     node("GraphNorm, given batch", lambda: m.Batched(between=nn.GraphNorm(H)), STACKED),
     node("Mean-pooled context", m.Context, PLAIN),
+    node("Graph U-Net", lambda: nn.GraphUNet(W, H, C, 1), PLAIN, hops=4),
     node("Graph transformer (GPS)", m.Transformer, STACKED),
     node("Embedding per node", m.Embedded, FUSED, call=given("edge_index")),
     node(
@@ -345,6 +346,11 @@ def relations(a, b):
     return nn.HeteroConv({name: nn.SAGEConv(a, b) for name in METADATA[1]})
 
 
+def sage():
+    # Tracing fixes the value of `self.training`.
+    return Two(lambda a, b: nn.SAGEConv(a, b, root_weight=False)).eval()
+
+
 def hetero(name, model, path=STACKED_CROP, **rest):
     return Kind(name, model, typed, by_type, path, target={"node": ("paper", 15)}, **rest)
 
@@ -368,6 +374,7 @@ def typed_molecule():
 
 HETEROGENEOUS = [
     hetero("to_hetero", lambda: nn.to_hetero(nn.GraphSAGE(W, H, 2, C), METADATA)),
+    hetero("to_hetero_with_bases", lambda: nn.to_hetero_with_bases(sage(), METADATA, 2)),
     hetero("HeteroConv", lambda: m.Typed(relations)),
     hetero("HeteroConv, one type returned", lambda: m.Typed(relations, "paper")),
     hetero("HGT", lambda: m.Typed(partial(nn.HGTConv, metadata=METADATA))),

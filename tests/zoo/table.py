@@ -24,11 +24,11 @@ SECTIONS = {
 }
 INTRODUCTION = """# The model zoo
 
-The tests explain {n_pyg} kinds of PyG model and {n_dgl} kinds of DGL model, with untrained weights, on
-graphs of up to 60 nodes. For each kind they check that:
+The tests explain {n_pyg} kinds of PyG model and {n_dgl} kinds of DGL model, with untrained weights,
+on graphs of up to 60 nodes. For each kind they check that:
 
-- every stored sample (up to {n_samples}) equals, within 1e-5, a fresh copy of the model on the whole graph,
-  from which the framework's own functions have deleted the edges and nodes;
+- every stored sample (up to {n_samples}) equals, within 1e-5, a fresh copy of the model on the
+  whole graph, from which the framework's own functions have deleted the edges and nodes;
 - deleting the edges that are reported as exactly zero changes nothing;
 - the path and the hops are those below, and the kind of output is read correctly;
 - the model, the graph and the global random state are unchanged, also after an interruption.

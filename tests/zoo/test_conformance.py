@@ -6,7 +6,7 @@ import pytest
 import surrograph as sg
 from surrograph._plugins import registry
 from surrograph.extend import Adapter, Shortcut
-from surrograph.testing._adapters import check_adapter
+from surrograph.testing import check_adapter
 from tests.zoo import dgl_kinds, pyg_kinds
 from tests.zoo.checks import each
 
