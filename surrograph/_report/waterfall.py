@@ -43,7 +43,8 @@ def steps(view: View, k: int) -> pd.DataFrame:
         rows.append((text.counted(len(rest), f"other {kind}"), rest.sum()))
     sizes = np.array([effect for _, effect in rows])
     remainder = total - sizes.sum()
-    rows.append((_REMAINDER, 0 if abs(remainder) <= 1e-9 * np.abs(sizes).sum() else remainder))
+    rounding = 1e-5 * np.abs(sizes[1:]).sum() + 4 * view.exp._readout.eps * abs(total)
+    rows.append((_REMAINDER, 0 if abs(remainder) <= rounding else remainder))
     return pd.DataFrame(rows, columns=["name", "effect"])
 
 
