@@ -63,7 +63,7 @@ class Ranking:
         """The other edges that share a node with these, or with the target."""
         reached = np.zeros(len(self.players.node_id), dtype=bool)
         reached[self._anchors] = reached[self._ends[:, places]] = True
-        near = reached[self._ends].any(axis=0)
+        near: Bools = reached[self._ends[0]] | reached[self._ends[1]]
         near[places] = False
         return np.flatnonzero(near)
 
