@@ -26,6 +26,7 @@ def elements(molecule):
 def mutagenicity(kind, args):
     model, molecules = graph_model("Mutagenicity", kind), graph_set("Mutagenicity")[1]
     print(f"\n## Mutagenicity, {kind.upper()}: test accuracy {accuracy(model, molecules):.3f}\n")
+    molecules = molecules[:400]
     explainer = sg.Explainer(model, returns="logits", node_labels=elements, rng=0)
     store = args.store and args.store / kind
     results = explainer.explain_many(graphs=molecules, store=store)
@@ -33,8 +34,7 @@ def mutagenicity(kind, args):
     mutagens = [one for one, exp in zip(molecules, results, strict=True) if exp.output == 0]
     print(f"\nCutting one N-O bond on the model itself: {nitro_effect(model, mutagens):+.3f}")
     if args.out:
-        findings.to_html(args.out / f"findings-{kind}.html", title="What drives mutagenicity")
-        findings.plot(output=0, k=8).figure.savefig(args.out / f"findings-{kind}.png", dpi=110)
+        findings.to_html(args.out / f"findings-{kind}.html", k=5, title="What drives mutagenicity")
     return results
 
 
@@ -75,18 +75,28 @@ def timed_findings(results, **options):
     return findings
 
 
+def by_target(edges, i):
+    """Kinds that each belong to one target, so that their means are the targets' own."""
+    if "source_label" not in edges:
+        return [(i, "edge")] * len(edges)
+    return [
+        (i, "-".join(sorted(ends)))
+        for ends in zip(edges.source_label, edges.target_label, strict=True)
+    ]
+
+
 def coverage(results, sizes, repeats):
     """Draw targets from the explained ones, whose mean is then the truth."""
-    with warnings.catch_warnings(action="ignore"):
-        own = [sg.aggregate([exp], motif_size=0).edges for exp in results]
-    rows = pd.concat(own, keys=range(len(own)), names=["target", None]).droplevel(1)
-    rows = rows.assign(row=rows["output"].astype(str) + rows["kind"], value=rows["coef"])
+    pooled = sg.aggregate(results, motif_size=0, by=by_target).edges
+    target, kind = zip(*pooled["kind"], strict=True)
+    rows = pd.DataFrame({"row": pooled["output"].astype(str) + list(kind), "value": pooled["coef"]})
+    rows.index = list(target)
     truth, rng = rows.groupby("row")["value"].mean(), np.random.default_rng(0)
     print("\ntargets  rows tested  all intervals hold  (plain t)  any wrong sign")
     for size in sizes:
         outcomes = []
         for _ in range(repeats):
-            drawn = pd.DataFrame({"target": rng.integers(len(own), size=size)})
+            drawn = pd.DataFrame({"target": rng.integers(len(results), size=size)})
             drawn = drawn.assign(cluster=range(size)).join(rows[["row", "value"]], on="target")
             table = cluster_means(
                 drawn, min_clusters=10, confidence=0.95, correction="bonferroni"
@@ -109,16 +119,18 @@ def coverage(results, sizes, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a little of BA-Shapes only")
-    parser.add_argument("--out", type=Path, help="a folder for the reports and plots")
+    parser.add_argument("--out", type=Path, help="a folder for the reports")
     parser.add_argument("--store", type=Path, help="a folder that keeps the molecules' results")
     args = parser.parse_args()
+    if args.out:
+        args.out.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore", sg.StatisticsWarning)
     results = ba_shapes(args)
     if args.quick:
         coverage(results, [100], 10)
         return
     for kind in ("gcn", "gin"):
-        coverage(mutagenicity(kind, args), [30, 100, 400], 500)
+        coverage(mutagenicity(kind, args), [30, 100, 400], 300)
 
 
 if __name__ == "__main__":
