@@ -13,12 +13,12 @@ from surrograph._cli.source import run_source
 from surrograph._errors import SurrographWarning, unknown
 from surrograph._explainer import Explainer
 from surrograph._explanation.provenance import Source
-from surrograph._findings.views import aligned
 from surrograph._graph import Graph
 from surrograph._options import NAMES
 from surrograph._plugins import registry
 from surrograph._report.text import one_line
 from surrograph._storage import load
+from surrograph._text import aligned
 
 
 def demo(args: Namespace) -> bool:

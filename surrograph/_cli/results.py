@@ -15,10 +15,10 @@ import pandas as pd
 from surrograph._explanation import Explanation
 from surrograph._explanation.summary import quantity
 from surrograph._findings import Findings, aggregate
-from surrograph._findings.views import aligned
 from surrograph._many import Failure
 from surrograph._report.tables import write_csv
-from surrograph._report.text import counted, one_line
+from surrograph._report.text import one_line
+from surrograph._text import aligned, counted
 
 Results = Mapping[str, Explanation | Failure]  # by the target in words
 

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import textwrap
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from surrograph._players import HELD, ZERO
+from surrograph._text import WIDTH, aligned, counted, p_value, wrapped
 
 if TYPE_CHECKING:
     from surrograph._explanation.explanation import Explanation
-
-_WIDTH = 88
 
 
 class Summary(str):
@@ -24,18 +22,18 @@ class Summary(str):
 
 def summarise(whole: Explanation, k: int) -> Summary:
     exp = whole.for_output()
-    lines = [f"Explanation of {_printable(exp._provenance.task.label)}", "=" * _WIDTH]
+    lines = [f"Explanation of {_printable(exp._provenance.task.label)}", "=" * WIDTH]
     for name, text in facts(exp).items():
-        lines.append(_wrap(text, f"{name:<12}"))
+        lines.append(wrapped(text, f"{name:<12}"))
     if whole.output == "all":
-        lines.append(_wrap("All were fitted; for_output(c) shows another.", f"{'Outputs':<12}"))
+        lines.append(wrapped("All were fitted; for_output(c) shows another.", f"{'Outputs':<12}"))
     for table in ("groups", *exp._provenance.remove, "interactions"):
         if table in exp._tables:
             lines += _table(exp, table, k)
     lines.append("")
-    lines += [_wrap(text, "Warning: ") for text in exp.warnings]
-    lines += [_wrap(text, "Note: ") for text in exp.notes]
-    lines.append(_wrap(meaning(exp), ""))
+    lines += [wrapped(text, "Warning: ") for text in exp.warnings]
+    lines += [wrapped(text, "Note: ") for text in exp.notes]
+    lines.append(wrapped(meaning(exp), ""))
     return Summary("\n".join(lines))
 
 
@@ -88,13 +86,15 @@ def _players(exp: Explanation) -> str:
     players, made = exp._analysis.players, exp._provenance
     directed = np.count_nonzero(players.edge_row != HELD)
     counts = {
-        "edges": f"{players.n_rows:,} edges ({directed:,} directed)",
-        "nodes": f"{np.count_nonzero(players.node_switch != HELD):,} nodes",
-        "features": f"{len(players.feature_names):,} features",
+        "edges": f"{counted(players.n_rows, 'edge')} ({directed:,} directed)",
+        "nodes": counted(int(np.count_nonzero(players.node_switch != HELD)), "node"),
+        "features": counted(len(players.feature_names), "feature"),
     }
     text = ", ".join(counts[kind] for kind in made.remove)
     if made.remove != ("features",):
-        text += " in the whole graph" if made.hops is None else f" within {made.hops} hops"
+        text += (
+            " in the whole graph" if made.hops is None else f" within {counted(made.hops, 'hop')}"
+        )
     zero = sum(int((switch == ZERO).sum()) for switch in (players.edge_switch, players.node_switch))
     return text + (f"; {zero:,} cannot reach the output and are exactly zero" if zero else "")
 
@@ -105,32 +105,20 @@ def _table(exp: Explanation, table: str, k: int) -> list[str]:
         return []
     names = [_printable(name) for name in exp._names(table)[:k]]
     interval = f"{100 * exp._analysis.settings.confidence:g}% interval"
-    cells = [[table[:-1], "effect", interval, "p", "q"]]
+    cells = []
     for name, row in zip(names, rows.head(k).itertuples(), strict=True):
         tests = ["exact", "", ""] if row.exact else ["", "", ""]
         if not row.exact and np.isfinite(row.std_err):
-            tests = [f"[{row.ci_low:+.3g}, {row.ci_high:+.3g}]", _p(row.pvalue), _p(row.qvalue)]
+            tests = [
+                f"[{row.ci_low:+.3g}, {row.ci_high:+.3g}]",
+                p_value(row.pvalue),
+                p_value(row.qvalue),
+            ]
         cells.append([name, f"{row.coef:+.3g}", *tests])
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = [
-        "   ".join(
-            [row[0].ljust(widths[0])]
-            + [cell.rjust(width) for cell, width in zip(row[1:], widths[1:], strict=True)]
-        ).rstrip()
-        for row in cells
-    ]
     more = [f"... and {len(rows) - k:,} more in .{table}"] if len(rows) > k else []
-    return ["", lines[0], "-" * len(lines[0]), *lines[1:], *more]
-
-
-def _p(value: float) -> str:
-    return "<0.001" if value < 0.001 else f"{value:.3f}"
+    return ["", *aligned([table[:-1], "effect", interval, "p", "q"], cells), *more]
 
 
 def _printable(text: str) -> str:
     """Names may hold line breaks or terminal escapes, which must not act."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def _wrap(text: str, head: str) -> str:
-    return textwrap.fill(text, _WIDTH, initial_indent=head, subsequent_indent=" " * len(head))

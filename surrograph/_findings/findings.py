@@ -13,7 +13,8 @@ from surrograph._findings.motifs import Motif
 from surrograph._findings.sections import Method, Output, Section, sections
 from surrograph._options import whole_number
 from surrograph._report.tables import write_csv
-from surrograph._report.text import Destination, counted, deliver
+from surrograph._report.text import Destination, deliver
+from surrograph._text import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from surrograph._findings.motifs import Motif
-from surrograph._report.text import counted, interval, one_line, signed
+from surrograph._report.text import interval, one_line, signed
+from surrograph._text import counted
 
 HEADINGS = {"edges": "Kind of edge", "nodes": "Kind of node", "motifs": "Motif"}
 _KINDS = {

@@ -1,6 +1,5 @@
 """Findings as text, as a plot, as a page and as LaTeX."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,23 +13,22 @@ from surrograph._report.axes import new_axes
 from surrograph._report.forest import draw_forest, forest_cells
 from surrograph._report.page import render
 from surrograph._report.tables import latex_table, latex_text
-from surrograph._report.text import MINUS, counted, ems, one_line
-
-_WIDTH = 88
+from surrograph._report.text import MINUS, ems, one_line
+from surrograph._text import WIDTH, aligned, counted, wrapped
 
 
 def text(sections: Sequence[Section], method: Method, warnings: Sequence[str]) -> str:
-    lines = [f"Findings from {counted(method.n_explanations, 'explanation')}", "=" * _WIDTH]
-    lines += [_wrap(fact, f"{name:<12}") for name, fact in method.facts.items()]
+    lines = [f"Findings from {counted(method.n_explanations, 'explanation')}", "=" * WIDTH]
+    lines += [wrapped(fact, f"{name:<12}") for name, fact in method.facts.items()]
     for section in sections:
-        lines += ["", "", section.title, _wrap(section.verdict)]
+        lines += ["", "", section.title, wrapped(section.verdict)]
         for table, heading in HEADINGS.items():
             if rows := _cells(section.rows[table], method):
                 header = [heading.lower(), "effect", f"{method.percent} interval", "q", "clusters"]
                 lines += ["", *aligned(header, rows)]
             if section.n_more[table]:
                 lines.append(f"... and {section.n_more[table]:,} more in .{table}")
-    lines += ["", *(_wrap(message, "Warning: ") for message in warnings), _wrap(method.meaning)]
+    lines += ["", *(wrapped(message, "Warning: ") for message in warnings), wrapped(method.meaning)]
     return "\n".join(lines).replace(MINUS, "-")
 
 
@@ -129,20 +127,3 @@ def _initials(label: str) -> str:
     """Two characters for a node's circle: "Cl", "mo" for "movie", "g3" for "group 3"."""
     words = one_line(label).split()
     return words[0][0] + words[-1][0] if len(words) > 1 else "".join(words)[:2]
-
-
-def aligned(header: list[str], rows: list[list[str]], n_left: int = 1) -> list[str]:
-    """The lines of a table whose first `n_left` columns are words, and the rest numbers."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [
-        "   ".join(
-            cell.ljust(width) if i < n_left else cell.rjust(width)
-            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in (header, *rows)
-    ]
-    return [lines[0].rstrip(), "-" * len(lines[0]), *(line.rstrip() for line in lines[1:])]
-
-
-def _wrap(words: str, head: str = "") -> str:
-    return textwrap.fill(words, _WIDTH, initial_indent=head, subsequent_indent=" " * len(head))

@@ -11,6 +11,7 @@ from surrograph._report import text
 from surrograph._report.tables import latex_table, latex_text, write_csv
 from surrograph._report.text import Destination
 from surrograph._report.view import NOUNS, View
+from surrograph._text import p_value
 
 
 def to_csv(exp: Explanation, path: Destination = None, *, table: str | None = None) -> str | None:
@@ -39,7 +40,7 @@ def to_latex(
         return f"{value / 10.0**unit:z.{places}f}"
 
     def chance(value: float) -> str:
-        return f"${text.p_value(value).replace('<', '{<}')}$"
+        return f"${p_value(value).replace('<', '{<}')}$"
 
     factor = rf" ($\times 10^{{{unit}}}$)" * bool(unit)
     header = [NOUNS[table].capitalize(), f"Effect{factor}"]

@@ -12,6 +12,7 @@ import pandas as pd
 from surrograph._arrays import Bools
 from surrograph._report import colours, text
 from surrograph._report.axes import frame_rows, new_axes
+from surrograph._text import p_value
 
 
 def clear(rows: pd.DataFrame, q: float) -> Bools:
@@ -60,7 +61,7 @@ def forest_cells(rows: pd.DataFrame, q: float = 0.05) -> list[dict[str, Any]]:
                 "name": text.one_line(row["name"]),
                 "effect": text.signed(coef),
                 "interval": "exact" if exact else text.interval(row["ci_low"], row["ci_high"]),
-                "q": "" if exact else text.p_value(row.get("qvalue", np.nan)),
+                "q": "" if exact else p_value(row.get("qvalue", np.nan)),
                 "tone": "unclear" if not solid else "supports" if coef > 0 else "opposes",
                 "colour": colours.of_sign(coef) if solid else colours.MUTED,
                 "at": [percent(value) for value in (0, low, coef, high)],

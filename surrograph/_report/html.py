@@ -19,6 +19,7 @@ from surrograph._report.page import render
 from surrograph._report.picture import picture
 from surrograph._report.text import Destination
 from surrograph._report.view import BOTH_WAYS, NOUNS, ONE_WAY, View
+from surrograph._text import p_value
 
 _DRAWN = 36
 
@@ -97,7 +98,7 @@ def _table(view: View, table: str, levels: list[float], drawn: Canvas | None) ->
         "coef": _rounded(rows["coef"].to_numpy()),
         "low": _rounded(rows["ci_low"].to_numpy()),
         "high": _rounded(rows["ci_high"].to_numpy()),
-        "q": [text.p_value(value) for value in rows["qvalue"].tolist()],
+        "q": [p_value(value) for value in rows["qvalue"].tolist()],
         "exact": rows["exact"].astype(int).tolist(),
         # The strictest level that a row passes, judged before any rounding.
         "passes": np.sum([~clear(rows, level) for level in levels], axis=0).tolist(),

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 from surrograph._report import colours, text
+from surrograph._text import p_value
 
 
 def render(template: str, **values: Any) -> str:
@@ -24,5 +25,5 @@ def _environment() -> Any:
         lstrip_blocks=True,
     )
     environment.globals.update(colours=colours, version=version("surrograph"))
-    environment.filters.update(number=text.number, signed=text.signed, p_value=text.p_value)
+    environment.filters.update(number=text.number, signed=text.signed, p_value=p_value)
     return environment

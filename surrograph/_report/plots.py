@@ -11,6 +11,7 @@ from surrograph._report.forest import draw_forest
 from surrograph._report.graph_plot import draw_graph
 from surrograph._report.view import NOUNS, View
 from surrograph._report.waterfall import draw_waterfall
+from surrograph._text import counted
 
 _TAKES = {"graph": ("q", "layout"), "forest": ("q", "table"), "waterfall": ()}
 
@@ -50,6 +51,6 @@ def plot(
     xlabel = f"Effect on the {view.quantity}"
     if rows["std_err"].gt(0).any():
         xlabel += f", with {view.level} interval"
-    among = text.counted(total, NOUNS[table])
+    among = counted(total, NOUNS[table])
     xlabel += f"\nThe {len(rows)} leading of {among}" if len(rows) < total else f"\nAll {among}"
     return draw_forest(rows, q=q, title=title, xlabel=xlabel, ax=ax)

@@ -36,14 +36,6 @@ def interval(low: float, high: float) -> str:
     return "" if math.isnan(low) else f"{signed(low)} to {signed(high)}"
 
 
-def p_value(value: float) -> str:
-    return "" if math.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
 def one_line(name: object, most: int | None = None) -> str:
     """A name without control characters, cut to `most` characters."""
     text = str(name)

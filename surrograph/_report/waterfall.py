@@ -8,6 +8,7 @@ import pandas as pd
 from surrograph._report import colours, text
 from surrograph._report.axes import frame_rows, new_axes
 from surrograph._report.view import View
+from surrograph._text import counted
 
 _REMAINDER = "remainder (not additive)"
 
@@ -40,7 +41,7 @@ def steps(view: View, k: int) -> pd.DataFrame:
         names = [f"{kind} {name}" for kind, name in zip(parts["kind"], names, strict=False)]
     rows = [start, *zip(names, parts["effect"], strict=False)]
     for kind, rest in parts.iloc[k:].groupby("kind", sort=False)["effect"]:
-        rows.append((text.counted(len(rest), f"other {kind}"), rest.sum()))
+        rows.append((counted(len(rest), f"other {kind}"), rest.sum()))
     sizes = np.array([effect for _, effect in rows])
     remainder = total - sizes.sum()
     rounding = 1e-5 * np.abs(sizes[1:]).sum() + 4 * view.exp._readout.eps * abs(total)
