@@ -75,7 +75,7 @@ def wide(quick):
     for seed in range(2 if quick else 100):
         exp = target.explain(n_samples=2000, rng=seed)
         rows.append({"method": "auto", **score(exp, target.effects)})
-        if not quick and seed < 25:
+        if not quick and seed < 15:
             rows.append({"method": "lasso", **score(exp.refit("lasso"), target.effects)})
     show("5,000 players, 2,000 samples", pd.DataFrame(rows).groupby("method").mean())
 

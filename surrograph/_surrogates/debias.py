@@ -86,7 +86,8 @@ def debiased(
     coef = rough + scores.contrast(residuals / size, errors.residual_sums) * size
     if scores.regression.binary:
         spread = np.sqrt(np.maximum(errors.alone[:, :-1], 0)) * size * scores.scale[:, None]
-        fields["tail_errors"] = errors.for_tails(coef, spread, 1 - scores.means.mean())
+        # Least squares keeps HC3 intervals, to agree with statsmodels. Nothing asks that here.
+        errors = errors.for_tails(coef, spread, 1 - scores.means.mean()) or errors
     return scores.regression.estimates(
         outputs, coef, scores.means, held_out, errors=errors, **fields
     )

@@ -20,7 +20,7 @@ class Robust(ABC):
     by chance kept in all of them gets far too small a sandwich error. `floored` errors are
     therefore never below the classical ones, which are right for a player that does not matter.
     Pair terms and Shapley regressors are sparse enough always to need that; plain masks need it
-    only for the far tails, and only sometimes.
+    only when the output is skewed.
     """
 
     def __init__(self, held_out: Floats, unknown: Bools, floored: bool) -> None:
