@@ -18,7 +18,7 @@ from surrograph_pyg._layers import judge_layers, message_passing_layers
 from surrograph_torch.adapter import TorchAdapter
 from surrograph_torch.calls import GRAPH, PAIRS, parameters_of
 from surrograph_torch.inputs import Input, declared_kinds
-from surrograph_torch.reach import Watch
+from surrograph_torch.reach import Watch, modes_see_indexing
 from surrograph_torch.session import unwrap
 
 _QUERY = "edge_label_index"
@@ -75,7 +75,8 @@ class PyGAdapter(TorchAdapter):
 
     def steps(self, task: Task) -> int | None:
         # A program proves its own depth, which saves the calls that would measure it.
-        program = self._program(task) if "fuse" in self.options.shortcuts else None
+        proves = "fuse" in self.options.shortcuts and modes_see_indexing()
+        program = self._program(task) if proves else None
         return (program.steps if isinstance(program, Program) else 0) or super().steps(task)
 
     def fused(self, task: Task) -> Iterator[Shortcut | str]:

@@ -30,8 +30,8 @@ def pick_output(
 ) -> Pick:
     """Find the prediction in a tensor, tuple or dict. `width` is what the labels call for."""
     schema = graph.schema
-    own = schema.node_types[_type(graph, task)] if schema.heterogeneous else None
-    own = own if task.level == "node" else task.edge_type
+    typed_node = schema.heterogeneous and task.level == "node"
+    own = schema.node_types[_type(graph, task)] if typed_node else task.edge_type
     types = {*schema.node_types, *schema.edge_types} - {own} if task.anchors else set()
     found = {path: t for path, t in _tensors(output, ()).items() if not types.intersection(path)}
     if not found:

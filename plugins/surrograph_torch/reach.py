@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,16 @@ class Watch(TorchFunctionMode):
         if self._squashed is None or self._squashed.layout != torch.strided:
             return False
         return bool(np.isin(outputs[:100], to_numpy(self._squashed.double())).all())
+
+
+@cache
+def modes_see_indexing() -> bool:
+    """Whether this torch shows `x[0]` to a mode, which old releases such as 2.2 don't."""
+    watch, tensor = Watch(), torch.zeros(2)
+    watch.mark(tensor, 1)
+    with watch:
+        part = tensor[0]
+    return watch.depth(part) == 1
 
 
 def _tensors(values: Any) -> Iterator[torch.Tensor]:
