@@ -47,6 +47,15 @@ def test_a_molecule_of_one_atom_and_no_bonds():
     assert exp.edges.empty and exp.nodes.coef.tolist() == pytest.approx([2])
 
 
+def test_a_model_that_fails_on_a_lone_node_still_runs_in_a_stack():
+    class Squeezes(Adds):
+        def forward(self, x, edge_index, batch):
+            return super().forward(x.squeeze()[:, None], edge_index, batch)
+
+    exp, expected = sg.explain(Squeezes(), path()), sg.explain(Adds(), path())
+    np.testing.assert_allclose(exp.nodes.coef, expected.nodes.coef)
+
+
 def test_a_graph_with_no_nodes():
     nothing = Data(x=torch.empty(0, 1), edge_index=torch.empty(2, 0, dtype=torch.long))
     with pytest.raises(ValueError, match="no nodes"):

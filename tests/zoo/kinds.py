@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch_geometric.data import Data, HeteroData
 
-FUSED, STACKED_CROP, CROP = "fused", "cropped and stacked", "cropped"
+FUSED, STACKED_CROP = "fused", "cropped and stacked"
 STACKED, EDGES_CROPPED = "stacked", "edges cropped"
 PLAIN = "whole graph, one sample at a time"
 

@@ -1,5 +1,5 @@
 from tests.zoo.checks import check_interrupted, check_kind, each
-from tests.zoo.kinds import CROP, EDGES_CROPPED, FUSED, PLAIN, STACKED_CROP
+from tests.zoo.kinds import EDGES_CROPPED, FUSED, PLAIN, STACKED_CROP
 from tests.zoo.pyg_kinds import KINDS
 
 
@@ -13,9 +13,8 @@ def test_samples_equal_plain_runs(kind):
 
 @each([kind for kind in KINDS if kind.path == FUSED])
 def test_what_is_fused_also_runs_cropped_and_stacked(kind):
-    unstackable = {"Embedding per node": EDGES_CROPPED, "Reads a root node": CROP}
     exp = check_kind(kind, shortcuts=("crop", "stack"))
-    assert exp.path == unstackable.get(kind.name, STACKED_CROP)
+    assert exp.path == (EDGES_CROPPED if kind.name == "Embedding per node" else STACKED_CROP)
 
 
 @each(KINDS)
