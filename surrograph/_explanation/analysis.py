@@ -139,7 +139,10 @@ class Analysis:
                 "This result was saved with a custom surrogate, whose code is not in the file. "
                 "Call refit(surrogate=...) first."
             )
-        return fit(self.settings.surrogate, self.samples.design, outputs, resolution)
+        saturates = self.samples._readout.scale == "probability"
+        return fit(
+            self.settings.surrogate, self.samples.design, outputs, resolution, saturates=saturates
+        )
 
     def _fit(self) -> Fit:
         found = self.estimates

@@ -13,9 +13,19 @@ _POOR_FIT = 0.5
 _FEW_CARRIERS = 20
 
 
-def fit(surrogate: Surrogate, design: Design, outputs: Floats, resolution: Floats) -> Estimates:
-    """Fit `surrogate` to `outputs` (samples by outputs), whose rounding noise is `resolution`."""
-    c = outputs.shape[1]
+def fit(
+    surrogate: Surrogate,
+    design: Design,
+    outputs: Floats,
+    resolution: Floats,
+    *,
+    saturates: bool = False,
+) -> Estimates:
+    """Fit `surrogate` to `outputs` (samples by outputs), whose rounding noise is `resolution`.
+
+    `saturates` says that the outputs are probabilities, for which warnings have another remedy.
+    """
+    c, hint = outputs.shape[1], " For a near-certain class, try scale='margin'." * saturates
     if not design.n_players:
         return Estimates(
             np.zeros((0, c)),
@@ -40,15 +50,16 @@ def fit(surrogate: Surrogate, design: Design, outputs: Floats, resolution: Float
     if constant.all():
         warnings = [
             "No effect: the output was the same in every sample, up to rounding. Check that the "
-            "model uses what is removed; for a saturated probability, try scale='margin'."
+            f"model uses what is removed.{hint}"
         ]
     else:
         if constant.any():
             notes.append(f"{constant.sum()} of {c} outputs were the same in every sample.")
-        warnings += _doubts(design, outputs, estimates, r2, resolution)
+        warnings += _doubts(design, outputs, estimates, r2, resolution, hint)
         # Where nothing but rounding is left unexplained, its shape is of no concern.
         if isinstance(errors := estimates.errors, Robust) and (errors.noise > resolution**2).any():
-            warnings += _rare_events(design, errors.carriers[errors.noise > resolution**2].max())
+            carriers = errors.carriers[errors.noise > resolution**2].max()
+            warnings += _rare_events(design, carriers, hint)
             if estimates.tail_errors is not None:
                 notes.append(
                     "The output is skewed, which makes the smallest p-values too small. "
@@ -121,18 +132,17 @@ def _held_out_r2(
     return 1 - np.divide(mean(residuals**2, tested), spread, out=unknown, where=spread > 0)
 
 
-def _rare_events(design: Design, carriers: float) -> list[str]:
+def _rare_events(design: Design, carriers: float, hint: str) -> list[str]:
     if carriers >= min(_FEW_CARRIERS, design.n_samples / 20):
         return []
     return [
         f"Rare events: only about {carriers:.0f} of {design.n_samples:,} samples carry the noise, "
-        "so intervals and p-values may be too optimistic. Raise n_samples, or use "
-        "scale='margin' for a saturated classifier."
+        f"so intervals and p-values may be too optimistic. Raise n_samples.{hint}"
     ]
 
 
 def _doubts(
-    design: Design, outputs: Floats, estimates: Estimates, r2: Floats, resolution: Floats
+    design: Design, outputs: Floats, estimates: Estimates, r2: Floats, resolution: Floats, hint: str
 ) -> list[str]:
     if design.sum_constraint:
         sizes = design.sizes()
@@ -151,9 +161,9 @@ def _doubts(
     remedies = ["surrogate='interactions'"] if estimates.pairs is None else []
     if not design.exact and design.n_players > design.n_samples / 10:
         remedies.append("a larger n_samples")
-    remedies.append("scale='margin' for a saturated classifier")
+    advice = f" Try {' or '.join(remedies)}." if remedies else ""
     return [
         f"Poor fit: out of sample the surrogate explains {max(overall, 0):.0%} of the variation. "
-        "Each effect is still a valid average, but together they don't predict the model. "
-        f"Try {', or '.join(remedies)}."
+        "Each effect is still a valid average, but together they don't predict the model."
+        f"{advice}{hint}"
     ]

@@ -123,3 +123,10 @@ def test_a_hopeless_request_is_refused_with_its_cost():
     with pytest.raises(ValueError, match=r"would take about [\d,]+ s.*n_samples="):
         sg.explain(slow, GRAPH, node=0, n_samples=100_000, time_limit=0.05)
     assert len(calls) < 20
+
+
+@pytest.mark.parametrize(("scale", "advised"), [("probability", True), ("margin", False)])
+def test_the_margin_is_advised_only_for_probabilities(scale, advised):
+    with pytest.warns(sg.StatisticsWarning, match="No effect") as caught:
+        sg.explain(lambda mask: [0.0, 1.0], GRAPH, node=0, returns="logits", scale=scale)
+    assert ("scale='margin'" in str(caught[0].message)) == advised
