@@ -45,8 +45,8 @@ class Names:
         pairs = pair_sources(parameters) if link else {}
         sources = {p.name: s for p in parameters if (s := self._by_name(p))} | pairs
         first, required = parameters[0], [p for p in parameters if p.required]
-        whole = first.word == BATCH or GRAPH_NAMES.fullmatch(first.word)
-        whole = whole and not any(s == EDGES for s in sources.values())
+        named = first.word == BATCH or GRAPH_NAMES.fullmatch(first.word)
+        whole = named and EDGES not in sources.values()
         if whole or (len(required) == 1 and not set(sources.values()) & {EDGES, first.word}):
             # The graph holds the rest, so only what must be passed beside it is.
             sources = {p.name: sources[p.name] for p in required if p.name in sources} | pairs

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from surrograph._arrays import Floats
-from surrograph._inference.intervals import _corrected
+from surrograph._inference import corrected
 
 CORRECTIONS = ("bonferroni", "fdr_bh", "none")
 STATISTICS = ["coef", "std_err", "ci_low", "ci_high", "pvalue", "qvalue"]
@@ -44,7 +44,7 @@ def cluster_means(
     transformed = sign * _hall(ratio, skew - sign * doubt, n)
     statistic = np.sqrt(n) * np.clip(transformed, 0, np.abs(ratio))
     pvalue = np.where(varies, 2 * stdtr(n - 1, -statistic), mean == 0)
-    qvalue = _corrected(pvalue, correction, 1 - confidence)
+    qvalue = corrected(pvalue, correction, 1 - confidence)
     reach = -stdtrit(n - 1, _level(qvalue, 1 - confidence, correction) / 2) / np.sqrt(n)
     low = mean - spread * np.maximum(reach, _hall_inverse(reach, skew - doubt, n))
     high = mean - spread * np.minimum(-reach, _hall_inverse(-reach, skew + doubt, n))

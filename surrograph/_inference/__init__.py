@@ -4,11 +4,12 @@ from surrograph._inference.collect import collect, default_budget
 from surrograph._inference.comparisons import joint_test, settled
 from surrograph._inference.export import to_statsmodels
 from surrograph._inference.fit import fit
-from surrograph._inference.intervals import check_correction, statistics
+from surrograph._inference.intervals import check_correction, corrected, statistics
 
 __all__ = [
     "check_correction",
     "collect",
+    "corrected",
     "default_budget",
     "fit",
     "joint_test",

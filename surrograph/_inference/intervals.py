@@ -97,7 +97,7 @@ def statistics(
     for column in qvalue.T:
         family = (sizes > 0) & ~np.isnan(column)
         if family.any():
-            column[family] = _corrected(column[family], correction, 1 - confidence)
+            column[family] = corrected(column[family], correction, 1 - confidence)
     columns = {
         "coef": coef,
         "std_err": std_err,
@@ -120,7 +120,7 @@ def _pvalues(coef: Floats, std_err: Floats, min_effect: float) -> Floats:
     return np.where(certain, size <= min_effect, np.minimum(tails, 1))
 
 
-def _corrected(pvalues: Floats, correction: str, level: float) -> Floats:
+def corrected(pvalues: Floats, correction: str, level: float) -> Floats:
     if correction == "none":
         return pvalues
     if correction == "fdr_bh":

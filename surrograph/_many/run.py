@@ -68,10 +68,10 @@ def explain_many(
             bar.update()
 
     ordered = [
-        with_source(result, Source(explainer._graph_or_own(job.graph), options))
-        if isinstance(result := results[job], Explanation)
-        else result
-        for job in jobs
+        with_source(found, Source(explainer._graph_or_own(job.graph), options))
+        if isinstance(found, Explanation)
+        else found
+        for job, found in ((job, results[job]) for job in jobs)
     ]
     _warn(ordered)
     return ordered

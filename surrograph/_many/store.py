@@ -46,7 +46,7 @@ class Store:
         # A run without a seed of its own goes on with the one that it drew the first time.
         seed = found["seed"] if found and options.rng is None else seed_of(options.rng)
         self.options = replace(options, rng=seed)
-        ours = {
+        ours: dict[str, Any] = {
             "model": self._digest(jobs[0].graph),
             "seed": seed,
             "options": {name: _hash(value) for name, value in options.changed().items()},

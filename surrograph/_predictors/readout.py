@@ -109,7 +109,8 @@ class Readout:
         """The predicted class or, without exclusive classes, whether the output is over a half."""
         if self.exclusive(raw):
             return raw.argmax(axis=1)
-        return (self.probabilities(raw)[:, self.single(raw[0]).output] > 0.5).astype(np.int64)
+        output = int(self.single(raw[0]).output)
+        return (self.probabilities(raw)[:, output] > 0.5).astype(np.int64)
 
     def single(self, prediction: Floats) -> Readout:
         """This readout for one output: under "all", the predicted one."""
