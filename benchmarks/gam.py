@@ -54,7 +54,7 @@ def classification(name: str, epochs: int, seed: int) -> tuple[float, float]:
 def figures(folder: Path) -> None:
     data = datasets.additive_regression(0)
     model = GAMGCN(10, 1, members=3)
-    model.fit(data, epochs=300, rng=0)
+    model.fit(data, epochs=250, rng=0)
     model.plot_shapes(data.x, range(6)).savefig(folder / "gam-shapes.png", dpi=80)
     model.plot_importance(data.x).savefig(folder / "gam-importance.png", dpi=80)
 

@@ -7,31 +7,36 @@ import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import Batch
-from torch_geometric.nn import MLP, global_mean_pool
+from torch_geometric.nn import MLP, global_add_pool, global_mean_pool
 from torch_geometric.nn.models import GAT, GCN
 
 
 class Baseline(torch.nn.Module):
     """Three GCN or GAT layers with batch norm; a small MLP reads all three layers' outputs."""
 
-    def __init__(self, kind: str, features: int, classes: int, width: int = 32) -> None:
+    def __init__(
+        self, kind: str, features: int, classes: int, pooling: str, width: int = 32
+    ) -> None:
         super().__init__()
+        self.pool = {"mean": global_mean_pool, "sum": global_add_pool}[pooling]
         body, extra = {"GCN": (GCN, {}), "GAT": (GAT, {"heads": 4})}[kind]
         self.body = body(features, width, 3, width, norm="batch_norm", jk="cat", **extra)
         self.head = MLP([width, width, classes], norm=None)
 
     def forward(self, x, edge_index, batch=None):
         h = self.body(x, edge_index)
-        return self.head(h if batch is None else global_mean_pool(h, batch))
+        return self.head(h if batch is None else self.pool(h, batch))
 
 
-def train_baseline(kind, steps, val, classes, epochs, seed, learning_rate=0.01, weight_decay=0.0):
+def train_baseline(
+    kind, steps, val, classes, epochs, seed, learning_rate=0.01, weight_decay=0.0, pooling="mean"
+):
     """Adam with a cosine schedule, keeping the best epoch by validation loss, as `fit` does.
 
     `steps()` gives an epoch's pairs of a graph and its training rows; `val` is one such pair.
     """
     torch.manual_seed(seed)
-    model = Baseline(kind, val[0].num_features, classes)
+    model = Baseline(kind, val[0].num_features, classes, pooling)
     optimizer = torch.optim.Adam(model.parameters(), learning_rate, weight_decay=weight_decay)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs)
 

@@ -89,6 +89,7 @@ def score(kind: str, name: str, graphs: list[Data], epochs: int, seed: int) -> f
             epochs,
             seed,
             weight_decay=2 * WEIGHT_DECAY[name],
+            pooling=NETWORK[name]["pooling"],
         )
     return accuracy(model, Batch.from_data_list(test))
 

@@ -5,27 +5,26 @@ import resource
 import time
 
 from benchmarks.common import cora
-from benchmarks.gam_common import accuracy, header, row
+from benchmarks.gam_common import header, row
 from surrograph_gam import GAMGCN
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one epoch on 50 features, as a check")
-    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--epochs", type=int, default=2)
     args = parser.parse_args()
     data, epochs = cora(), 1 if args.quick else args.epochs
     if args.quick:
         data.x = data.x[:, :50]
     model = GAMGCN(data.num_features, 7)
     start = time.process_time()
-    model.fit(data, epochs=epochs, rng=0)
+    history = model.fit(data, epochs=epochs, rng=0)
     seconds = (time.process_time() - start) / epochs
-    score = accuracy(model, data, data.test_mask)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9  # KiB on Linux
     title = f"Cora: {data.num_features} features, {epochs} epochs"
-    header(title, "Peak of the process, GB", "CPU seconds per epoch", "Test accuracy, %")
-    row(f"{peak:.2f}", f"{seconds:.0f}", f"{score:.1f}")
+    header(title, "Peak of the process in training, GB", "CPU seconds per epoch", "Training loss")
+    row(f"{peak:.2f}", f"{seconds:.0f}", history["train_loss"].round(2).tolist())
 
 
 if __name__ == "__main__":

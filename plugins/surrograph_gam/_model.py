@@ -134,7 +134,7 @@ class GAMGCN(nn.Module):
 
         `per_member` puts the ensemble's members on a new first axis.
         """
-        effects = self._terms(self._features(x), None, None, False) * self._output_scale
+        effects = self._terms(self._features(x), None, None) * self._output_scale
         return effects.transpose(0, 1) if per_member else effects.mean(1)
 
     def importance(self, x: Any) -> Tensor:
@@ -251,7 +251,7 @@ class GAMGCN(nn.Module):
     def _contributions(
         self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None, batch: Any
     ) -> Tensor:
-        terms = self._pool(self._terms(x, edge_index, edge_weight, self.training), batch)
+        terms = self._pool(self._terms(x, edge_index, edge_weight, predicting=True), batch)
         return self._drop_terms(terms).mean(1) * self._output_scale
 
     def _spread(self, x: Tensor) -> Tensor:
@@ -260,10 +260,18 @@ class GAMGCN(nn.Module):
         return standard.index_select(1, self._columns).unflatten(1, (-1, self.networks.widths[0]))
 
     def _terms(
-        self, x: Tensor, edge_index: Tensor | None, edge_weight: Tensor | None, training: bool
+        self,
+        x: Tensor,
+        edge_index: Tensor | None,
+        edge_weight: Tensor | None,
+        predicting: bool = False,
     ) -> Tensor:
         """(nodes, members, terms, outputs), before `_output_scale`."""
-        terms = self.networks(self._spread(x), edge_index, edge_weight, self.dropout * training)
+        # Main effects, which have no edges, are read without dropout in any mode.
+        dropout = self.dropout if self.training and edge_index is not None else 0.0
+        terms = self.networks(
+            self._spread(x), edge_index, edge_weight, dropout, predicting=predicting
+        )
         return terms.unflatten(1, (self.members, -1))
 
     def _pool(self, terms: Tensor, batch: Any) -> Tensor:

@@ -11,10 +11,12 @@ from torch.utils.checkpoint import checkpoint
 from surrograph_gam._propagation import Propagation
 
 # Sizes of one layer's activations, in numbers. Past a limit the networks run in blocks, which
-# the backward pass computes again instead of storing.
-_LIMIT_WITH_GRADIENTS = 2**24
-_LIMIT = 2**26
-_BLOCK = 2**20
+# the backward pass computes again instead of storing. Blocks under 32 MB would stay on the heap
+# when freed, and fragment it.
+_LIMIT = 2**24
+# A prediction stays whole for longer: the explainer finds the model's reach by counting its
+# propagations, and blocks would inflate the count.
+_PREDICTION_LIMIT = 2**26
 
 
 class _Layer(nn.Module):
@@ -66,6 +68,7 @@ class Networks(nn.Module):
         edge_weight: Tensor | None = None,
         dropout: float = 0.0,
         calibrate: bool = False,
+        predicting: bool = False,
     ) -> Tensor:
         """With no `edge_index` each node stands alone. `dropout` drops weights, not units.
 
@@ -77,10 +80,10 @@ class Networks(nn.Module):
         parameters = [*weights, *self.biases]
         run = partial(self._run, edge_index, edge_weight, calibrate)
         per_network = h.size(0) * max(self.widths)
-        learning = torch.is_grad_enabled()
-        if per_network * h.size(1) <= (_LIMIT_WITH_GRADIENTS if learning else _LIMIT):
+        limit = _PREDICTION_LIMIT if predicting and not torch.is_grad_enabled() else _LIMIT
+        if per_network * h.size(1) <= limit:
             return run(h, *parameters)
-        size = max(1, _BLOCK // per_network)
+        size = max(1, _LIMIT // per_network)
         blocks = zip(h.split(size, 1), *(each.split(size) for each in parameters), strict=True)
         return torch.cat([checkpoint(run, *block, use_reentrant=False) for block in blocks], 1)
 

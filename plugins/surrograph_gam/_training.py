@@ -144,7 +144,7 @@ class _Trainer:
                 size = (self.gain * terms).square().mean((0, 3)).sum()
                 objective = objective + settings.output_penalty * size
             if settings.weight_decay:
-                size = sum(weight.square().sum() for weight in model.networks.weights)
+                size = torch.stack([w.square().sum() for w in model.networks.weights]).sum()
                 objective = objective + settings.weight_decay * size
             objective.backward()
             optimizer.step()
@@ -167,7 +167,7 @@ class _Trainer:
 
     def _terms(self, examples: Examples) -> Tensor:
         model = self.model
-        terms = model._terms(examples.x, examples.edge_index, examples.edge_weight, model.training)
+        terms = model._terms(examples.x, examples.edge_index, examples.edge_weight)
         return model._pool(terms, examples.batch)[examples.rows]
 
     def _losses(self, examples: Examples) -> tuple[Tensor, Tensor]:
@@ -210,17 +210,17 @@ class _Trainer:
         model = self.model
         weight, bias = model.networks.weights[-1], model.networks.biases[-1]
         if model.pooling:
-            model.bias -= self._mean_total(self.train)
+            model.bias.sub_(self._mean_total(self.train))
         if self.loss is _losses.cross_entropy:
             # What a term adds to every class alike would count as importance.
             for parameter in (weight, bias, model.bias):
                 parameter -= parameter.mean(-1, keepdim=True)
         # Under a sum, a term's offset is its effect per node, and cannot move to the intercept.
         if model.pooling != "sum":
-            sums = [model._terms(x, None, None, False).sum(0) for x in self.x.split(1024)]
+            sums = [model._terms(x, None, None).sum(0) for x in self.x.split(1024)]
             means = torch.stack(sums).sum(0) / len(self.x)
             bias -= means.flatten(0, 1)
-            model.bias += means.sum(1)
+            model.bias.add_(means.sum(1))
 
 
 def _thin(graphs: list[Examples], most: int) -> list[Examples]:

@@ -75,8 +75,7 @@ def test_blocks_give_the_same_outputs_and_gradients(monkeypatch):
         return out, torch.autograd.grad(out.square().sum(), list(model.parameters()))
 
     whole, calls = run(), []
-    monkeypatch.setattr(_networks, "_LIMIT_WITH_GRADIENTS", 0)
-    monkeypatch.setattr(_networks, "_BLOCK", 4 * 12 * 6)
+    monkeypatch.setattr(_networks, "_LIMIT", 4 * 12 * 6)
     model.networks.layers[0].propagation.register_forward_hook(lambda *_: calls.append(1))
     assert_close(run(), whole)
     assert len(calls) > 2
