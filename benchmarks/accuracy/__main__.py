@@ -3,6 +3,7 @@
 import argparse
 import shutil
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -29,6 +30,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a short check, with no real data")
     parser.add_argument("--fresh", action="store_true", help="forget results, but keep the models")
     parser.add_argument("--images", type=Path, default=FOLDER, help="the folder for the figures")
+    parser.add_argument("--times", type=int, default=1, help="take this many times the targets")
     given = parser.parse_args()
     if strange := set(given.parts) - set(METRICS):
         parser.error(f"there is no part {strange.pop()!r}")
@@ -39,8 +41,10 @@ def main() -> None:
     threadpool_limits(1)
     warnings.simplefilter("ignore", sg.SurrographWarning)
 
+    sizes = ("nodes", "molecules", "graphs", "timed")
+    scale = replace(Scale(), **{name: given.times * getattr(Scale, name) for name in sizes})
     for part in given.parts or (("motifs", "timing") if given.quick else METRICS):
-        rows = getattr(parts, part)(QUICK if given.quick else Scale())
+        rows = getattr(parts, part)(QUICK if given.quick else scale)
         print(f"\n## {part}\n")
         if "model_accuracy" in rows:
             models = rows.drop_duplicates(["data", "seed"]).assign(method="Model")

@@ -45,8 +45,8 @@ class Scale:
     epochs: int = 1000
     nodes: int = 20
     molecules: int = 25
-    graphs: int = 8
-    timed: int = 14
+    graphs: int = 5
+    timed: int = 10
     quick: bool = False
 
 

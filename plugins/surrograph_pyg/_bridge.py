@@ -97,7 +97,8 @@ class SurrographExplainer(pyg.ExplainerAlgorithm):
 
     def _target(self, arguments: Arguments, outputs: Any, labels: Any, row: int) -> _Target:
         level, mode = self.model_config.task_level.value, self.model_config.mode.value
-        graph, request, places = arguments.graph, {}, {}
+        graph, request = arguments.graph, {}
+        places: dict[Any, torch.Tensor] = {}
         typed = hasattr(graph, "node_types")
         if level == "graph":
             graph, places = arguments.part(row)

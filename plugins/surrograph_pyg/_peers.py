@@ -32,6 +32,8 @@ def peer_scores(
     original = module_of(unwrap(model))
     if original is None:
         raise CannotRun("It needs the model as a torch.nn.Module.")
+    if isinstance(original, torch.jit.ScriptModule):
+        raise CannotRun("PyG's masks and hooks do not work on TorchScript.")
     with ExitStack() as undo:
         undo.enter_context(torch.inference_mode(False))
         twin, adapters, cases = copy.deepcopy(unwrap(model)), {}, []

@@ -76,9 +76,8 @@ class _Pair(nn.Module):
                 return case.value(dict(zip(case.ones, masks, strict=True)), stack)
 
         self.run, ones = run, list(case.ones.values())
-        with torch.no_grad():
-            together = run([torch.cat([mask, 0 * mask]) for mask in ones])
-            apart = torch.cat([_on_masks(case)(*(kept * m for m in ones)) for kept in (1, 0)])
+        together = run([torch.cat([mask, 0 * mask]) for mask in ones])
+        apart = torch.cat([_on_masks(case)(*(kept * m for m in ones)) for kept in (1, 0)])
         if not torch.allclose(together, apart, rtol=1e-3, atol=1e-4):
             raise CannotRun("It runs two graphs in one batch, which changes this model's output.")
 
@@ -94,7 +93,8 @@ class _Reroute(TorchFunctionMode):
         self.modules, self.lengths, self.count = modules, lengths, 0
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func not in _ACTIVATIONS or not args[0].ndim or len(args[0]) not in self.lengths:
+        masked = func in _ACTIVATIONS and args[0].requires_grad and args[0].ndim
+        if not masked or len(args[0]) not in self.lengths:
             return func(*args, **(kwargs or {}))
         if self.count == len(self.modules):
             self.modules.append(_ACTIVATIONS[func](*args[1:], **(kwargs or {})))

@@ -34,7 +34,7 @@ class Case(torch.nn.Module):
         super().__init__()
         self.model = adapter.module  # peers look for its message-passing layers
         self.adapter, self.task, self.schema = adapter, exp._provenance.task, adapter.graph.schema
-        self.returns, self.column = exp.returns, exp.for_output().output
+        self.returns, self.column = exp.returns, int(exp.for_output().output)
         self.regression = exp.returns == "values"
         self.exclusive = exp._readout.exclusive(exp._provenance.prediction[None])
         self.keys = self.schema.edge_types or (None,)
@@ -118,7 +118,7 @@ class Case(torch.nn.Module):
             "model": self,
             "x": x.get(None, x),
             "edge_index": edges.get(None, edges),
-            "target": torch.full_like(target, int(self.column)) if self.exclusive else target,
+            "target": torch.full_like(target, self.column) if self.exclusive else target,
             "index": self.tensor(self._rows(self.stack)),
         }
 
@@ -145,7 +145,8 @@ class Case(torch.nn.Module):
     def _raw(self, stack: Stack) -> torch.Tensor:
         output = self.adapter.invoke(self.task, stack, self.adapter.inputs(self.task).gather(stack))
         output = output[0] if isinstance(output, tuple | list) else output
-        key, rows = self.task.edge_type, stack.n_copies
+        key: Any = self.task.edge_type
+        rows = stack.n_copies
         if self.task.level == "node":
             kind = int(self.schema.split_nodes(self.task.anchors[0])[0])
             key, rows = (self.schema.node_types or (None,))[kind], len(stack.nodes[kind])

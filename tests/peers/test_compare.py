@@ -57,6 +57,26 @@ def test_deeplift_adds_up_to_the_change_however_the_activation_is_written(squash
     assert abs(slopes.sum() - found.sum()) > 0.05
 
 
+def test_deeplift_passes_an_activation_that_comes_before_any_message():
+    data = ring()
+    source, target = data.edge_index
+
+    def forward(model, graph):
+        return model(graph.x.tanh(), graph.edge_index)
+
+    found = scores("deeplift", Sum(), data, 2, returns="values", forward=forward)
+    np.testing.assert_allclose(found, data.x[source, 0].tanh() * (target == 2), atol=1e-6)
+
+
+def test_heterogeneous_attention_adds_up_to_one_at_the_target():
+    data = library()
+    model = Typed(lambda *sizes: nn.GATConv(*sizes, add_self_loops=False))
+    found = scores("attention", model, data, ("paper", 1))[:8]
+    into = found[data[WRITES].edge_index[1] == 1]
+    assert into.sum() == pytest.approx(1) and len(into) == 2
+    assert scores("deeplift", model, data, ("paper", 1)).any()
+
+
 def test_the_gradient_on_a_crop_is_that_of_the_probability_on_the_whole_graph():
     data = ring(30)
     model = nn.GCN(4, 6, 2, 3).eval()
