@@ -154,10 +154,12 @@ def make_adapter(model: Any, graph: Any, options: Options) -> Adapter:
         model=model, graph=graph, options=options
     )
     if adapter is None:
+        package = type(graph).__module__.partition(".")[0]
         raise TypeError(
-            f"No adapter knows a graph of type {type(graph).__name__}. Pass a PyG Data or "
-            "HeteroData, a DGLGraph, or sg.Graph(edge_index) with a function predict(adj_mask)."
-            + registry().trouble()
+            f"No adapter knows a graph of type {type(graph).__name__} (from {package}). Pass the "
+            "model, then one graph: a PyG Data or HeteroData, such as dataset[0], or a DGLGraph. "
+            "With a function predict(adj_mask), pass sg.Graph(edge_index) or "
+            f"sg.Graph.from_networkx(graph).{registry().trouble()}"
         )
     if options.node_names is not None or options.node_labels is not None:
         names = (_read_from(graph, given) for given in (options.node_names, options.node_labels))

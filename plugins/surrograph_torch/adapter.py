@@ -35,8 +35,11 @@ class TorchAdapter(StackingAdapter):
         self.graph, self.options = graph, options
         self.model = unwrap(model)
         self.module = module_of(self.model, options.forward)
-        if options.forward is None and not callable(self.model):
-            raise TypeError(f"The model must be callable; got {type(model).__name__}.")
+        if options.forward is None and (isinstance(model, type) or not callable(self.model)):
+            raise TypeError(
+                f"The model must be callable, with its weights loaded; got {type(model).__name__}. "
+                "Pass the module itself, not its class or its state_dict()."
+            )
         self.device = next((weight.device for weight in self._weights()), device)
         if self.device.type != "cpu":
             self.max_stack_nodes, self.max_stack_bytes = 4_000_000, 1 << 40

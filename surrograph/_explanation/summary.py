@@ -110,13 +110,18 @@ def _table(exp: Explanation, table: str, k: int) -> list[str]:
         tests = ["exact", "", ""] if row.exact else ["", "", ""]
         if not row.exact and np.isfinite(row.std_err):
             tests = [
-                f"[{row.ci_low:+.3g}, {row.ci_high:+.3g}]",
+                f"[{_effect(row.ci_low)}, {_effect(row.ci_high)}]",
                 p_value(row.pvalue),
                 p_value(row.qvalue),
             ]
-        cells.append([name, f"{row.coef:+.3g}", *tests])
+        cells.append([name, _effect(row.coef), *tests])
     more = [f"... and {len(rows) - k:,} more in .{table}"] if len(rows) > k else []
     return ["", *aligned([table[:-1], "effect", interval, "p", "q"], cells), *more]
+
+
+def _effect(value: float) -> str:
+    """Three digits, trailing zeros too, so that a column reads evenly."""
+    return f"{value:+#.3g}".removesuffix(".") if value else "0"
 
 
 def _printable(text: str) -> str:

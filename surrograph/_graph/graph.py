@@ -146,8 +146,10 @@ class Graph:
             shown = [name for name in names if str(name) in close] or names[:10]
             raise ValueError(f"Unknown node {node!r}. The choices include: {shown}.")
         if isinstance(node, bool) or not isinstance(node, Integral):
+            several = isinstance(node, list | range) or hasattr(node, "shape")
             raise TypeError(
                 f"A node is one whole number here, since the graph has no node names; got {node!r}."
+                + " For several, use Explainer.explain_many(nodes=)." * several
             )
         count = schema.node_counts[kind]
         if not 0 <= int(node) < count:

@@ -18,6 +18,7 @@ GRAPH = karate()
         ({"node": -1}, "out of range"),
         ({"node": "Ann"}, "no node names"),
         ({"node": 1.5}, "whole number"),
+        ({"node": [1, 2]}, "explain_many"),
         ({"link": (0, 1)}, "one target"),
         ({"sampler": "poison"}, "'poisson-count'"),
         ({"surrogate": "osl"}, "'ols'"),

@@ -305,3 +305,9 @@ def test_ties_in_a_ranking_are_broken_as_the_plain_model_breaks_them():
     kind = whole("", lambda: m.Coarsens(nn.GraphConv, nn.TopKPooling(m.H)), graph=alike)
     assert any("break ties" in note for note in check_kind(kind).notes)
     assert explain(kind, m.Pools(), alike()).path == STACKED
+
+
+def test_a_class_or_its_weights_are_not_the_model():
+    for wrong in (nn.GCN, nn.GCN(4, 4, 2).state_dict()):
+        with pytest.raises(TypeError, match="the module itself"):
+            sg.explain(wrong, nodes(), node=0)

@@ -5,6 +5,7 @@ import pytest
 
 import surrograph as sg
 from surrograph._report import text
+from surrograph._text import p_value
 from tests.report import browser
 from tests.report.results import AWKWARD, KARATE, MAKERS, _classifier, explain, result
 
@@ -58,7 +59,7 @@ def test_rows_show_the_tables_numbers(report):
     assert column(page, ".name") == [f"{e.source}{DASH}{e.target}" for e in edges.itertuples()]
     assert column(page, ".effect") == [text.signed(coef) for coef in edges["coef"]]
     assert column(page, ".interval") == list(map(text.interval, edges["ci_low"], edges["ci_high"]))
-    assert column(page, ":last-child") == [text.p_value(q) for q in edges["qvalue"]]
+    assert column(page, ":last-child") == [p_value(q) for q in edges["qvalue"]]
     assert coloured(page) == list(range(10))
 
 
