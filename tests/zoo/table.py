@@ -33,10 +33,10 @@ on graphs of up to 60 nodes. For each kind they check that:
 - the path and the hops are those below, and the kind of output is read correctly;
 - the model, the graph and the global random state are unchanged, also after an interruption.
 
-[Models](models.md#paths) describes the paths. The last column says whether PyG's `GNNExplainer`
-returns an edge mask after two epochs, or else what it raises. It runs on {n_run} of the {n_pyg}. It
-gets each model in a wrapper with the signature that it expects, and the column says nothing of its
-masks' quality. `python -m tests.zoo.table` writes this page.
+[Method](method.md#shortcuts-and-their-check) describes the paths. The last column says whether
+PyG's `GNNExplainer` returns an edge mask after two epochs, or else what it raises. It runs on
+{n_run} of the {n_pyg}. It gets each model in a wrapper with the signature that it expects, and the
+column says nothing of its masks' quality. `python -m tests.zoo.table` writes this page.
 """
 
 
