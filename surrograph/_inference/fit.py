@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from surrograph._arrays import Floats
+from surrograph._inference.threads import blas_threads_for
 from surrograph._samplers.design import Design, subset
 from surrograph._surrogates import Estimates, Interactions, Surrogate
 from surrograph._surrogates.robust import Robust
@@ -41,10 +42,11 @@ def fit(
     constant = span <= resolution
     outputs = np.where(constant, outputs[0], outputs)
 
-    estimates = _checked(surrogate, design, outputs)
-    r2 = estimates.r2
-    if r2 is None:
-        r2 = _held_out_r2(surrogate, design, outputs, estimates)
+    with blas_threads_for(design.n_players):
+        estimates = _checked(surrogate, design, outputs)
+        r2 = estimates.r2
+        if r2 is None:
+            r2 = _held_out_r2(surrogate, design, outputs, estimates)
     r2 = np.where(constant, np.nan, r2)
     notes, warnings = list(estimates.notes), list(estimates.warnings)
     if constant.all():

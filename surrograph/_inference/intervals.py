@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from surrograph._arrays import Bools, Floats
 from surrograph._errors import unknown
+from surrograph._inference.threads import blas_threads_for
 from surrograph._surrogates.estimates import Contrasts, Estimates
 
 CORRECTIONS = (
@@ -52,7 +53,8 @@ def standard_errors(estimates: Estimates, contrasts: Contrasts) -> Floats:
     if estimates.errors is None:
         errors = np.full(shape, np.nan)
     else:
-        errors = np.sqrt(estimates.errors.variance(contrasts))
+        with blas_threads_for(len(estimates.coef)):
+            errors = np.sqrt(estimates.errors.variance(contrasts))
     errors[row_sizes(contrasts) == 0] = 0
     if estimates.constant is not None:
         errors[:, estimates.constant] = 0
