@@ -20,7 +20,7 @@ _CHOICES = {
     "check": ("auto", "each"),
     "directions": ("separate", "joint"),
     "scale": ("auto", "probability", "margin", "raw"),
-    "rank_by": ("magnitude", "support", "all_outputs", "influence"),
+    "rank_by": ("magnitude", "support", "all_outputs", "with_nodes", "influence"),
 }
 _LEAST_COUNTS = {"hops": 0, "n_samples": 2, "batch_size": 1, "n_features": 1}
 

@@ -20,6 +20,7 @@ METRICS = {
     "cora": ("characterization", "fid_plus", "fid_minus"),
     "timing": ("seconds",),
     "sentence": (),
+    "signs": ("share",),
     "curves": ("fidelity",),
 }
 

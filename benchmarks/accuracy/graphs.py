@@ -105,6 +105,8 @@ def _trees(rows: pd.DataFrame, name: str) -> list[Data]:
         arcs = torch.stack([torch.arange(len(x)), torch.tensor(row.heads) - 1])
         edges = to_undirected(arcs[:, arcs[1] >= 0], num_nodes=len(x))
         graphs.append(Data(x=x, edge_index=edges, y=torch.tensor([row.label]), words=row.tokens))
+        if "token_labels" in rows:
+            graphs[-1].ratings = torch.tensor(row.token_labels)
     return graphs
 
 

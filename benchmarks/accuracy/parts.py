@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import surrograph as sg
@@ -11,9 +12,10 @@ from benchmarks.accuracy.graphs import SYNTHETIC, figure_8_sentence, graph_set
 from benchmarks.accuracy.models import accuracy, cora_model, graph_model, motif_model
 from benchmarks.accuracy.protocol import (
     ALGORITHM_1,
-    JOINT,
+    MOLECULES,
     OURS,
     PEERS,
+    WORDS,
     Scale,
     Study,
     brief,
@@ -24,7 +26,7 @@ from surrograph_pyg._peers import peer_scores
 
 SPARSITIES = [0.5, 0.7, 0.9]
 _DEFAULTS = {"surrograph, defaults": {}}
-_OTHERS = {"surrograph, joint": JOINT, **_DEFAULTS}
+_OTHERS = {"surrograph, for molecules": MOLECULES, **_DEFAULTS}
 
 
 def motifs(scale: Scale) -> pd.DataFrame:
@@ -99,17 +101,36 @@ def sentence(scale: Scale) -> pd.DataFrame:
     graph, tables = figure_8_sentence(), []
     for seed in scale.seeds:
         model = graph_model("SST2", "gcn", seed)
-        exp = sg.explain(
-            model,
-            graph,
-            node_labels=graph.words,
-            output=1,
-            scale="margin",
-            rng=seed,
-            progress=False,
-        )
+        exp = sg.explain(model, graph, node_labels=graph.words, rng=seed, progress=False, **WORDS)
         tables.append(exp.nodes.assign(seed=seed, prediction=exp.prediction))
     return pd.concat(tables)
+
+
+def signs(scale: Scale) -> pd.DataFrame:
+    """In test reviews with both kinds of word: do the effects of each kind add up to its sign?"""
+    test, rows = graph_set("SST2")[1], []
+    graphs = [g for g in test if (g.ratings > 2).any() and (g.ratings < 2).any()]
+    plain = {"scale": "margin", "output": 1}
+    for seed in scale.seeds:
+        study = Study("SST2", seed, graph_model("SST2", "gcn", seed), scale, graphs=graphs)
+        for method, options in {
+            "surrograph, for words": WORDS,
+            "surrograph, defaults": plain,
+        }.items():
+            sums = []
+            for graph, exp in zip(graphs, study.explain(options)[1], strict=True):
+                effects, ratings = exp.nodes.sort_values("node").coef, graph.ratings.numpy()
+                sums.append([effects[ratings > 2].sum(), effects[ratings < 2].sum()])
+            good, bad = np.transpose(sums)
+            shares = {
+                "Positive words above 0": good > 0,
+                "Negative words below 0": bad < 0,
+                "Both": (good > 0) & (bad < 0),
+                "Positive above negative": good > bad,
+            }
+            method += f", {len(graphs)} reviews"
+            rows += [(method, name, seed, hits.mean()) for name, hits in shares.items()]
+    return pd.DataFrame(rows, columns=["method", "data", "seed", "share"])
 
 
 def timing(scale: Scale) -> pd.DataFrame:

@@ -17,8 +17,9 @@ from surrograph_pyg._peers import SIGNED, peer_scores
 
 # Chosen on graphs and models made from seeds 100 and 101, which no reported figure uses.
 OURS = {"rate": 0.04, "rank_by": "influence", "n_samples": 3000, "remove": "edges"}
-# The runner-up, which did better on molecules and worse on motifs.
-JOINT = {"rate": 0.1, "rank_by": "all_outputs", "directions": "joint", "remove": "edges"}
+# Chosen on training molecules and on development sentences, with models from seeds 100 and up.
+MOLECULES = {"rate": 0.65, "rank_by": "with_nodes", "n_samples": 3000, "remove": ("edges", "nodes")}
+WORDS = {"rate": 0.8, "remove": "nodes", "scale": "margin", "output": 1}
 # The paper leaves the number of samples open.
 ALGORITHM_1 = {"sampler": "poisson-count", "rate": 0.2, "surrogate": "ridge", "n_samples": 2000}
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from surrograph._arrays import Floats, Ints
 from surrograph._explanation.contrasts import contrasts
+from surrograph._explanation.naming import edge_positions
 from surrograph._explanation.samples import Samples
 from surrograph._inference import fit, statistics
 from surrograph._players import HELD
@@ -27,6 +28,11 @@ class Settings:
     confidence: float
     correction: str
     min_effect: float
+
+    @property
+    def ranks_by_own_effect(self) -> bool:
+        """The other rankings look at all outputs, and have no standard error."""
+        return self.rank_by in ("magnitude", "support")
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +91,11 @@ class Analysis:
             sizes = self.directions[:, None] if table == "edges" else 1
             if table == "edges":
                 columns["score"] = columns["coef"] / sizes
-            if self.settings.rank_by in ("all_outputs", "influence") and table != "interactions":
+            if not self.settings.ranks_by_own_effect and table != "interactions":
                 effects = contrasts(self.players, table) @ self._over_logits / sizes
                 overall = np.abs(effects).mean(axis=1, keepdims=True)
+                if self.settings.rank_by == "with_nodes" and table.endswith("edges"):
+                    overall += self._share_of_ends(table)[:, None]
                 columns["importance"] = np.broadcast_to(overall, columns["coef"].shape)
             self._tables[table] = columns
         return self._tables[table]
@@ -118,6 +126,16 @@ class Analysis:
         }
         fit = replace(self.fit, r2=self.fit.r2[[output]])
         return Analysis(samples, self.settings, self.prediction, (fit, known))
+
+    def _share_of_ends(self, table: str) -> Floats:
+        """What each edge gets when every node's importance is divided among its edges."""
+        players = self.players
+        nodes = np.zeros(len(players.node_id))
+        effects = contrasts(players, "nodes") @ self._over_logits
+        nodes[players.node_switch != HELD] = np.abs(effects).mean(axis=1)
+        ends = players.edge_ends[:, edge_positions(players, "edges")]
+        share = (nodes[ends] / np.bincount(ends.ravel())[ends]).sum(axis=0)
+        return share if table == "edges" else np.repeat(share, self.directions)
 
     @cached_property
     def _over_logits(self) -> Floats:

@@ -37,7 +37,7 @@ def difference_test(analysis: Analysis, first: Any, second: Any) -> pd.Series:
 
 def settled_places(analysis: Analysis, table: str, k: int) -> Bools:
     """Which of the first `k` rows are surely ahead of all rows outside them."""
-    if analysis.settings.rank_by in ("all_outputs", "influence"):
+    if not analysis.settings.ranks_by_own_effect:
         raise ValueError(
             "A ranking over all outputs has no standard errors. "
             "Use refit(rank_by='magnitude') to see which places are settled."
