@@ -53,6 +53,11 @@ def test_with_nodes_is_all_outputs_where_no_node_is_removed():
 
 def test_with_nodes_on_a_graph_without_edges():
     graph = sg.Graph([[], []], num_nodes=3)
-    exp = sg.explain(lambda adj_mask, node_mask: node_mask @ [1, 2, 3], graph, rank_by="with_nodes")
+    exp = sg.explain(
+        lambda adj_mask, node_mask: node_mask @ [1, 2, 3],
+        graph,
+        remove=("edges", "nodes"),
+        rank_by="with_nodes",
+    )
     assert exp.edges.empty
     assert exp.nodes.node.tolist() == [2, 1, 0]
