@@ -52,7 +52,7 @@ def main() -> None:
             print(report.markdown(models, "model_accuracy", 2))
         if part == "sentence":
             report.draw_sentence(rows, given.images / "accuracy-sentence.png")
-            print(rows.groupby("seed").head(6).to_string(index=False, float_format="{:.3g}".format))
+            print(rows.pivot_table("coef", ["seed", "prediction"], "phrase", "sum").round(2))
         if part == "curves":
             report.draw_curves(rows, given.images / "accuracy-curves.png")
             rows = rows.groupby(["method", "data", "seed"], sort=False, as_index=False).mean()

@@ -102,7 +102,11 @@ def sentence(scale: Scale) -> pd.DataFrame:
     for seed in scale.seeds:
         model = graph_model("SST2", "gcn", seed)
         exp = sg.explain(model, graph, node_labels=graph.words, rng=seed, progress=False, **WORDS)
-        tables.append(exp.nodes.assign(seed=seed, prediction=exp.prediction))
+        words = exp.nodes.assign(seed=seed, prediction=exp.prediction)
+        for phrase in ("what I liked about", "silly and crude"):
+            start = " ".join(graph.words).partition(phrase)[0].count(" ")
+            words.loc[words.node.between(start, start + phrase.count(" ")), "phrase"] = phrase
+        tables.append(words)
     return pd.concat(tables)
 
 

@@ -44,9 +44,9 @@ class Scale:
 
     seeds: tuple[int, ...] = (0, 1, 2)
     epochs: int = 1000
-    nodes: int = 20
-    molecules: int = 25
-    graphs: int = 5
+    nodes: int = 60
+    molecules: int = 75
+    graphs: int = 15
     timed: int = 10
     quick: bool = False
 
