@@ -131,8 +131,7 @@ class Analysis:
         """What each edge gets when every node's importance is divided among its edges."""
         players = self.players
         nodes = np.zeros(len(players.node_id))
-        effects = contrasts(players, "nodes") @ self._over_logits
-        nodes[players.node_switch != HELD] = np.abs(effects).mean(axis=1)
+        nodes[players.node_switch != HELD] = self.importance("nodes")
         ends = players.edge_ends[:, edge_positions(players, "edges")]
         share = (nodes[ends] / np.bincount(ends.ravel())[ends]).sum(axis=0)
         return share if table == "edges" else np.repeat(share, self.directions)
