@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Bools = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Bytes = NDArray[np.uint8]
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -32,3 +33,9 @@ def to_numpy(value: Any) -> NDArray[Any]:
     if hasattr(value, "detach"):
         value = value.detach().cpu()
     return np.asarray(value)
+
+
+def distinct(ids: Ints) -> Ints:
+    """`np.unique`, several times faster on the short arrays of a neighbourhood."""
+    ids = np.sort(ids)
+    return ids[np.concatenate([[True], ids[1:] != ids[:-1]])] if len(ids) else ids

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import dgl
@@ -9,14 +10,14 @@ import numpy as np
 import torch
 
 from surrograph import Graph, ModelError
-from surrograph._arrays import Ints, to_numpy
-from surrograph._errors import unknown
-from surrograph.extend import Options, Reach, Stack, Task
+from surrograph.extend import Ints, Options, Reach, Stack, Task, to_numpy, unknown
 from surrograph_dgl._calls import BLOCKS, PAIR_GRAPH, RELATION, Names, source_of
+from surrograph_dgl._fusion import DGLFusion
 from surrograph_dgl._layers import count_graph_layers, judge_layers, reporting_graphs
 from surrograph_torch.adapter import TorchAdapter
 from surrograph_torch.calls import GRAPH, LABEL_NAMES, PAIRS
 from surrograph_torch.inputs import Input, declared_kinds
+from surrograph_torch.prepared import Prepared
 from surrograph_torch.reach import Watch
 
 
@@ -47,6 +48,7 @@ class DGLAdapter(TorchAdapter):
         self._holds_another = len(held) > len(self._holders)
         self._by_type = any(isinstance(layer, dgl.nn.HeteroGraphConv) for layer in layers)
         self._n_blocks = 0 if self.module is None else count_graph_layers(self.module)
+        self.fusion = DGLFusion()
         declared = declared_kinds(options.inputs)
         self._attributes = self._read_attributes(declared)
         names = None if declared is None else list(declared)
@@ -66,8 +68,8 @@ class DGLAdapter(TorchAdapter):
         features = [i for i in self._attributes if source_of(i) == source and i.value.ndim == 2]
         return self._attributes, features
 
-    def invoke(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Any:
-        call, given = self.planned(task), self._given
+    def prepare_with(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Prepared:
+        given = self._given
         graph = self._build(dict(zip(given.canonical_etypes, stack.edge_index, strict=True)), stack)
         self._label_copies(graph, stack)
         for item, value in values.items():
@@ -78,11 +80,15 @@ class DGLAdapter(TorchAdapter):
             if item.kind == "node" and self._by_type and not isinstance(value, Mapping):
                 value = {given.ntypes[0]: value}
             arguments[source_of(item)] = value
+        return Prepared(partial(self._call, task, stack, arguments), [graph], values)
+
+    def _call(self, task: Task, stack: Stack, arguments: dict[str, Any], pairs: Any) -> Any:
+        call, given, graph = self.planned(task), self._given, arguments[GRAPH]
         if task.level == "link":
             relation = arguments[RELATION] = task.edge_type or given.canonical_etypes[0]
-            arguments[PAIRS] = self.inputs(task).tensor(stack.anchors.T)
+            arguments[PAIRS] = pairs
             if call.takes(PAIR_GRAPH):
-                arguments[PAIR_GRAPH] = self._build({relation: stack.anchors.T}, stack)
+                arguments[PAIR_GRAPH] = self._build({relation: to_numpy(pairs)}, stack)
         for state, name in self._holders:
             state[name] = graph
         try:

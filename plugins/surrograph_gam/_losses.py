@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from surrograph._errors import unknown
+from surrograph.extend import unknown
 
 # From outputs (rows, members, outputs) and targets (rows, ...) to one mean per member.
 Loss = Callable[[Tensor, Tensor], Tensor]

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import global_add_pool, global_mean_pool
 
-from surrograph._errors import StatisticsWarning, unknown
+from surrograph import StatisticsWarning
+from surrograph.extend import unknown
 from surrograph_gam import _inputs, _storage, _training
 from surrograph_gam._networks import Networks
 

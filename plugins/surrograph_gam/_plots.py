@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from surrograph._arrays import Floats, to_numpy
+from surrograph.extend import Floats, to_numpy
 from surrograph_gam import _inputs
 
 try:

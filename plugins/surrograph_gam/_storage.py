@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save as to_bytes
 
-from surrograph._storage import replacing
+from surrograph.extend import replacing
 
 if TYPE_CHECKING:
     from surrograph_gam._model import GAMGCN

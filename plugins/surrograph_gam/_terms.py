@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from surrograph._arrays import to_numpy
-from surrograph.extend import Task, Terms
+from surrograph.extend import Task, Terms, to_numpy
 from surrograph_gam._model import GAMGCN
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from surrograph._progress import progress_bar
+from surrograph.extend import progress_bar
 from surrograph_gam import _inputs, _losses
 from surrograph_gam._examples import Examples, batches, split_graphs, split_nodes
 

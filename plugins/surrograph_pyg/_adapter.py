@@ -1,6 +1,6 @@
 """The adapter for PyG's `Data` and `HeteroData`."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -8,17 +8,17 @@ import torch
 from torch_geometric.data import Batch, HeteroData
 
 from surrograph import Graph
-from surrograph._errors import unknown
-from surrograph.extend import Options, Perturbations, Reach, Shortcut, Stack, Task
+from surrograph.extend import Options, Reach, Stack, Task, unknown
 from surrograph_pyg._attributes import could_be_per_edge, kind_of
 from surrograph_pyg._calls import BATCH, COUNT, EDGES, Names
 from surrograph_pyg._edges import KEYS, Edges
-from surrograph_pyg._fused import NotFusable, Program, trace, trace_links
+from surrograph_pyg._fusion import PyGFusion
 from surrograph_pyg._layers import judge_layers, message_passing_layers
 from surrograph_torch.adapter import TorchAdapter
 from surrograph_torch.calls import GRAPH, PAIRS, parameters_of
 from surrograph_torch.inputs import Input, declared_kinds
-from surrograph_torch.reach import Watch, modes_see_indexing
+from surrograph_torch.prepared import Prepared
+from surrograph_torch.reach import Watch
 from surrograph_torch.session import unwrap
 
 _QUERY = "edge_label_index"
@@ -38,14 +38,14 @@ class PyGAdapter(TorchAdapter):
         # A graph may hold its edges in two forms, of which only the matrix has their weights.
         asked = [*(declared or ()), *(p.word for p in parameters_of(unwrap(model)) or ()), *KEYS]
         keys = [next(k for k in asked if k in KEYS and k in s) for s in self._edge_stores]
-        self._edges = [Edges(k, s[k]) for k, s in zip(keys, self._edge_stores, strict=True)]
+        self.edge_forms = [Edges(k, s[k]) for k, s in zip(keys, self._edge_stores, strict=True)]
         if self._typed:
-            ends = {s._key: e.ends for s, e in zip(self._edge_stores, self._edges, strict=True)}
+            ends = {s._key: e.ends for s, e in zip(self._edge_stores, self.edge_forms, strict=True)}
             graph = Graph.from_types(ends, {s._key: s.num_nodes or 0 for s in self._node_stores})
         else:
-            graph = Graph(self._edges[0].ends, data.num_nodes)
+            graph = Graph(self.edge_forms[0].ends, data.num_nodes)
         super().__init__(model, graph, options, self._edge_stores[0][keys[0]].device)
-        if any(edges.is_dense for edges in self._edges):
+        if any(edges.is_dense for edges in self.edge_forms):
             self.max_stack_nodes //= 16  # a stack's matrix grows with the square of its nodes
         # Each attribute, with the key of the store that holds it.
         self._attributes: dict[Input, Any] = {}
@@ -53,7 +53,7 @@ class PyGAdapter(TorchAdapter):
         self._read_attributes(declared)
         names = None if declared is None else list(declared)
         self.vocabulary = Names(list(self._attributes), names, self._typed)
-        self._programs: dict[Hashable, Program | str] = {}
+        self.fusion = PyGFusion()
 
     def find_inputs(self, task: Task) -> tuple[Sequence[Input], Sequence[Input]]:
         if task.level == "graph" and self._n_graphs() > 1:
@@ -68,30 +68,13 @@ class PyGAdapter(TorchAdapter):
         names = {item.name for item in matrices} - {"y"}
         return items, [m for m in matrices if m.name == "x" or names == {m.name}]
 
-    def invoke(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Any:
-        pairs = self.inputs(task).tensor(stack.anchors.T) if task.level == "link" else None
-        arguments = self._arguments(task, stack, values, self._build_edges(stack), pairs)
-        return self.planned(task)(arguments)
+    def prepare_with(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Prepared:
+        edges, batches = self._build_edges(stack), self._batches(task, stack, values)
 
-    def steps(self, task: Task) -> int | None:
-        # A program proves its own depth, which saves the calls that would measure it.
-        proves = "fuse" in self.options.shortcuts and modes_see_indexing()
-        program = self._program(task) if proves else None
-        return (program.steps if isinstance(program, Program) else 0) or super().steps(task)
+        def call(pairs: Any) -> Any:
+            return self.planned(task)(self._arguments(task, stack, values, edges, batches, pairs))
 
-    def fused(self, task: Task) -> Iterator[Shortcut | str]:
-        program = self._program(task)
-        if not isinstance(program, Program):
-            yield from [program] if program else []
-            return
-        plan = program.plan(task.anchors)
-
-        def run(batch: Perturbations) -> Any:
-            if batch.complete:
-                return plan.run(plan.edges, batch.edges_over(plan.edges))
-            return plan.run(batch.edge_ids, batch.edges)
-
-        yield Shortcut("fused", run, plan.bytes_per_sample, edges=plan.edges)
+        return Prepared(call, edges, values, batches)
 
     def describe_call(self, task: Task) -> str:
         call = self.planned(task)
@@ -102,14 +85,14 @@ class PyGAdapter(TorchAdapter):
             batched = task.level == "graph" or call.needs(BATCH) or has_batch
             call_text = call.describe(absent=() if batched else (BATCH,))
         if not call.takes(GRAPH):
-            return call_text.replace(EDGES, self._edges[0].key)
+            return call_text.replace(EDGES, self.edge_forms[0].key)
         names = dict.fromkeys(item.name for item in self.inputs(task).items)
-        return f"{call_text}, with {', '.join([self._edges[0].key, *names])}"
+        return f"{call_text}, with {', '.join([self.edge_forms[0].key, *names])}"
 
     def suggest_forward(self, task: Task) -> str:
         suffix, pairs = "_dict" * self._typed, ", pairs" * (task.level == "link")
         rest = pairs or f", graph.batch{suffix}" * (task.level == "graph")
-        edges = f"graph.{self._edges[0].key}{suffix}"
+        edges = f"graph.{self.edge_forms[0].key}{suffix}"
         if "adj" in self.planned(task).sources and edges == "graph.edge_index":
             edges = f"to_dense_adj({edges}, max_num_nodes=graph.num_nodes)[0]"
         return f"forward=lambda model, graph{pairs}: model(graph.x{suffix}, {edges}{rest})"
@@ -189,15 +172,34 @@ class PyGAdapter(TorchAdapter):
         return [
             edges.build(stack.edge_index[i], stack.edges[i], (sizes[a], sizes[b]), self.device)
             for i, (edges, (a, b)) in enumerate(
-                zip(self._edges, self.graph.schema.end_types, strict=True)
+                zip(self.edge_forms, self.graph.schema.end_types, strict=True)
             )
         ]
 
+    def _batches(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> list[Any]:
+        """By node type, which graph each node is in; empty where the model need not be told."""
+        own = {item.type: value for item, value in values.items() if item.name == BATCH}
+        if not (stack.labelled or self.planned(task).needs(BATCH) or own):
+            return []
+        tensor, per_copy = self.inputs(task).tensor, self._n_graphs()
+        return [
+            tensor(copy * per_copy) + own[kind]
+            if per_copy > 1 and kind in own
+            else tensor(copy * per_copy)
+            for kind, copy in enumerate(stack.node_copy)
+        ]
+
     def _arguments(
-        self, task: Task, stack: Stack, values: Mapping[Input, Any], edges: list[Any], pairs: Any
+        self,
+        task: Task,
+        stack: Stack,
+        values: Mapping[Input, Any],
+        edges: list[Any],
+        batches: list[Any],
+        pairs: Any,
     ) -> dict[str, Any]:
         """Everything that a parameter may be given, by source."""
-        schema, call, tensor = self.graph.schema, self.planned(task), self.inputs(task).tensor
+        schema, call = self.graph.schema, self.planned(task)
         node_keys, edge_keys = schema.node_types or (None,), schema.edge_types or (None,)
         # By name, then by type; an untyped graph has the one type None.
         named: dict[str, dict[Any, Any]] = {
@@ -206,19 +208,14 @@ class PyGAdapter(TorchAdapter):
         }
         for item, value in values.items():
             named.setdefault(item.name, {})[self._attributes[item]] = value
-        per_copy = self._n_graphs()
-        if stack.labelled or call.needs(BATCH) or BATCH in named:
-            own = named.get(BATCH, {}) if per_copy > 1 else {}
-            named[BATCH] = {
-                key: tensor(copy * per_copy) + own[key] if key in own else tensor(copy * per_copy)
-                for key, copy in zip(node_keys, stack.node_copy, strict=True)
-            }
+        if batches:
+            named[BATCH] = dict(zip(node_keys, batches, strict=True))
         arguments = {name: by_type.get(None, by_type) for name, by_type in named.items()}
         if pairs is not None:
             named[_QUERY] = {task.edge_type: pairs}
             arguments[PAIRS] = named[_QUERY] if f"{_QUERY}_dict" in call.sources else pairs
         if call.takes(GRAPH):
-            arguments[GRAPH] = self._as_data(named, stack.n_copies * per_copy)
+            arguments[GRAPH] = self._as_data(named, stack.n_copies * self._n_graphs())
         return arguments
 
     def _n_graphs(self) -> int:
@@ -231,7 +228,7 @@ class PyGAdapter(TorchAdapter):
     def _as_data(self, named: dict[str, dict[Any, Any]], n_graphs: int) -> Any:
         data = Batch(_base_cls=type(self._data))
         data._num_graphs = n_graphs
-        edge_names = dict(zip(named[EDGES], (edges.key for edges in self._edges), strict=True))
+        edge_names = dict(zip(named[EDGES], (edges.key for edges in self.edge_forms), strict=True))
         for name, by_type in named.items():
             for key, value in by_type.items():
                 store = data if key is None else data[key]
@@ -241,30 +238,3 @@ class PyGAdapter(TorchAdapter):
                         value.bincount(minlength=n_graphs).cumsum(0), (1, 0)
                     )
         return data
-
-    def _program(self, task: Task) -> Program | str | None:
-        """The recorded model, or why it could not be recorded; None where that is never tried."""
-        if not task.anchors or self._typed or self._edges[0].is_matrix or self.module is None:
-            return None
-        if task.level not in self._programs:
-            self._programs[task.level] = self._trace(task)
-        return self._programs[task.level]
-
-    def _trace(self, task: Task) -> Program | str:
-        assert self.module is not None
-        stack, inputs = self.whole.stack(task, Perturbations.intact()), self.inputs(task)
-        values, edges = inputs.gather(stack), self._build_edges(stack)
-        inputs.release()  # the program keeps these, so no later call may write to them
-        per_edge = [v for item, v in values.items() if item.kind == "edge" and torch.is_tensor(v)]
-
-        def call(pairs: Any = None) -> Any:
-            arguments = self._arguments(task, stack, values, edges, pairs)
-            return self.picked(task, self.planned(task)(arguments))
-
-        record = trace_links if task.level == "link" else trace
-        try:
-            return record(self.module, call, edges[0], self.graph.num_nodes, edge_data=per_edge)
-        except NotFusable as reason:
-            return f"Not fused: {str(reason).rstrip('.')}."
-        except Exception as error:  # the plain model runs, so this must not stop the user
-            return f"Not fused: tracing the model raised {type(error).__name__}."

@@ -9,11 +9,11 @@ import torch
 from torch_geometric import explain as pyg
 
 from surrograph import Explainer, Explanation
-from surrograph._arrays import Floats, to_numpy
 from surrograph._explanation.naming import edge_positions
 from surrograph._options import Options
 from surrograph._pipeline import seed_of
 from surrograph._players import HELD
+from surrograph.extend import Floats, to_numpy
 from surrograph_pyg._bridge_inputs import Arguments, node_type_of, read_arguments
 from surrograph_torch.session import evaluating
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch_geometric.data import Data, HeteroData
 
-from surrograph._errors import unknown
+from surrograph.extend import unknown
 from surrograph_pyg._attributes import kind_of
 
 _PAIRS = ("edge_label_index", "edge_label_index_dict")

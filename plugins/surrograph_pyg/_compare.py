@@ -10,10 +10,9 @@ import pandas as pd
 from torch_geometric.data import Data, HeteroData
 
 from surrograph import Explainer, Explanation, Failure
-from surrograph._arrays import Floats
-from surrograph._errors import unknown
 from surrograph._metrics.inputs import sizes_in
 from surrograph._pipeline import seed_of
+from surrograph.extend import Floats, unknown
 from surrograph_pyg._peers import PEERS, SIGNED, peer_scores
 from surrograph_pyg._peers_case import CannotRun
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from surrograph._arrays import Ints, to_numpy
+from surrograph.extend import Ints, to_numpy
 from surrograph_torch.fingerprints import plain
 
 KEYS = ("edge_index", "adj_t", "adj")

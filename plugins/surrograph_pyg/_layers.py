@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch_geometric import nn
 
-from surrograph._graph import Flow
-from surrograph.extend import Reach
+from surrograph.extend import Flow, Reach
 
 # A node's output from these depends on its incoming edges and their senders' values alone.
 # A subclass may do anything, so it does not count.

@@ -14,7 +14,7 @@ from torch_geometric.explain.algorithm import AttentionExplainer, GNNExplainer, 
 from torch_geometric.utils import get_embeddings
 
 from surrograph import Explanation
-from surrograph._arrays import Floats
+from surrograph.extend import Floats
 from surrograph_pyg._adapter import PyGAdapter
 from surrograph_pyg._peers_captum import deeplift, gradient, integrated_gradients
 from surrograph_pyg._peers_case import CannotRun, Case

@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from surrograph._arrays import Floats
+from surrograph.extend import Floats
 from surrograph_pyg._peers_case import CannotRun, Case
 
 _ACTIVATIONS: dict[Any, Callable[..., nn.Module]] = {

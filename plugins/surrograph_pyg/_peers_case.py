@@ -11,10 +11,7 @@ import torch
 from torch_geometric.explain.algorithm.utils import clear_masks, set_hetero_masks, set_masks
 
 from surrograph import Explanation
-from surrograph._arrays import Floats, to_numpy
-from surrograph._graph.traversal import distinct
-from surrograph._predictors.stack import Crop
-from surrograph.extend import Perturbations, Stack
+from surrograph.extend import Crop, Floats, Perturbations, Stack, distinct, to_numpy
 from surrograph_torch.adapter import TorchAdapter
 
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
@@ -12,23 +12,53 @@ import numpy as np
 import torch
 
 from surrograph import Graph, ModelError
-from surrograph._arrays import Ints, to_numpy
-from surrograph._offload import offloading
-from surrograph.extend import Options, Perturbations, Reach, Shortcut, Stack, StackingAdapter, Task
-from surrograph_torch.bits import masked_sums_on
+from surrograph.extend import (
+    Ints,
+    Options,
+    Perturbations,
+    Reach,
+    Shortcut,
+    Stack,
+    StackingAdapter,
+    Task,
+    to_numpy,
+)
+from surrograph_torch.backend import TorchBackend
 from surrograph_torch.calls import Call, Vocabulary, plan_call
 from surrograph_torch.fingerprints import digest, stamp
 from surrograph_torch.inputs import Input, Inputs
 from surrograph_torch.outputs import Pick, as_rows, pick_output
-from surrograph_torch.reach import Seen, Watch, conclude, measure_spread, probe_nodes
+from surrograph_torch.prepared import Prepared
+from surrograph_torch.reach import (
+    Seen,
+    Watch,
+    conclude,
+    measure_spread,
+    modes_see_indexing,
+    probe_nodes,
+)
 from surrograph_torch.returns import infer_returns, label_width
 from surrograph_torch.session import evaluating, module_of, unwrap
+
+
+class Fusion:
+    """One adapter's fused path. This one offers none."""
+
+    def steps(self, adapter: "TorchAdapter", task: Task) -> int | None:
+        """The message-passing steps that a recording of the model proves."""
+        return None
+
+    def shortcuts(
+        self, adapter: "TorchAdapter", task: Task, remove: Sequence[str]
+    ) -> Iterator[Shortcut | str]:
+        return iter(())
 
 
 class TorchAdapter(StackingAdapter):
     """A subclass sets `vocabulary`, then builds graphs, calls the model and reports its layers."""
 
     vocabulary: Vocabulary
+    fusion: Fusion
 
     def __init__(self, model: Any, graph: Graph, options: Options, device: torch.device) -> None:
         """`device` is the graph's, which serves if the model has no parameters."""
@@ -42,6 +72,7 @@ class TorchAdapter(StackingAdapter):
             )
         self.device = next((weight.device for weight in self._weights()), device)
         if self.device.type != "cpu":
+            self.backend = TorchBackend(self.device)
             self.max_stack_nodes, self.max_stack_bytes = 4_000_000, 1 << 40
             # A table with a row per node may be indexed out of range, which ruins a CUDA context.
             tables = {len(weight) for weight in self._weights() if weight.ndim > 1}
@@ -57,8 +88,8 @@ class TorchAdapter(StackingAdapter):
         """The attributes that the model gets, and those of them that are its node features."""
 
     @abstractmethod
-    def invoke(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Any:
-        """Build the graph with these attribute values, and return what the model returns."""
+    def prepare_with(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Prepared:
+        """Build the graph with these attribute values."""
 
     @abstractmethod
     def describe_call(self, task: Task) -> str:
@@ -86,9 +117,7 @@ class TorchAdapter(StackingAdapter):
 
     @contextmanager
     def session(self) -> Iterator[None]:
-        on_gpu = self.device.type == "cuda"
-        offload = offloading(partial(masked_sums_on, self.device)) if on_gpu else nullcontext()
-        with evaluating(self.module, self.device) as forget, offload:
+        with evaluating(self.module, self.device) as forget:
             self._forget.append(forget)
             try:
                 yield
@@ -109,6 +138,19 @@ class TorchAdapter(StackingAdapter):
             inputs = Inputs(self.graph, *self.find_inputs(task), baseline, self.device)
             self._inputs[task.level], self.pinned = inputs, np.union1d(self.pinned, inputs.pinned)
         return self._inputs[task.level]
+
+    def prepare(self, task: Task, stack: Stack) -> Prepared:
+        return self.prepare_with(task, stack, self.inputs(task).gather(stack))
+
+    def invoke(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Any:
+        """What the model returns for the graph with these attribute values."""
+        pairs = self.inputs(task).tensor(stack.anchors.T) if task.level == "link" else None
+        return self.prepare_with(task, stack, values).call(pairs)
+
+    def steps(self, task: Task) -> int | None:
+        # A recording proves its own depth, which saves the calls that would measure it.
+        proves = "fuse" in self.options.shortcuts and modes_see_indexing()
+        return (self.fusion.steps(self, task) if proves else None) or super().steps(task)
 
     def run(self, task: Task, stack: Stack) -> Any:
         return self._read(task, stack, self._invoke(task, stack, self.inputs(task).gather(stack)))
@@ -132,7 +174,8 @@ class TorchAdapter(StackingAdapter):
     def shortcuts(
         self, task: Task, remove: Sequence[str], allowed: Sequence[str]
     ) -> Iterator[Shortcut | str]:
-        yield from super().shortcuts(task, remove, [name for name in allowed if name == "fuse"])
+        if "fuse" in allowed:
+            yield from self.fusion.shortcuts(self, task, remove)
         rest = [name for name in allowed if name != "fuse"]
         if not rest:
             return

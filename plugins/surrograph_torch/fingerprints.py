@@ -6,7 +6,7 @@ from typing import Any
 import joblib
 import torch
 
-from surrograph._arrays import to_numpy
+from surrograph.extend import to_numpy
 
 
 def stamp(value: Any) -> Hashable:

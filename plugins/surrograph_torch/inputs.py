@@ -9,9 +9,7 @@ import numpy as np
 import torch
 
 from surrograph import Graph
-from surrograph._arrays import Ints, to_numpy
-from surrograph._errors import unknown
-from surrograph.extend import Stack
+from surrograph.extend import Ints, Stack, to_numpy, unknown
 from surrograph_torch.fingerprints import stamp
 
 KINDS = ("node", "edge", "index", "graph")

@@ -11,9 +11,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from surrograph import Graph
-from surrograph._arrays import Ints, to_numpy
-from surrograph._graph import Flow
-from surrograph.extend import Reach
+from surrograph.extend import Flow, Ints, Reach, to_numpy
 
 # Enough of a large graph to find a quiet spot in.
 _SEARCHED = 20_000

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.sparse import csr_array
 
-from surrograph._arrays import Ints, locate
+from surrograph._arrays import Ints, distinct, locate
 
 # The edges of a node: those that arrive at it, those that leave it, or both.
 Flow = Literal["in", "out", "both"]
@@ -55,9 +55,3 @@ class Neighbours:
         counts = self._starts[side][nodes + 1] - starts
         shifts = np.repeat(starts - np.cumsum(counts) + counts, counts)
         return self._order[side][np.arange(len(shifts)) + shifts]
-
-
-def distinct(ids: Ints) -> Ints:
-    """`np.unique`, several times faster on the short arrays of a neighbourhood."""
-    ids = np.sort(ids)
-    return ids[np.concatenate([[True], ids[1:] != ids[:-1]])] if len(ids) else ids

@@ -3,6 +3,16 @@
 from surrograph._players.choose import choose_players
 from surrograph._players.perturbations import Perturbations
 from surrograph._players.players import HELD, ZERO, Players
+from surrograph._players.switches import Switches, Wiring
 from surrograph._players.task import Task
 
-__all__ = ["HELD", "ZERO", "Perturbations", "Players", "Task", "choose_players"]
+__all__ = [
+    "HELD",
+    "ZERO",
+    "Perturbations",
+    "Players",
+    "Switches",
+    "Task",
+    "Wiring",
+    "choose_players",
+]

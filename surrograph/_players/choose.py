@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from surrograph._arrays import Ints, locate
+from surrograph._arrays import Ints, distinct, locate
 from surrograph._graph import Graph, pair_directions
-from surrograph._graph.traversal import distinct
 from surrograph._options import Options
 from surrograph._players.lookup import edge_ids, node_ids
 from surrograph._players.players import HELD, Players

@@ -11,6 +11,7 @@ import numpy as np
 from surrograph._arrays import Bools, Ints, locate
 from surrograph._graph import Schema
 from surrograph._players.perturbations import Perturbations
+from surrograph._players.switches import ON, Wiring
 
 # In place of a switch's number:
 HELD = -1  # not a player
@@ -57,31 +58,12 @@ class Players:
 
     def perturb(self, switches: Bools) -> Perturbations:
         """The graphs for these settings (samples x n) of the switches."""
-        return self._without_absent(self._switched(switches))
-
-    def _switched(self, switches: Bools) -> Perturbations:
-        ids, columns, node_ids, node_columns = self._wiring
-        if not len(node_ids) and np.array_equal(columns[0], np.arange(self.n)):
-            return Perturbations(ids, switches)
-        # Column -1, which is HELD, is always on.
-        padded = np.concatenate([switches, np.ones((len(switches), 1), dtype=bool)], axis=1)
-        edges = padded[:, columns[0]]
-        features = padded[:, self.feature_switch] if len(self.feature_switch) else None
-        if not len(node_ids):
-            return Perturbations(ids, edges, features=features)
-        edges &= padded[:, columns[1]] & padded[:, columns[2]]
-        return Perturbations(ids, edges, node_ids, padded[:, node_columns], features)
+        return self.wiring.perturb(switches)
 
     def keep_rows(self, rows: Bools) -> Perturbations:
         """The graphs that keep these undirected edges (samples x n_rows), and all else."""
         ids, row = self._row_wiring
-        return self._without_absent(Perturbations(ids, rows[:, row]))
-
-    def _without_absent(self, batch: Perturbations) -> Perturbations:
-        if not len(self.absent):
-            return batch
-        edges = np.pad(batch.edges, ((0, 0), (0, len(self.absent))))
-        return replace(batch, edge_ids=np.concatenate([batch.edge_ids, self.absent]), edges=edges)
+        return self.wiring.without_absent(Perturbations(ids, rows[:, row]))
 
     def reaching(self, edges: Ints | None) -> Players:
         """These players, less the switches that touch none of the sorted `edges`."""
@@ -103,12 +85,12 @@ class Players:
         )
 
     @cached_property
-    def _wiring(self) -> tuple[Ints, Ints, Ints, Ints]:
-        """The edges that can go with their three switches (own, ends'); the nodes with theirs."""
-        columns = np.maximum(np.vstack([self.edge_switch, self.node_switch[self.edge_ends]]), HELD)
+    def wiring(self) -> Wiring:
+        columns = np.maximum(np.vstack([self.edge_switch, self.node_switch[self.edge_ends]]), ON)
         varies, sampled = (columns >= 0).any(axis=0), self.node_switch >= 0
-        nodes = self.node_id[sampled]
-        return self.edge_id[varies], columns[:, varies], nodes, self.node_switch[sampled]
+        nodes = self.node_id[sampled], self.node_switch[sampled]
+        edges = self.edge_id[varies], columns[:, varies]
+        return Wiring(*edges, *nodes, self.feature_switch, self.absent)
 
     @cached_property
     def _row_wiring(self) -> tuple[Ints, Ints]:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from surrograph._arrays import Ints
+from surrograph._backend import NUMPY, Backend
 from surrograph._graph import Graph
-from surrograph._players import Perturbations, Task
+from surrograph._players import Perturbations, Switches, Task
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Shortcut:
     max_batch: int | None = None
     # If given, sorted: no other edge can change the output, so no other edge is sampled.
     edges: Ints | None = None
+    # If given, runs several targets' samples in one go within so many bytes, and gives each one's
+    # outputs. It gets the shortcuts whose `run_many` are equal, and knows each by its `plan`.
+    run_many: Callable[[Sequence[tuple["Shortcut", Switches]], float], list[Any]] | None = None
+    plan: Any = None
 
 
 class Adapter(ABC):
@@ -33,6 +38,8 @@ class Adapter(ABC):
     """
 
     graph: Graph
+    # Where masks are drawn and the sums over samples are done.
+    backend: Backend = NUMPY
     # Whether the model can be given a graph with nodes taken out.
     drops_nodes: bool = False
     # Nodes that the model's inputs refer to, which must stay.

@@ -8,9 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from surrograph._arrays import Ints
+from surrograph._arrays import Ints, distinct
 from surrograph._graph import Flow
-from surrograph._graph.traversal import distinct
 from surrograph._players import Perturbations, Task
 from surrograph._predictors.adapter import Adapter, Shortcut
 from surrograph._predictors.stack import Crop, Stack

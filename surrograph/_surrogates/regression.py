@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surrograph._arrays import Floats, Ints
-from surrograph._offload import offloaded
+from surrograph._backend import NUMPY
 from surrograph._samplers.design import Bytes, Design, count_ones
 from surrograph._surrogates.estimates import Estimates
 
@@ -25,17 +25,7 @@ def pieces(length: int, width: int, entries: int = _CACHE) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))
 
 
-def masked_sums(bits: Bytes, values: Floats) -> Floats:
-    """For each packed row, the sum of the rows of `values` where it is 1, in single precision."""
-    if (elsewhere := offloaded(bits, values)) is not None:
-        return elsewhere
-    n = len(values)
-    size = np.abs(values).max() or 1.0
-    single = (values / size).astype(np.float32, order="F")
-    sums = np.empty((len(bits), *values.shape[1:]), np.float32)
-    for piece in pieces(len(bits), n):
-        sums[piece] = np.unpackbits(bits[piece], axis=1, count=n).astype(np.float32) @ single
-    return sums * np.float64(size)
+masked_sums = NUMPY.masked_sums
 
 
 def _transposed(bits: Bytes) -> Bytes:

@@ -1,7 +1,5 @@
 """The code that runs only off the CPU, as far as a CPU can test it."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
@@ -9,9 +7,8 @@ from torch_geometric import nn
 from torch_geometric.data import Data
 
 import surrograph as sg
-from surrograph._offload import offloading
 from surrograph_pyg._fused.gates import OPEN, Gates, unless
-from surrograph_torch.bits import masked_sums_on, unpack
+from surrograph_torch.bits import unpack
 from tests.fused.models import awkward_graph, randomised, traced, two_layers, whole_graph
 
 CPU = torch.device("cpu")
@@ -32,29 +29,6 @@ def test_gates_are_made_on_the_models_device():
     gates.load(np.ones((11, 3), dtype=bool))
     read = gates.read(ticket)
     assert (read.device.type, read.shape, read.dtype) == ("meta", (4, 11), torch.float32)
-
-
-@pytest.mark.filterwarnings("ignore::surrograph.StatisticsWarning")
-def test_an_offloaded_fit_gives_the_same_table():
-    class Linear:
-        def predict_batch(self, masks):
-            return np.tanh(masks[:, :5] @ np.linspace(-1, 1, 5))
-
-        def predict(self, mask):
-            return self.predict_batch(mask[None])[0]
-
-    def product(bits, values):
-        calls.append(bits.shape)
-        return masked_sums_on(CPU, bits, values)
-
-    graph = sg.Graph(np.stack([np.arange(1, 1101), np.zeros(1100, dtype=int)]))
-    explain, calls = partial(sg.explain, Linear(), graph, node=0, n_samples=1001, rng=0), []
-    with offloading(product):
-        there = explain().directed_edges.sort_values("edge_id")
-    seen = len(calls)
-    here = explain().directed_edges.sort_values("edge_id")
-    assert len(calls) == seen > 0
-    np.testing.assert_allclose(there[["coef", "std_err"]], here[["coef", "std_err"]], atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from surrograph._arrays import Bools, Ints, locate
+from surrograph.extend import Bools, Ints, locate
 from surrograph_torch.bits import unpack
 
 OPEN, SHUT = -1, -2

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 
-from surrograph._arrays import Ints
+from surrograph.extend import Ints
 
 from .gates import Gates
 from .rowwise import Call

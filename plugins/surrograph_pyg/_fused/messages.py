@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu
 
-from surrograph._arrays import Ints
+from surrograph.extend import Ints
 
 from .gates import Gates
 from .values import Stage, Value, row_shape

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surrograph._arrays import to_numpy
+from surrograph.extend import to_numpy
 
 from .messages import Aggregate, Attend
 from .recorder import Recorder

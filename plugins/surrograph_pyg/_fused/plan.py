@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from surrograph._arrays import Bools, Ints
+from surrograph.extend import Bools, Ints
 
 from .gates import Gates
 from .messages import Aggregate, Attend

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from surrograph._arrays import Ints
+from surrograph.extend import Ints
 
 from .gates import Gates
 from .values import NotFusable, Stage, Value

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from surrograph._arrays import Ints
+from surrograph.extend import Ints
 
 from .gates import Gates
 

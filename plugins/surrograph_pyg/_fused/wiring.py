@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surrograph._arrays import Ints
+from surrograph.extend import Ints
 
 from .gates import OPEN, SHUT, unless
 from .values import NotFusable
