@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
@@ -41,8 +41,12 @@ class Hooks:
         """The graphs in a framework's batch, as a sequence."""
 
     @hookspec(firstresult=True)
+    def surrograph_seeds(self, batch: Any) -> tuple[Any, Sequence[Mapping[str, Any]]] | None:
+        """For what a sampling loader yields: the graph, and a request for each of its seeds."""
+
+    @hookspec(firstresult=True)
     def surrograph_task(self, graph: Graph, request: Mapping[str, Any]) -> Task | None:
-        """The task for `{"node": ...}`, `{"link": ...}`, `{"target": ...}` or `{}`."""
+        """The task for `{}`, or for one key of "node", "link", "edge" and "target"."""
 
     @hookspec
     def surrograph_samplers(self) -> Factories | None:

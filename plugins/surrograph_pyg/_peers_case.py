@@ -11,7 +11,7 @@ import torch
 from torch_geometric.explain.algorithm.utils import clear_masks, set_hetero_masks, set_masks
 
 from surrograph import Explanation
-from surrograph.extend import Crop, Floats, Perturbations, Stack, distinct, to_numpy
+from surrograph.extend import Crop, Floats, Perturbations, Stack, to_numpy
 from surrograph_torch.adapter import TorchAdapter
 
 
@@ -165,15 +165,11 @@ class Case(torch.nn.Module):
         """The least part of the graph that gives the same prediction, which spares peers time."""
         adapter, task = self.adapter, self.task
         adapter.inputs(task)
-        if task.anchors and adapter.may_renumber:
-            for edges in adapter._fields(task, adapter.reach(task)):
-                ends = adapter.graph.edge_index[:, edges].ravel()
-                nodes = distinct(np.concatenate([ends, task.anchors, adapter.pinned]))
-                crop = Crop(adapter.graph, nodes, edges)
-                stack = self.stacked(1, crop)
-                # A model that looks nodes up by number may fail on a crop.
-                with suppress(Exception), torch.no_grad():
-                    found = to_numpy(self._raw(stack)[self._rows(stack)].double())[0]
-                    if np.abs(found - prediction).max() <= 1e-5 * np.abs(prediction).max():
-                        return crop
+        for crop in adapter.crops(task) if task.anchors else ():
+            stack = self.stacked(1, crop)
+            # A model that looks nodes up by number may fail on a crop.
+            with suppress(Exception), torch.no_grad():
+                found = to_numpy(self._raw(stack)[self._rows(stack)].double())[0]
+                if np.abs(found - prediction).max() <= 1e-5 * np.abs(prediction).max():
+                    return crop
         return adapter.whole

@@ -56,6 +56,10 @@ class Graph:
             )
         self.edge_index: Ints = frozen(ends)
         self.schema: Schema = Schema((int(num_nodes),), (ends.shape[1],))
+        # Further columns for the tables, such as "n_id", "e_id" or "relation": an entry for each
+        # node or edge, through all types in order.
+        self.node_tags: Mapping[str, Any] = {}
+        self.edge_tags: Mapping[str, Any] = {}
         self._weights: Any = None
         self._name(names, node_labels)
 

@@ -66,6 +66,14 @@ class Adapter(ABC):
         """The number of message-passing steps, if it can be found."""
         return None
 
+    def ignores_edges(self, task: Task) -> bool:
+        """Whether no edge reaches the output, so that nodes are removed by default instead."""
+        return False
+
+    def reseed(self, seed: int) -> None:
+        """Within a session, make a random model's next draws depend on `seed` alone."""
+        return
+
     def returns(self, task: Task, outputs: Any) -> tuple[str, bool]:
         """What the model's outputs (rows x outputs) are, and whether that is a guess."""
         return "values", False

@@ -84,6 +84,30 @@ class Predictor:
 
         return Shortcut("whole graph, one sample at a time", run, 1, max_batch=1)
 
+    def eps(self, task: Task) -> float:
+        """The relative rounding error of the model's arithmetic."""
+        return float(np.finfo(self.prediction(task).dtype).eps)
+
+    def is_random(self, task: Task) -> bool:
+        """Whether the model gives another answer each time."""
+        return False
+
+    def holds(self, tasks: Sequence[Task]) -> bool:
+        """Whether what was kept from earlier calls is still true of the live model and graph."""
+        return self.version is not None and self.version == self.adapter.version()
+
+    def routes(
+        self, asked: Sequence[tuple[Task, Players, Sequence[str]]], options: Options
+    ) -> list[Route | Exception]:
+        """For each target, with its players and their kinds, its route or what prevents one."""
+        found: list[Route | Exception] = []
+        for one in asked:
+            try:
+                found.append(self.route(*one, options))
+            except Exception as error:  # one target must not cost the others
+                found.append(error)
+        return found
+
     def route(self, task: Task, players: Players, remove: Sequence[str], options: Options) -> Route:
         """The first shortcut that agrees with whole-graph runs for this very target."""
         checks, reasons = None, {}

@@ -96,6 +96,13 @@ class StackingAdapter(Adapter):
             crop = Crop(self.graph, None, edges)
             yield self._shortcut("edges cropped", task, crop, proven, stacked=False)
 
+    def crops(self, task: Task) -> Iterator[Crop]:
+        """Parts of the graph that may be all that the output depends on, smallest first."""
+        for edges in self._fields(task, self.reach(task)) if self.may_renumber else ():
+            ends = self.graph.edge_index[:, edges].ravel()
+            nodes = distinct(np.concatenate([ends, task.anchors, self.pinned]))
+            yield Crop(self.graph, nodes, edges)
+
     def _fields(self, task: Task, reach: Reach) -> Iterator[Ints]:
         """Sets of edges that the output may depend on, smallest first."""
         if reach.steps is None:
