@@ -3,16 +3,16 @@
 from importlib.metadata import version
 
 from surrograph._errors import ModelError, StatisticsWarning, SurrographWarning
-from surrograph._explainer import Explainer, explain
-from surrograph._explanation import Explanation
-from surrograph._findings import Findings, aggregate
+from surrograph._front.aggregate import aggregate
+from surrograph._front.evaluation import Evaluation
+from surrograph._front.explainer import Explainer, explain
+from surrograph._front.explanation import Explanation, load
+from surrograph._front.findings import Findings
+from surrograph._front.subgraphs import Counterfactual, Selection, Subgraph
 from surrograph._graph import Graph
-from surrograph._many import Failure
-from surrograph._metrics import Evaluation
 from surrograph._plugins import hookimpl, register_sampler, register_surrogate
+from surrograph._results import Failure
 from surrograph._samplers import Design, Poisson, PoissonCount, Sampler, Shapley
-from surrograph._selection import Counterfactual, Selection, Subgraph
-from surrograph._storage import load
 from surrograph._surrogates import OLS, Auto, Estimates, Interactions, Lasso, Ridge, Surrogate
 
 __version__ = version("surrograph")

@@ -3,7 +3,10 @@
 Bad arguments raise plain `ValueError` or `TypeError`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
 
 
 class ModelError(ValueError):
@@ -22,3 +25,11 @@ def unknown(what: str, given: object, choices: Iterable[object]) -> ValueError:
     """The error for a name that is not among `choices`."""
     listed = ", ".join(repr(choice) for choice in choices)
     return ValueError(f"Unknown {what} {given!r}. The choices are: {listed}.")
+
+
+def attempt(work: Callable[..., _T], *arguments: Any) -> _T | Exception:
+    """What `work` returns or raises, where one target must not cost the others."""
+    try:
+        return work(*arguments)
+    except Exception as error:
+        return error

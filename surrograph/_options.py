@@ -15,12 +15,12 @@ from surrograph._inference import check_correction
 
 RETURNS = ("logits", "log_probs", "probs", "multilabel_logits", "multilabel_probs", "values")
 SHORTCUTS = ("fuse", "crop", "stack")
-_CHOICES = {
+CHOICES = {
     "returns": (None, *RETURNS),
     "check": ("auto", "each"),
     "directions": ("separate", "joint"),
     "scale": ("auto", "probability", "margin", "raw"),
-    "rank_by": ("magnitude", "support", "all_outputs", "with_nodes", "influence"),
+    "rank_by": ("auto", "magnitude", "support", "all_outputs", "with_nodes", "influence"),
 }
 _LEAST_COUNTS = {"hops": 0, "n_samples": 2, "batch_size": 1, "n_features": 1}
 
@@ -42,7 +42,89 @@ EFFORT = ("batch_size", "memory", "time_limit", "progress", "check")
 
 @dataclass(frozen=True)
 class Options:
-    """See docs/api.md for what each one means."""
+    """The options of `explain`, as a plugin gets them.
+
+    Parameters
+    ----------
+    forward
+        How to call the model: `forward(model, graph)`, plus `pairs` for links. By default it is
+        read from the model's signature.
+    inputs
+        The graph's attributes that the model gets; as a dict, with each one's kind.
+    returns
+        What the model's outputs are. By default inferred, and "values" for a function.
+    node_names
+        A unique name per node, for targets and tables: a list, a dict by node type, the name of an
+        attribute, or a function of the graph.
+    node_labels
+        Likewise a label per node, such as an element or a word, which may repeat.
+    remove
+        What is switched off. By default edges, and nodes too for a model of whole graphs.
+    hops
+        How far from the target the players lie. By default the model's message-passing steps.
+    directions
+        Whether an edge's two directions have a switch each, or one between them.
+    candidates
+        The only edges or nodes that may play: ids, pairs or a mask, or a dict of both kinds.
+    groups
+        Edges that switch together, by name.
+    feature_names
+        A name per feature column.
+    feature_groups
+        Features that switch together, by name.
+    feature_baseline
+        What replaces a removed feature. By default its mean.
+    n_features
+        For a function, the length of its `feature_mask`.
+    empty_value
+        The raw output of a graph with no node left. By default even odds, or 0.
+    sampler
+        "poisson", "poisson-count", "shapley", a plugin's, or an object. By default a mixture of
+        rates, unless `rate` or `rank_by` is given.
+    rate
+        The share of players that go in the samples that define an effect; 0.2 by default.
+    n_samples
+        How many graphs to put to the model; with `precision`, the most. By default it grows with
+        the players.
+    precision
+        Sample until every effect's interval is at most this wide.
+    rng
+        A seed, or a numpy Generator.
+    surrogate
+        "auto", "ols", "ridge", "lasso", "interactions", a plugin's, an object, or a scikit-learn
+        linear estimator.
+    output
+        Which output to explain, or "all". By default the predicted class.
+    scale
+        What effects are measured in. By default a classifier's probability, or else the raw output.
+    rank_by
+        What `importance` is. By default how much the answer depends on the player, or with a named
+        sampler or rate, the effect's size.
+    confidence
+        The level of the intervals.
+    correction
+        How q-values are made: a method of statsmodels' `multipletests`, or "none".
+    min_effect
+        The smallest effect of interest, which p-values test against.
+    shortcuts
+        Which faster ways to the model's outputs may be tried; False for none.
+    check
+        "each" also checks a shortcut by whole-graph runs on each target's own players.
+    batch_size
+        Samples per call of the model. By default as many as `memory` allows.
+    memory
+        Bytes for the work, beyond the model, the graph and the results.
+    time_limit
+        Seconds for one target's samples, or None.
+    progress
+        Whether to show a bar. By default once the work has taken 2 seconds.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Options
+    >>> Options().updated({"hops": 2}).hops
+    2
+    """
 
     forward: Callable[..., Any] | None = None
     inputs: Any = None
@@ -61,7 +143,7 @@ class Options:
     n_features: int | None = None
     empty_value: Any = None
 
-    sampler: Any = "poisson"
+    sampler: Any = "auto"
     rate: float | None = None
     n_samples: int | None = None
     precision: float | None = None
@@ -70,7 +152,7 @@ class Options:
     surrogate: Any = "auto"
     output: Any = None
     scale: str = "auto"
-    rank_by: str = "magnitude"
+    rank_by: str = "auto"
     confidence: float = 0.95
     correction: str = "fdr_bh"
     min_effect: float = 0.0
@@ -81,6 +163,16 @@ class Options:
     memory: float = 512e6
     time_limit: float | None = 3600.0
     progress: bool | None = None
+
+    @property
+    def mixed(self) -> bool:
+        """Whether the default design serves: no sampler, rate or ranking was named."""
+        return self.sampler == "auto" and self.rate is None and self.rank_by == "auto"
+
+    @property
+    def plain_sampler(self) -> Any:
+        """The sampler where the default design does not serve."""
+        return "poisson" if self.sampler == "auto" else self.sampler
 
     def updated(self, changes: Mapping[str, Any]) -> Options:
         """A checked copy with `changes`."""
@@ -124,18 +216,18 @@ def _described(value: Any) -> Any:
 
 
 def _checked(name: str, value: Any) -> Any:
-    if name in _CHOICES and value not in _CHOICES[name]:
-        raise unknown(f"{name}=", value, filter(None, _CHOICES[name]))
+    if name in CHOICES and value not in CHOICES[name]:
+        raise unknown(f"{name}=", value, filter(None, CHOICES[name]))
     if value is None and (getattr(Options, name) is None or name == "time_limit"):
         return None
     if name in _LEAST_COUNTS:
         return whole_number(name, value, _LEAST_COUNTS[name])
     if name in ("rate", "confidence"):
-        return _number(name, value, lambda v: 0 < v < 1, "between 0 and 1, both left out")
+        return real_number(name, value, lambda v: 0 < v < 1, "between 0 and 1, both left out")
     if name in ("precision", "memory", "time_limit"):
-        return _number(name, value, lambda v: v > 0, "a number above 0")
+        return real_number(name, value, lambda v: v > 0, "a number above 0")
     if name == "min_effect":
-        return _number(name, value, lambda v: v >= 0, "a number, 0 or more")
+        return real_number(name, value, lambda v: v >= 0, "a number, 0 or more")
     if name == "output" and not (isinstance(value, str) and value == "all"):
         return whole_number("output, unless it is 'all',", value, 0)
     if name == "remove":
@@ -155,6 +247,18 @@ def _checked(name: str, value: Any) -> Any:
     return value
 
 
+def seed_of(rng: Any) -> int:
+    """One number that stands for `rng`, so that it can be recorded and sent to workers."""
+    if isinstance(rng, Integral) and int(rng) >= 0:
+        return int(rng)
+    try:
+        return int(np.random.default_rng(rng).integers(2**32))
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"rng must be a whole number, 0 or more, or a numpy Generator; got {rng!r}."
+        ) from error
+
+
 def whole_number(name: str, value: Any, least: int) -> int:
     if hasattr(value, "item") and getattr(value, "ndim", 0) == 0:
         value = value.item()
@@ -165,7 +269,7 @@ def whole_number(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
-def _number(name: str, value: Any, allowed: Callable[[float], bool], wanted: str) -> float:
+def real_number(name: str, value: Any, allowed: Callable[[float], bool], wanted: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not allowed(float(value)):
         raise ValueError(f"{name} must be {wanted}; got {value!r}.")
     return float(value)

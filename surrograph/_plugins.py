@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pluggy
 
@@ -17,11 +17,9 @@ from surrograph._options import Options
 from surrograph._players import Task
 from surrograph._players.task import node_task
 from surrograph._predictors import Adapter, FunctionAdapter
+from surrograph._results import Terms
 from surrograph._samplers import SAMPLERS, Sampler
 from surrograph._surrogates import SURROGATES, Surrogate, as_surrogate
-
-if TYPE_CHECKING:
-    from surrograph._explanation.decomposition import Terms
 
 hookspec = pluggy.HookspecMarker("surrograph")
 hookimpl = pluggy.HookimplMarker("surrograph")

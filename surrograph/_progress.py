@@ -8,7 +8,7 @@ from tqdm import tqdm
 PATIENCE = 2.0
 
 
-def progress_bar(progress: bool | None, total: int, title: str, unit: str) -> Any:
+def progress_bar(progress: bool | None, total: int | None, title: str, unit: str) -> Any:
     """Shown at once for True, never for False, and for None once the work proves long."""
     delay = 0 if progress else PATIENCE
     return tqdm(

@@ -3,13 +3,15 @@
 from surrograph._arrays import Bools, Floats, Ints, distinct, locate, to_numpy
 from surrograph._backend import Backend
 from surrograph._errors import unknown
-from surrograph._explanation.decomposition import Terms
+from surrograph._files import replacing
+from surrograph._front.explanation import result_of
+from surrograph._front.keywords import Keywords, spelt_out
 from surrograph._graph import Flow
-from surrograph._options import Options
+from surrograph._options import Options, seed_of
 from surrograph._players import Perturbations, Switches, Task
 from surrograph._predictors import Adapter, Crop, Reach, Shortcut, Stack, StackingAdapter
 from surrograph._progress import progress_bar
-from surrograph._storage import replacing
+from surrograph._results import Result, Terms
 
 __all__ = [
     "Adapter",
@@ -19,9 +21,11 @@ __all__ = [
     "Floats",
     "Flow",
     "Ints",
+    "Keywords",
     "Options",
     "Perturbations",
     "Reach",
+    "Result",
     "Shortcut",
     "Stack",
     "StackingAdapter",
@@ -32,6 +36,9 @@ __all__ = [
     "locate",
     "progress_bar",
     "replacing",
+    "result_of",
+    "seed_of",
+    "spelt_out",
     "to_numpy",
     "unknown",
 ]

@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from surrograph_gam import _inputs
-
-if TYPE_CHECKING:
-    from surrograph_gam._model import GAMGCN
+from surrograph_gam._additive import Additive
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Examples:
 
 
 def split_nodes(
-    model: "GAMGCN", data: Any, validation: Any, rng: np.random.Generator
+    model: Additive, data: Any, validation: Any, rng: np.random.Generator
 ) -> tuple[list[Examples], list[Examples]]:
     if (
         isinstance(data, Sequence)
@@ -61,7 +59,7 @@ def split_nodes(
 
 
 def split_graphs(
-    model: "GAMGCN", data: Any, validation: Any, rng: np.random.Generator
+    model: Additive, data: Any, validation: Any, rng: np.random.Generator
 ) -> tuple[list[Examples], list[Examples]]:
     graphs = _read_graphs(model, data)
     if not isinstance(validation, Real):
@@ -92,8 +90,8 @@ def batches(graphs: Sequence[Examples], size: int) -> Iterator[Examples]:
         )
 
 
-def _read(model: "GAMGCN", graph: Any) -> Examples:
-    x = model._features(getattr(graph, "x", None)).detach()
+def _read(model: Additive, graph: Any) -> Examples:
+    x = model.read_features(getattr(graph, "x", None)).detach()
     index, weight = _inputs.edges(graph.edge_index, getattr(graph, "edge_weight", None), x)
     if getattr(graph, "y", None) is None:
         raise ValueError("The graph has no targets y to train on.")
@@ -101,7 +99,7 @@ def _read(model: "GAMGCN", graph: Any) -> Examples:
     return Examples(x, index, None if weight is None else weight.detach(), y, slice(None))
 
 
-def _read_graphs(model: "GAMGCN", data: Any) -> list[Examples]:
+def _read_graphs(model: Additive, data: Any) -> list[Examples]:
     if hasattr(data, "train_mask") or not all(hasattr(graph, "edge_index") for graph in data):
         raise TypeError(
             f"A model with pooling trains on a list or data set of graphs, not on a "

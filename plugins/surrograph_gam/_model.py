@@ -1,159 +1,55 @@
 """The GAM-GCN module."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch_geometric.nn import global_add_pool, global_mean_pool
 
-from surrograph import StatisticsWarning
-from surrograph.extend import unknown
-from surrograph_gam import _inputs, _storage, _training
-from surrograph_gam._networks import Networks
+from surrograph_gam import _storage, _training
+from surrograph_gam._additive import Additive
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_POOLS = {"mean": global_mean_pool, "sum": global_add_pool}
 
-
-class GAMGCN(nn.Module):
+class GAMGCN(Additive):
     """An intercept plus one small GCN per term. A term is a feature, or a pair of features.
 
     The output is raw: logits for a classifier, values for a regression.
 
-    Args:
-        in_features: The width of `x`.
-        out_features: The number of classes or of values.
-        hidden: The widths of each term's hidden layers. Messages travel `len(hidden) + 1` hops.
-        self_path: Give every layer a second weight for the node's own state. Plain GCN layers
-            (False) average a node's features with its neighbours' before anything is learnt.
-        interactions: "all", or pairs of features by name or position (GAM-GCN-I).
-        pooling: "mean" or "sum" for one output per graph; None for one per node.
-        members: The size of the ensemble. Members learn apart, and their outputs are averaged.
-        dropout: The share of weights dropped in each training step.
-        term_dropout: The share of terms dropped from each output in training.
-        feature_names: For tables and plots. The default is "x0", "x1" and so on.
+    Parameters
+    ----------
+    in_features
+        The width of `x`.
+    out_features
+        The number of classes or of values.
+    hidden
+        The widths of each term's hidden layers. Messages travel `len(hidden) + 1` hops.
+    self_path
+        Give every layer a second weight for the node's own state. Plain GCN layers
+        (False) average a node's features with its neighbours' before anything is learnt.
+    interactions
+        "all", or pairs of features by name or position (GAM-GCN-I).
+    pooling
+        "mean" or "sum" for one output per graph; None for one per node.
+    members
+        The size of the ensemble. Members learn apart, and their outputs are averaged.
+    dropout
+        The share of weights dropped in each training step.
+    term_dropout
+        The share of terms dropped from each output in training.
+    feature_names
+        For tables and plots. The default is "x0", "x1" and so on.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from surrograph_gam import GAMGCN
+    >>> GAMGCN(3, 2)(torch.ones(4, 3), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([4, 2])
     """
-
-    _columns: Tensor
-    _input_shift: Tensor
-    _input_scale: Tensor
-    _output_shift: Tensor
-    _output_scale: Tensor
-
-    def __init__(
-        self,
-        in_features: int,
-        out_features: int,
-        *,
-        hidden: Sequence[int] = (16, 16, 16),
-        self_path: bool = True,
-        interactions: Literal["all"] | Iterable[Sequence[int | str]] | None = None,
-        pooling: Literal["mean", "sum"] | None = None,
-        members: int = 1,
-        dropout: float = 0.0,
-        term_dropout: float = 0.0,
-        feature_names: Iterable[str] | None = None,
-    ) -> None:
-        super().__init__()
-        if pooling is not None and pooling not in _POOLS:
-            raise unknown("pooling", pooling, [*_POOLS, None])
-        if np.ndim(hidden) != 1 or not len(hidden):
-            raise ValueError(f"hidden must list one width per layer, as (16, 16), not {hidden!r}.")
-        self.in_features = _inputs.count("in_features", in_features)
-        self.out_features = _inputs.count("out_features", out_features)
-        self.hidden = [_inputs.count("Each width in hidden", width) for width in hidden]
-        self.self_path = bool(self_path)
-        self.pooling = pooling
-        self.members = _inputs.count("members", members)
-        self.dropout = _inputs.share("dropout", dropout)
-        self.term_dropout = _inputs.share("term_dropout", term_dropout)
-        self.feature_names = names = _inputs.feature_names(feature_names, in_features)
-        self.interactions = _inputs.pairs(interactions, names)
-        self.term_names = [*names, *(f"{names[i]} & {names[j]}" for i, j in self.interactions)]
-
-        # Beside pairs, a single feature is read twice, so that all terms share one batch.
-        width = 2 if self.interactions else 1
-        terms = [*((j,) * width for j in range(in_features)), *self.interactions]
-        self.register_buffer("_columns", torch.tensor(terms * members).flatten(), persistent=False)
-        self.networks = Networks(
-            members * len(terms), [width, *self.hidden, self.out_features], self.self_path
-        )
-        self.bias = nn.Parameter(torch.zeros(members, out_features))
-        # `fit` sets these, so that one learning rate suits data in any units.
-        self.register_buffer("_input_shift", torch.zeros(in_features))
-        self.register_buffer("_input_scale", torch.ones(in_features))
-        self.register_buffer("_output_shift", torch.zeros(out_features))
-        self.register_buffer("_output_scale", torch.ones(out_features))
-
-    def reset_parameters(self) -> None:
-        self.networks.reset_parameters()
-        nn.init.zeros_(self.bias)
-
-    @property
-    def intercept(self) -> Tensor:
-        """(outputs,): what the contributions are added to."""
-        return self._output_shift + self._output_scale * self.bias.mean(0)
-
-    def forward(
-        self,
-        x: Tensor,
-        edge_index: Tensor,
-        edge_weight: Tensor | None = None,
-        batch: Tensor | None = None,
-    ) -> Tensor:
-        """(nodes, outputs), or (graphs, outputs) with `pooling`. `batch` is each node's graph."""
-        return self.contributions(x, edge_index, edge_weight, batch).sum(1) + self.intercept
-
-    def surrograph_rule(
-        self, ops: Any, x: Tensor, edge_index: Tensor, edge_weight: Any = None, batch: Any = None
-    ) -> Tensor:
-        """`forward`, for the explainer's fused path, which cannot follow the checks of edges."""
-        x = self._features(x)
-        weight = None if edge_weight is None else edge_weight.to(x)
-        return self._contributions(x, edge_index, weight, batch).sum(1) + self.intercept
-
-    def contributions(
-        self, x: Any, edge_index: Any, edge_weight: Any = None, batch: Any = None
-    ) -> Tensor:
-        """(nodes, terms, outputs), or graphs for nodes with `pooling`.
-
-        Their sum over the terms, plus `intercept`, is the output.
-        """
-        x = self._features(x)
-        return self._contributions(x, *_inputs.edges(edge_index, edge_weight, x), batch)
-
-    @torch.no_grad()
-    def main_effects(self, x: Any, *, per_member: bool = False) -> Tensor:
-        """(nodes, terms, outputs): what each term gives a node that has no edges.
-
-        `per_member` puts the ensemble's members on a new first axis.
-        """
-        effects = self._terms(self._features(x), None, None) * self._output_scale
-        return effects.transpose(0, 1) if per_member else effects.mean(1)
-
-    def importance(self, x: Any) -> Tensor:
-        """(terms,), summing to one: how far each main effect lies from its mean over the nodes.
-
-        The distance is the mean absolute one, over nodes and outputs.
-        """
-        x = self._features(x)
-        effects = self.main_effects(x)
-        spread = (effects - effects.mean(0)).abs().mean((0, 2))
-        if (x == x[:1]).all() or not spread.any():
-            warnings.warn(
-                "No main effect varies over these nodes, so all terms get the same importance.",
-                StatisticsWarning,
-                stacklevel=2,
-            )
-            spread = torch.ones_like(spread)
-        return spread / spread.sum()
 
     def fit(
         self,
@@ -245,46 +141,3 @@ class GAMGCN(nn.Module):
         from surrograph_gam import _plots
 
         return _plots.interactions(self, x, pairs, output)
-
-    def _features(self, x: Any) -> Tensor:
-        return _inputs.features(x, self.feature_names, self.bias)
-
-    def _contributions(
-        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None, batch: Any
-    ) -> Tensor:
-        terms = self._pool(self._terms(x, edge_index, edge_weight, predicting=True), batch)
-        return self._drop_terms(terms).mean(1) * self._output_scale
-
-    def _spread(self, x: Tensor) -> Tensor:
-        """(nodes, networks, 1 or 2): each network's input."""
-        standard = (x - self._input_shift) / self._input_scale
-        return standard.index_select(1, self._columns).unflatten(1, (-1, self.networks.widths[0]))
-
-    def _terms(
-        self,
-        x: Tensor,
-        edge_index: Tensor | None,
-        edge_weight: Tensor | None,
-        predicting: bool = False,
-    ) -> Tensor:
-        """(nodes, members, terms, outputs), before `_output_scale`."""
-        # Main effects, which have no edges, are read without dropout in any mode.
-        dropout = self.dropout if self.training and edge_index is not None else 0.0
-        terms = self.networks(
-            self._spread(x), edge_index, edge_weight, dropout, predicting=predicting
-        )
-        return terms.unflatten(1, (self.members, -1))
-
-    def _pool(self, terms: Tensor, batch: Any) -> Tensor:
-        if self.pooling is None:
-            return terms
-        if batch is not None:
-            batch = _inputs.as_tensor(batch).to(terms.device, torch.long)
-            if batch.shape != terms.shape[:1]:
-                raise ValueError(f"batch must give a graph for each of the {len(terms)} nodes.")
-        return _POOLS[self.pooling](terms.flatten(1), batch).unflatten(1, terms.shape[1:])
-
-    def _drop_terms(self, terms: Tensor) -> Tensor:
-        if not (self.training and self.term_dropout):
-            return terms
-        return terms * nn.functional.dropout(torch.ones_like(terms[..., :1]), self.term_dropout)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from surrograph.extend import Floats, to_numpy
 from surrograph_gam import _inputs
+from surrograph_gam._additive import Additive
 
 try:
     import matplotlib.pyplot as plt
@@ -17,8 +18,6 @@ try:
 except ImportError as error:
     raise ImportError("Plots need matplotlib: pip install 'surrograph[plot]'.") from error
 
-if TYPE_CHECKING:
-    from surrograph_gam._model import GAMGCN
 
 _MOST_PANELS = 60
 _MOST_CATEGORIES = 50
@@ -28,13 +27,13 @@ _TEXT: dict[str, Any] = {"parse_math": False}
 
 
 def shapes(
-    model: "GAMGCN",
+    model: Additive,
     x: Any,
     features: Iterable[int | str] | None,
     output: int | None,
     categorical: Iterable[int | str] | None,
 ) -> Figure:
-    x = model._features(x)
+    x = model.read_features(x)
     if features is None:
         chosen = sorted(_ranked(model, x, 0, model.in_features)[:12])
     else:
@@ -76,7 +75,7 @@ def shapes(
     return figure
 
 
-def importance(model: "GAMGCN", x: Any, top: int) -> Figure:
+def importance(model: Additive, x: Any, top: int) -> Figure:
     shares = to_numpy(model.importance(x).double())
     order = np.argsort(-shares, kind="stable")[: _inputs.count("top", top)]
     figure, ax = plt.subplots(figsize=(5.5, 0.9 + 0.26 * len(order)), layout="constrained")
@@ -94,11 +93,11 @@ def importance(model: "GAMGCN", x: Any, top: int) -> Figure:
 
 
 def interactions(
-    model: "GAMGCN", x: Any, pairs: Iterable[Sequence[int | str]] | None, output: int | None
+    model: Additive, x: Any, pairs: Iterable[Sequence[int | str]] | None, output: int | None
 ) -> Figure:
     if not model.interactions:
         raise ValueError("This model has no pairs of features. Build it with interactions=.")
-    x, first = model._features(x), model.in_features
+    x, first = model.read_features(x), model.in_features
     k = model.out_features - 1 if output is None else _output(model, output)
     known = {frozenset(pair): first + at for at, pair in enumerate(model.interactions)}
     if pairs is None:
@@ -132,24 +131,24 @@ def interactions(
     return figure
 
 
-def _term(model: "GAMGCN", term: int, columns: dict[int, Floats]) -> Floats:
+def _term(model: Additive, term: int, columns: dict[int, Floats]) -> Floats:
     """(members, points, outputs): one term's main effect where its features take these values."""
     x = np.zeros((len(next(iter(columns.values()))), model.in_features))
     x[:, list(columns)] = np.transpose(list(columns.values()))
     return to_numpy(model.main_effects(x, per_member=True)[:, :, term].double())
 
 
-def _ranked(model: "GAMGCN", x: Any, start: int, stop: int | None) -> list[int]:
+def _ranked(model: Additive, x: Any, start: int, stop: int | None) -> list[int]:
     return model.importance(x)[start:stop].argsort(descending=True, stable=True).tolist()
 
 
-def _positions(model: "GAMGCN", keys: Any) -> list[int]:
+def _positions(model: Additive, keys: Any) -> list[int]:
     keys = keys.tolist() if hasattr(keys, "tolist") else keys
     keys = [keys] if isinstance(keys, int | str) else keys
     return [_inputs.position("feature", key, model.feature_names) for key in keys]
 
 
-def _output(model: "GAMGCN", output: int) -> int:
+def _output(model: Additive, output: int) -> int:
     if output not in range(model.out_features):
         raise ValueError(f"output must be from 0 to {model.out_features - 1}, not {output!r}.")
     return int(output)

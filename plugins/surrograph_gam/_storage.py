@@ -3,22 +3,20 @@
 import inspect
 import json
 from os import PathLike
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save as to_bytes
 
 from surrograph.extend import replacing
+from surrograph_gam._additive import Additive
 
-if TYPE_CHECKING:
-    from surrograph_gam._model import GAMGCN
-
-_Model = TypeVar("_Model", bound="GAMGCN")
+_Model = TypeVar("_Model", bound=Additive)
 _KEY = "surrograph_gam.v1"
 
 
-def save(model: "GAMGCN", path: str | PathLike[str]) -> None:
+def save(model: Additive, path: str | PathLike[str]) -> None:
     config = {name: getattr(model, name) for name in inspect.signature(type(model)).parameters}
     tensors = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
     with replacing(path) as file:

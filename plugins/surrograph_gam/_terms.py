@@ -15,6 +15,6 @@ def terms(model: GAMGCN, graph: Any, target: Task) -> Terms | None:
     if model.pooling is None:
         effects = model.main_effects(x[target.anchors[0]][None])
     else:
-        effects = model._pool(model.main_effects(x), None)
+        effects = model.pool_terms(model.main_effects(x), None)
     intercept, effects = model.intercept.double(), effects[0].double()
     return Terms(to_numpy(intercept), tuple(model.term_names), to_numpy(effects))

@@ -3,7 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,8 @@ from torch import Tensor
 
 from surrograph.extend import progress_bar
 from surrograph_gam import _inputs, _losses
+from surrograph_gam._additive import Additive
 from surrograph_gam._examples import Examples, batches, split_graphs, split_nodes
-
-if TYPE_CHECKING:
-    from surrograph_gam._model import GAMGCN
 
 # Every loss starts near 1, so this is far past any stumble that training recovers from.
 _DIVERGED = 1e6
@@ -43,7 +41,7 @@ class Settings:
 
 
 def fit(
-    model: "GAMGCN",
+    model: Additive,
     data: Any,
     validation: Any,
     task: str | None,
@@ -76,7 +74,7 @@ def fit(
 class _Trainer:
     def __init__(
         self,
-        model: "GAMGCN",
+        model: Additive,
         train: list[Examples],
         val: list[Examples],
         loss: _losses.Loss,
@@ -90,12 +88,12 @@ class _Trainer:
         pooled = {None: 1, "sum": nodes, "mean": 1 / nodes}[model.pooling]
         self.gain = 1 / math.sqrt(pooled * len(model.term_names))
         self.offset = torch.zeros_like(model.bias)
-        self.unit = torch.ones_like(model._output_scale)
+        self.unit = torch.ones_like(model.units.output_scale)
         model.reset_parameters()
         self._standardise()
         with torch.no_grad():
             sample = next(batches(_thin(train, 128), 128))
-            inputs = model._spread(sample.x)
+            inputs = model.spread_features(sample.x)
             model.networks(inputs, sample.edge_index, sample.edge_weight, calibrate=True)
 
     def run(self, rng: np.random.Generator) -> pd.DataFrame:
@@ -167,21 +165,21 @@ class _Trainer:
 
     def _terms(self, examples: Examples) -> Tensor:
         model = self.model
-        terms = model._terms(examples.x, examples.edge_index, examples.edge_weight)
-        return model._pool(terms, examples.batch)[examples.rows]
+        terms = model.raw_terms(examples.x, examples.edge_index, examples.edge_weight)
+        return model.pool_terms(terms, examples.batch)[examples.rows]
 
     def _losses(self, examples: Examples) -> tuple[Tensor, Tensor]:
         """Each member's loss, and the terms of the rows that it was taken on."""
         model, terms = self.model, self._terms(examples)
-        total = model._drop_terms(terms).sum(2)
+        total = model.drop_terms(terms).sum(2)
         if model.pooling:
             # Pooled terms differ little between graphs, and each step shifts them all by more than
             # that. Centring them, as batch norm would, lets the differences be learnt.
             total = total - (total.mean(0) if model.training else self.offset)
         out = self.gain * (total + model.bias)
         if self.loss is not _losses.squared_error:
-            return self.loss(out + model._output_shift, examples.y), terms
-        y = (examples.y.reshape(len(out), -1) - model._output_shift) / self.unit
+            return self.loss(out + model.units.output_shift, examples.y), terms
+        y = (examples.y.reshape(len(out), -1) - model.units.output_shift) / self.unit
         return self.loss(out, y.to(out)), terms
 
     def _standardise(self) -> None:
@@ -190,8 +188,8 @@ class _Trainer:
         # get a huge standard score.
         flag = ((x == 0) | (x == x.amax(0))).all(0) | (x == x[0]).all(0)
         scale = torch.where(flag, x.abs().amax(0), x.double().std(0, correction=0))
-        model._input_shift.copy_(torch.where(flag, 0, x.double().mean(0)))
-        model._input_scale.copy_(torch.where(scale > 0, scale, 1))
+        model.units.input_shift.copy_(torch.where(flag, 0, x.double().mean(0)))
+        model.units.input_scale.copy_(torch.where(scale > 0, scale, 1))
         y = torch.cat([each.y.reshape(len(each.y), -1) for each in self.train]).double()
         if self.loss is _losses.squared_error:
             shift, spread = y.mean(0), y.std(0, correction=0)
@@ -201,8 +199,8 @@ class _Trainer:
             shift = shift - shift.mean()
         else:
             shift = ((y.sum(0) + 1) / (len(y) + 2)).logit()
-        model._output_shift.copy_(shift)
-        model._output_scale.copy_(self.gain * self.unit)
+        model.units.output_shift.copy_(shift)
+        model.units.output_scale.copy_(self.gain * self.unit)
 
     @torch.no_grad()
     def _centre(self) -> None:
@@ -217,7 +215,7 @@ class _Trainer:
                 parameter -= parameter.mean(-1, keepdim=True)
         # Under a sum, a term's offset is its effect per node, and cannot move to the intercept.
         if model.pooling != "sum":
-            sums = [model._terms(x, None, None).sum(0) for x in self.x.split(1024)]
+            sums = [model.raw_terms(x, None, None).sum(0) for x in self.x.split(1024)]
             means = torch.stack(sums).sum(0) / len(self.x)
             bias -= means.flatten(0, 1)
             model.bias.add_(means.sum(1))

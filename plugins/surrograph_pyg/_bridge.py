@@ -2,24 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
 from torch_geometric import explain as pyg
 
 from surrograph import Explainer, Explanation
-from surrograph._explanation.naming import edge_positions
-from surrograph._options import Options
-from surrograph._pipeline import seed_of
-from surrograph._players import HELD
-from surrograph.extend import Floats, to_numpy
+from surrograph.extend import Floats, Keywords, result_of, seed_of, to_numpy
 from surrograph_pyg._bridge_inputs import Arguments, node_type_of, read_arguments
 from surrograph_torch.session import evaluating
 
 _FROM_PYG = ("forward", "returns", "remove")
 # Each statistic's value for what was not sampled.
-_UNSAMPLED = {"coef": 0.0, "std_err": 0.0, "ci_low": 0.0, "ci_high": 0.0, "pvalue": 1, "qvalue": 1}
+_UNSAMPLED = {
+    **dict.fromkeys(("coef", "std_err", "ci_low", "ci_high"), 0),
+    **dict.fromkeys(
+        ("importance", "importance_std_err", "importance_ci_low", "importance_ci_high"), 0
+    ),
+    **dict.fromkeys(("pvalue", "qvalue"), 1),
+}
 _TABLES = {"edges": "directed_edges", "nodes": "nodes", "features": "features"}
 
 
@@ -45,14 +47,17 @@ class SurrographExplainer(pyg.ExplainerAlgorithm):
     `node_type` the type of the nodes if their number does not tell.
     """
 
-    def __init__(self, *, node_type: str | None = None, edge_type: Any = None, **options: Any):
+    def __init__(
+        self, *, node_type: str | None = None, edge_type: Any = None, **options: Unpack[Keywords]
+    ):
         super().__init__()
         if taken := [name for name in _FROM_PYG if name in options]:
             raise TypeError(f"{taken[0]}= follows from the PyG Explainer's settings. Leave it out.")
         Explainer(None, **options)  # checks them
         if options.get("output") == "all":
             raise ValueError("A PyG explanation is of one output. For all, use sg.explain.")
-        self.node_type, self.edge_type, self.options = node_type, edge_type, options
+        self.node_type, self.edge_type = node_type, edge_type
+        self.options: dict[str, Any] = {**options}
 
     def supports(self) -> bool:
         return True
@@ -70,14 +75,14 @@ class SurrographExplainer(pyg.ExplainerAlgorithm):
         )
         rows = _rows(index, len(outputs), level)
         targets = [self._target(arguments, outputs, target, row) for row in rows]
-        options = self.options | {
+        options: Any = self.options | {
             "forward": arguments.forward,
             "returns": self._returns(outputs.shape[1]),
             "rng": seed_of(self.options.get("rng")),
         }
         explainer = Explainer(model, **options)
 
-        removed = ["edges"] * (config.edge_mask_type is not None)
+        removed: list[Any] = ["edges"] * (config.edge_mask_type is not None)
         if config.node_mask_type is not None:
             removed.append("nodes" if config.node_mask_type.value == "object" else "features")
         graph = arguments.graph
@@ -149,12 +154,13 @@ class SurrographExplainer(pyg.ExplainerAlgorithm):
         ]
         starts = dict(zip((s._key for s in stores), np.cumsum([0, *sizes]), strict=False))
         fields = _summed([_fields(target, exp, kind, starts, sum(sizes)) for target, exp in pairs])
-        rank_by = self.options.get("rank_by", Options.rank_by)
-        weight = fields.pop("importance", fields["coef"])
-        weight = weight.clip(min=0) if rank_by == "support" else np.abs(weight)
+        weight = fields["importance"]
+        rank_by = result_of(pairs[0][1]).settings.rank_by
+        if rank_by in ("magnitude", "support"):  # of the sum over targets, with their signs
+            weight = fields["coef"].clip(min=0) if rank_by == "support" else np.abs(fields["coef"])
         fields["mask"] = weight / (weight.max(initial=0) or 1)
         for target, exp in pairs if kind == "nodes" else ():
-            fields["mask"][_placed(target, exp, "node", exp._provenance.task.anchors, starts)] = 1
+            fields["mask"][_placed(target, exp, "node", result_of(exp).task.anchors, starts)] = 1
 
         for store, size in zip(stores, sizes, strict=True):
             place = found if store._key is None else found[store._key]
@@ -193,10 +199,10 @@ def _rows(index: Any, n_rows: int, level: str) -> list[int]:
 
 
 def _check_prediction(result: Explanation, expected: torch.Tensor) -> None:
-    ours, theirs = result._provenance.prediction, to_numpy(expected.double())
+    ours, theirs = result_of(result).problem.prediction, to_numpy(expected.double())
     if not np.allclose(ours, theirs, rtol=0, atol=1e-3 * np.abs(theirs).max() + 1e-6):
         raise ValueError(
-            f"The model's output for {result._provenance.task.label} depends on the other graphs "
+            f"The model's output for {result_of(result).task.label} depends on the other graphs "
             "or pairs in the call. Pass this one alone."
         )
 
@@ -205,7 +211,7 @@ def _placed(
     target: _Target, exp: Explanation, unit: str, ids: Any, starts: Mapping[Any, int]
 ) -> Any:
     """The positions of a result's nodes or edges among all those of the call."""
-    schema, ids = exp._analysis.players.schema, np.array(ids, dtype=np.int64)
+    schema, ids = result_of(exp).players.schema, np.array(ids, dtype=np.int64)
     kinds, ids = (schema.split_edges if unit == "edge" else schema.split_nodes)(ids)
     for kind, key in enumerate(
         (schema.edge_types if unit == "edge" else schema.node_types) or [None]
@@ -219,23 +225,22 @@ def _placed(
 def _fields(
     target: _Target, exp: Explanation, kind: str, starts: Mapping[Any, int], size: int
 ) -> dict[str, Floats]:
-    players = exp._analysis.players
-    found = {name: v[:, 0] for name, v in exp._analysis.statistics(_TABLES[kind]).items()}
+    players = result_of(exp).players
+    found = {name: v[:, 0] for name, v in result_of(exp).analysis.statistics(_TABLES[kind]).items()}
     if target.sign < 0:
         found |= {"coef": -found["coef"], "ci_low": -found["ci_high"], "ci_high": -found["ci_low"]}
     if kind == "features":
         rows, at = players.feature_switch - players.feature_switch.min(), slice(None)
     elif kind == "nodes":
-        ids = players.node_id[players.node_switch != HELD]
+        ids = players.playing_nodes
         rows, at = slice(None), _placed(target, exp, "node", ids, starts)
     else:
-        ids = players.edge_id[edge_positions(players, "directed_edges")]
+        ids = players.playing_edges
         rows, at = slice(None), _placed(target, exp, "edge", ids, starts)
     fields = {}
-    for name, rest in (_UNSAMPLED | {"importance": 0.0}).items():
-        if name in found:
-            fields[name] = np.full(size, rest, dtype=np.float64)
-            fields[name][at] = found[name][rows]
+    for name, rest in _UNSAMPLED.items():
+        fields[name] = np.full(size, rest, dtype=np.float64)
+        fields[name][at] = found[name][rows]
     return fields
 
 
@@ -243,6 +248,6 @@ def _summed(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
     """Effects on the sum of the targets' outputs. Targets are sampled apart, so variances add."""
     if len(parts) == 1:
         return parts[0]
-    names = [name for name in ("coef", "importance") if name in parts[0]]
-    totals = {name: np.sum([part[name] for part in parts], axis=0) for name in names}
-    return totals | {"std_err": np.linalg.norm([part["std_err"] for part in parts], axis=0)}
+    totals = {n: np.sum([part[n] for part in parts], axis=0) for n in ("coef", "importance")}
+    errors = ("std_err", "importance_std_err")
+    return totals | {n: np.linalg.norm([part[n] for part in parts], axis=0) for n in errors}

@@ -3,16 +3,14 @@
 import inspect
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 from torch_geometric.data import Data, HeteroData
 
-from surrograph import Explainer, Explanation, Failure
-from surrograph._metrics.inputs import sizes_in
-from surrograph._pipeline import seed_of
-from surrograph.extend import Floats, unknown
+from surrograph import Explainer, Explanation, Failure, Graph
+from surrograph.extend import Floats, Keywords, result_of, seed_of, unknown
 from surrograph_pyg._peers import PEERS, SIGNED, peer_scores
 from surrograph_pyg._peers_case import CannotRun
 
@@ -30,8 +28,7 @@ def compare(
     labels: Any = None,
     truth: Any = None,
     goal: str | None = None,
-    rng: Any = 0,
-    **options: Any,
+    **options: Unpack[Keywords],
 ) -> pd.DataFrame:
     """Explain the same targets with surrograph and its peers, and measure them all alike.
 
@@ -41,15 +38,19 @@ def compare(
     The table is `evaluate`'s, plus `seconds` per target (training included) and a `note`, which
     says why a peer could not run. The model and the global random state are left as found.
     """
-    chosen, seed = _peers_in(peers), seed_of(rng)
-    sizes_in(k, sparsity)  # a bad size fails before the slow part
+    chosen, seed = _peers_in(peers), seed_of(options.pop("rng", 0))
+    tiny = Explainer(np.sum, Graph([[1], [0]]))
+    tiny.evaluate(
+        tiny.explain(node=0), k, sparsity=sparsity
+    )  # a bad size fails before the slow part
     if graph is not None:
         _check_graph(graph)
-    explainer = Explainer(model, graph, **{"remove": "edges", **options})
+    options.setdefault("remove", "edges")
+    explainer = Explainer(model, graph, **options)
     start = time.perf_counter()
     results = _all_of(explainer.explain_many(nodes, links=links, graphs=graphs, rng=seed))
     seconds, notes, scores = {"surrograph": time.perf_counter() - start}, {}, {}
-    _check_graph(getattr(results[0]._provenance.source, "graph", None))
+    _check_graph(getattr(result_of(results[0]).run.source, "graph", None))
     measure = {"k": k, "sparsity": sparsity, "labels": labels, "truth": truth, "rng": seed}
     explainer.evaluate(results, **measure)  # and so do bad labels
 
@@ -76,7 +77,7 @@ def compare(
 
 def as_given(scores: Floats, exp: Explanation) -> Any:
     """Scores for all edges in a row, as `evaluate` takes them: by edge type where there are any."""
-    schema = exp._analysis.players.schema
+    schema = result_of(exp).players.schema
     if not schema.heterogeneous:
         return scores
     return dict(zip(schema.edge_types, np.split(scores, schema.edge_offsets[1:-1]), strict=True))

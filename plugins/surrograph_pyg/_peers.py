@@ -14,7 +14,7 @@ from torch_geometric.explain.algorithm import AttentionExplainer, GNNExplainer, 
 from torch_geometric.utils import get_embeddings
 
 from surrograph import Explanation
-from surrograph.extend import Floats
+from surrograph.extend import Floats, result_of
 from surrograph_pyg._adapter import PyGAdapter
 from surrograph_pyg._peers_captum import deeplift, gradient, integrated_gradients
 from surrograph_pyg._peers_case import CannotRun, Case
@@ -38,7 +38,7 @@ def peer_scores(
         undo.enter_context(torch.inference_mode(False))
         twin, adapters, cases = copy.deepcopy(unwrap(model)), {}, []
         for exp in explanations:
-            source = exp._provenance.source
+            source = result_of(exp).run.source
             assert source is not None
             if id(source.graph) not in adapters:
                 _check_edges(source.graph)

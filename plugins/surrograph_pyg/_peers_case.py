@@ -11,7 +11,7 @@ import torch
 from torch_geometric.explain.algorithm.utils import clear_masks, set_hetero_masks, set_masks
 
 from surrograph import Explanation
-from surrograph.extend import Crop, Floats, Perturbations, Stack, to_numpy
+from surrograph.extend import Crop, Floats, Perturbations, Stack, result_of, to_numpy
 from surrograph_torch.adapter import TorchAdapter
 
 
@@ -30,12 +30,14 @@ class Case(torch.nn.Module):
     def __init__(self, adapter: TorchAdapter, exp: Explanation, cropped: bool) -> None:
         super().__init__()
         self.model = adapter.module  # peers look for its message-passing layers
-        self.adapter, self.task, self.schema = adapter, exp._provenance.task, adapter.graph.schema
+        self.adapter, self.task, self.schema = adapter, result_of(exp).task, adapter.graph.schema
         self.returns, self.column = exp.returns, int(exp.for_output().output)
         self.regression = exp.returns == "values"
-        self.exclusive = exp._readout.exclusive(exp._provenance.prediction[None])
+        self.exclusive = result_of(exp).readout.exclusive(result_of(exp).problem.prediction[None])
         self.keys = self.schema.edge_types or (None,)
-        self.crop = self._exact_crop(exp._provenance.prediction) if cropped else adapter.whole
+        self.crop = (
+            self._exact_crop(result_of(exp).problem.prediction) if cropped else adapter.whole
+        )
         self.stack = self.stacked(1)
 
     def forward(self, x: Any, edge_index: Any, stack: Stack | None = None) -> torch.Tensor:

@@ -1,22 +1,41 @@
 """The Backend for a torch device."""
 
+from typing import Any
+
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from surrograph.extend import Backend, Floats
+from surrograph.extend import Backend, Bools
 from surrograph_torch.bits import unpack
-
-_ENTRIES_AT_ONCE = 1 << 23
 
 
 class TorchBackend(Backend):
+    xp = torch
+    # Neither TF32 nor autocast, which the user may have turned on, rounds float64.
+    single = torch.float64
+    entries = 1 << 23
+
     def __init__(self, device: torch.device) -> None:
         self.device = device
 
-    def masked_sums(self, bits: NDArray[np.uint8], values: Floats) -> Floats:
-        # In float64, which no setting of torch's lets a GPU round to TF32.
-        right = torch.tensor(np.ascontiguousarray(values), dtype=torch.float64, device=self.device)
-        step = max(1, _ENTRIES_AT_ONCE // len(values))
-        pieces = torch.tensor(bits, device=self.device).split(step)
-        return torch.cat([unpack(p, len(values)).double() @ right for p in pieces]).cpu().numpy()
+    def array(self, values: Any) -> torch.Tensor:
+        return torch.tensor(np.ascontiguousarray(values), device=self.device)
+
+    def host(self, values: torch.Tensor) -> Any:
+        return values.cpu().numpy()
+
+    def cast(self, values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        return values.to(dtype)
+
+    def shifted(self, words: torch.Tensor, bits: int) -> torch.Tensor:
+        return (words >> bits) & ((1 << 64 - bits) - 1)
+
+    def unpack(self, bits: torch.Tensor, count: int) -> torch.Tensor:
+        return unpack(bits, count)
+
+    def invert(self, matrices: torch.Tensor) -> tuple[torch.Tensor, Bools]:
+        factors, failed = torch.linalg.cholesky_ex(matrices)
+        pivots = factors.diagonal(dim1=1, dim2=2) ** 2 / matrices.diagonal(dim1=1, dim2=2)
+        singular = (failed > 0) | ~(pivots >= 1e-10).all(dim=1)
+        factors[singular] = torch.eye(matrices.shape[1]).to(factors)
+        return torch.cholesky_inverse(factors), self.host(singular)

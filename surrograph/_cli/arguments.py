@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from surrograph._cli import commands
-from surrograph._options import _CHOICES, RETURNS
+from surrograph._options import CHOICES, RETURNS
 
 _EXPLAIN = """\
 Explain predictions of your own model. SOURCE names a function without arguments that returns
@@ -127,7 +127,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add("--precision", type=float, metavar="W", help="sample until the intervals are this narrow")
     add("--hops", type=int, metavar="K", help="the players' reach (default: the model's own)")
     add("--remove", nargs="+", choices=("edges", "nodes", "features"), help="what to switch off")
-    add("--directions", choices=_CHOICES["directions"], help="of an edge (default: separate)")
+    add("--directions", choices=CHOICES["directions"], help="of an edge (default: separate)")
     add("--returns", choices=RETURNS, help="what the model gives (default: inferred)")
     add(
         "--class",
@@ -136,11 +136,17 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         metavar="C",
         help="the output to explain: a number, or all (default: the predicted class)",
     )
-    add("--scale", choices=_CHOICES["scale"], help="margin is the log-odds")
-    add("--sampler", metavar="NAME", help="default: poisson; 'surrograph plugins' lists them")
+    add("--scale", choices=CHOICES["scale"], help="margin is the log-odds")
+    add(
+        "--sampler",
+        metavar="NAME",
+        help="default: a mixture of rates; 'surrograph plugins' lists them",
+    )
     add("--rate", type=float, metavar="P", help="the share of players removed (default: 0.2)")
     add("--surrogate", metavar="NAME", help="default: auto; 'surrograph plugins' lists them")
-    add("--rank-by", choices=_CHOICES["rank_by"], help="default: magnitude")
+    add(
+        "--rank-by", choices=CHOICES["rank_by"], help="default: how much the answer depends on each"
+    )
     add("--confidence", type=float, metavar="P", help="the intervals' level (default: 0.95)")
     add("--correction", metavar="NAME", help="for the q-values (default: fdr_bh)")
     add("--min-effect", type=float, metavar="D", help="test against effects up to this size")

@@ -7,17 +7,15 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from surrograph import Explainer, load
 from surrograph._cli import targets
 from surrograph._cli.results import Results, check_paths, deliver
 from surrograph._cli.source import run_source
 from surrograph._errors import SurrographWarning, unknown
-from surrograph._explainer import Explainer
-from surrograph._explanation.provenance import Source
-from surrograph._graph import Graph
+from surrograph._front.explainer import graph_of
 from surrograph._options import NAMES
 from surrograph._plugins import registry
 from surrograph._report.text import one_line
-from surrograph._storage import load
 from surrograph._text import aligned
 
 
@@ -28,7 +26,7 @@ def demo(args: Namespace) -> bool:
         raise unknown("data set", args.dataset, sorted(demos))
     model, graph, node = demos[args.dataset](args.root)
     explainer = Explainer(model, graph, **_options(args))
-    nodes = targets.read_nodes(_graph(explainer), args.node) if args.node else [node]
+    nodes = targets.read_nodes(graph_of(explainer), args.node) if args.node else [node]
     return _explain(explainer, "node", {targets.spell(node): node for node in nodes}, args)
 
 
@@ -50,9 +48,9 @@ def explain(args: Namespace) -> bool:
         raise ValueError(f"{args.source} returned {len(graphs):,} graphs. Choose with --graph.")
     explainer = Explainer(model, graph, **options)
     if args.node:
-        kind, asked = "node", targets.read_nodes(_graph(explainer), args.node)
+        kind, asked = "node", targets.read_nodes(graph_of(explainer), args.node)
     elif args.link:
-        kind, asked = "link", targets.read_links(_graph(explainer), args.link, args.relation)
+        kind, asked = "link", targets.read_links(graph_of(explainer), args.link, args.relation)
     else:
         return _explain(explainer, "graph", {"graph": graph}, args)
     return _explain(explainer, kind, {targets.spell(one): one for one in asked}, args)
@@ -93,7 +91,7 @@ def plugins(args: Namespace) -> bool:
 
 def _explain(explainer: Explainer, kind: str, asked: Mapping[str, Any], args: Namespace) -> bool:
     check_paths(args.out, len(asked) > 1)
-    effort = {"progress": False} if args.quiet else {}
+    effort: dict[str, Any] = {"progress": False} if args.quiet else {}
     store, jobs = getattr(args, "store", None), getattr(args, "jobs", 1)
     results: Results
     if len(asked) > 1 or store:
@@ -110,10 +108,6 @@ def _explain(explainer: Explainer, kind: str, asked: Mapping[str, Any], args: Na
 
 def _options(args: Namespace) -> dict[str, Any]:
     return {name: value for name in NAMES if (value := getattr(args, name, None)) is not None}
-
-
-def _graph(explainer: Explainer) -> Graph:
-    return explainer._predictor(Source(explainer.graph, explainer._options)).adapter.graph
 
 
 def _demos() -> dict[str, Any]:

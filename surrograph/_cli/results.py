@@ -12,10 +12,10 @@ from typing import Any
 
 import pandas as pd
 
-from surrograph._explanation import Explanation
-from surrograph._explanation.summary import quantity
-from surrograph._findings import Findings, aggregate
-from surrograph._many import Failure
+from surrograph import Explanation, Failure, Findings, aggregate
+from surrograph._files import replacing
+from surrograph._front.explanation import result_of
+from surrograph._report.summary import quantity
 from surrograph._report.tables import write_csv
 from surrograph._report.text import one_line
 from surrograph._text import aligned, counted
@@ -119,7 +119,8 @@ def _draw(result: Explanation | Findings, path: Path, wording: dict[str, Any]) -
 
     axes = result.plot(**wording)
     figure = (axes[0] if isinstance(axes, list) else axes).figure
-    figure.savefig(path, dpi=150)
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
     plt.close(figure)
 
 
@@ -141,7 +142,7 @@ def _slug(name: str) -> str:
 def _all_rows(done: Mapping[str, Explanation]) -> pd.DataFrame:
     tables = []
     for name, exp in done.items():
-        table = exp._table(exp._provenance.remove[0])
+        table = (result := result_of(exp)).table(result.problem.remove[0])
         if "output" not in table:
             table.insert(0, "output", exp.output)
         table.insert(0, "scale", exp.scale)
@@ -156,9 +157,9 @@ def _overview(results: Results, k: int) -> str:
     failed = [(name, item) for name, item in results.items() if isinstance(item, Failure)]
     rows = []
     for name, whole in done[:k]:
-        exp = whole.for_output()
-        table = exp._provenance.remove[0]
-        leading = zip(exp._names(table), exp._table(table)["coef"], strict=True)
+        exp = result_of(whole).for_output()
+        table = exp.problem.remove[0]
+        leading = zip(exp.names(table), exp.table(table)["coef"], strict=True)
         player, effect = next(((one_line(n), f"{c:+.3g}") for n, c in leading), ("none", ""))
         prediction = f"{quantity(exp)} = {exp.prediction:.3g}"
         rows.append([one_line(name), prediction, player, effect, f"{exp.r2:.2f}"])

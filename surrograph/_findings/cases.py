@@ -1,7 +1,7 @@
 """The explanations as comparable cases: one per target and explained output."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from surrograph._arrays import Bools, Floats, Ints, locate
-from surrograph._explanation import Explanation
-from surrograph._explanation.analysis import Analysis
-from surrograph._explanation.naming import edge_positions
-from surrograph._many import Failure
+from surrograph._results import Result
+from surrograph._results.analysis import Analysis
+from surrograph._results.naming import edge_positions
 from surrograph._samplers import Poisson
 
 
@@ -37,37 +36,23 @@ class Case:
     importance: Floats  # of the edges
 
 
-def usable(explanations: Iterable[Any]) -> tuple[dict[int, Explanation], int]:
-    """The explanations by their place in the caller's list, and the number of failures."""
-    if isinstance(explanations, Explanation | Mapping | str):
-        raise TypeError("aggregate takes a list of explanations, such as explain_many returns.")
-    given = list(explanations)
-    for item in given:
-        if not isinstance(item, Explanation | Failure):
-            raise TypeError(f"aggregate takes explanations; got a {type(item).__name__}.")
-    found = {i: item for i, item in enumerate(given) if isinstance(item, Explanation)}
-    if not found:
-        why = f" All {len(given)} failed, the first with: {given[0].error}" if given else ""
-        raise ValueError(f"There are no explanations to aggregate.{why}")
-    _check_alike(found)
-    return found, len(given) - len(found)
-
-
-def geometry(exp: Explanation, table: str) -> tuple[Ints, Bools, Ints]:
+def geometry(result: Result, table: str) -> tuple[Ints, Bools, Ints]:
     """The `ends`, `mutual` and `anchors` of a layout."""
-    players = exp._analysis.players
-    anchors = locate(players.node_id, np.array(exp._provenance.task.anchors, dtype=np.int64))
+    players = result.players
+    anchors = locate(players.node_id, np.array(result.task.anchors, dtype=np.int64))
     ends = players.edge_ends[:, edge_positions(players, table)]
-    mutual = exp._analysis.directions > 1 if table == "edges" else np.zeros(ends.shape[1], bool)
+    mutual = result.analysis.directions > 1 if table == "edges" else np.zeros(ends.shape[1], bool)
     return ends, mutual, anchors
 
 
-def cases_of(exp: Explanation, layout: Layout, cluster: int) -> dict[int, Case]:
+def cases_of(result: Result, layout: Layout, cluster: int) -> dict[int, Case]:
     """A case for each explained output."""
-    outputs = range(len(exp.prediction)) if exp.output == "all" else [exp.output]
+    outputs = (
+        range(len(result.prediction)) if result.readout.output == "all" else [result.readout.output]
+    )
     cases = {}
     for output in outputs:
-        analysis = exp.for_output(output)._analysis
+        analysis = result.for_output(output).analysis
         coef = {"edges": _effects(analysis, layout.table), "nodes": _effects(analysis, "nodes")}
         cases[output] = Case(layout, cluster, coef, analysis.importance(layout.table))
     return cases
@@ -80,10 +65,10 @@ def _effects(analysis: Analysis, table: str) -> Floats:
     return np.where(rounding, 0.0, columns["coef"])[:, 0]
 
 
-def cluster_numbers(found: Mapping[int, Explanation], given: Any, count: int) -> dict[int, int]:
+def cluster_numbers(found: Mapping[int, Result], given: Any, count: int) -> dict[int, int]:
     """Each explanation's cluster: the caller's, or else its target."""
     if given is None:
-        keys = [_identity(exp) for exp in found.values()]
+        keys = [_identity(result) for result in found.values()]
     else:
         listed = given.tolist() if hasattr(given, "tolist") else list(given)
         if len(listed) != count:
@@ -95,28 +80,28 @@ def cluster_numbers(found: Mapping[int, Explanation], given: Any, count: int) ->
     return dict(zip(found, numbers.tolist(), strict=True))
 
 
-def share_samples(found: Mapping[int, Explanation], cluster: Mapping[int, int]) -> bool:
+def share_samples(found: Mapping[int, Result], cluster: Mapping[int, int]) -> bool:
     """Whether most targets drew the very same masks, as graphs of one shape and seed do."""
     sharing = defaultdict(list)
-    for place, exp in found.items():
-        if not exp.exact:
-            sharing[exp.samples.design.rows(0, 16).tobytes()].append(cluster[place])
+    for place, result in found.items():
+        if not result.analysis.fit.exact:
+            sharing[result.evidence.masks.design.rows(0, 16).tobytes()].append(cluster[place])
     return any(len(same) > len(found) / 2 and len(set(same)) > 1 for same in sharing.values())
 
 
-def _identity(exp: Explanation) -> Hashable:
+def _identity(result: Result) -> Hashable:
     """Equal for one prediction explained twice. A result does not name its graph, so: its marks."""
-    players, made = exp._analysis.players, exp._provenance
+    players, made = result.players, result.problem
     prediction = tuple(f"{value:.4g}" for value in made.prediction)
     edges = players.node_id[players.edge_ends].tobytes()
     return made.task.anchors, made.task.edge_type, edges, players.node_labels, prediction
 
 
-def _check_alike(found: Mapping[int, Explanation]) -> None:
+def check_alike(found: Mapping[int, Result]) -> None:
     (first_place, first), *others = found.items()
     wanted = _meaning(first)
-    for place, exp in others:
-        for name, value in _meaning(exp).items():
+    for place, result in others:
+        for name, value in _meaning(result).items():
             if value != wanted[name]:
                 remedy = "Use refit(scale=...)" if name == "scale" else "Explain them alike"
                 raise ValueError(
@@ -124,24 +109,26 @@ def _check_alike(found: Mapping[int, Explanation]) -> None:
                     f"against {value!r}, so their effects cannot be averaged. {remedy}, or "
                     "aggregate each sort by itself."
                 )
-    if first._provenance.remove == ("features",):
+    if first.problem.remove == ("features",):
         raise ValueError("aggregate needs the effects of edges or nodes. Add them to remove=.")
 
 
-def _meaning(exp: Explanation) -> dict[str, Any]:
+def _meaning(result: Result) -> dict[str, Any]:
     """All that decides what an effect is an effect on, and of."""
-    made, players = exp._provenance, exp._analysis.players
+    made, players = result.problem, result.players
+    given = result.run.options
+    sampler = given.get("sampler", "poisson")
     target: Any = made.task.edge_type or made.task.level
-    if made.task.level == "node" and players.schema.heterogeneous:
+    if len(made.task.anchors) == 1 and players.schema.heterogeneous:
         target = players.schema.node_types[players.schema.split_nodes(made.task.anchors[0])[0]]
     return {
-        "scale": exp.scale,
+        "scale": result.readout.scale,
         "the kind of target": target,
         "the number of outputs": len(made.prediction),
-        "returns": exp.returns,
+        "returns": result.readout.returns,
         "remove": made.remove,
-        "sampler": made.options.get("sampler", "poisson"),
-        "rate": made.options.get("rate", Poisson().rate if made.sampler == "poisson" else None),
-        "directions": made.options.get("directions", "separate"),
+        "sampler": sampler,
+        "rate": given.get("rate", Poisson().rate if sampler == "poisson" else None),
+        "directions": given.get("directions", "separate"),
         "hops": made.hops,
     }

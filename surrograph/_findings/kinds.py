@@ -8,11 +8,11 @@ import pandas as pd
 
 from surrograph._arrays import Bools, Ints
 from surrograph._errors import unknown
-from surrograph._explanation import Explanation
-from surrograph._explanation.naming import edge_positions, identify
 from surrograph._findings.cases import Layout, geometry
 from surrograph._graph.traversal import Neighbours
 from surrograph._players import HELD
+from surrograph._results import Result
+from surrograph._results.naming import edge_positions, identify
 
 Key = Callable[[pd.DataFrame, int], Any]
 
@@ -23,18 +23,18 @@ _NEEDS = {
 }
 
 
-def resolve(by: str | Key, explanations: Iterable[Explanation]) -> str | Key:
+def resolve(by: str | Key, explanations: Iterable[Result]) -> str | Key:
     """`by`, checked. For "auto", the first way that all the explanations allow."""
     if callable(by):
         return by
     if not isinstance(by, str) or by not in ("auto", *_NEEDS):
         raise unknown("by=", by, ["auto", *_NEEDS, "a function key(edges, i)"])
     allowed = dict.fromkeys(("type", "labels", "distance"), True)
-    for exp in explanations:
-        players = exp._analysis.players
+    for result in explanations:
+        players = result.players
         allowed["type"] &= players.schema.heterogeneous
         allowed["labels"] &= players.node_labels is not None
-        allowed["distance"] &= bool(exp._provenance.task.anchors)
+        allowed["distance"] &= bool(result.task.anchors)
     if by == "auto":
         return next((way for way, fits in allowed.items() if fits), "nothing")
     if not allowed[by]:
@@ -42,10 +42,10 @@ def resolve(by: str | Key, explanations: Iterable[Explanation]) -> str | Key:
     return by
 
 
-def lay_out(exp: Explanation, place: int, by: str | Key, table: str) -> Layout:
-    players = exp._analysis.players
+def lay_out(result: Result, place: int, by: str | Key, table: str) -> Layout:
+    players = result.players
     schema = players.schema
-    ends, mutual, anchors = geometry(exp, table)
+    ends, mutual, anchors = geometry(result, table)
     nodes, edges = [""] * len(players.node_id), [""] * len(mutual)
     node_types = schema.split_nodes(players.node_id)[0]
     if schema.heterogeneous:
@@ -58,10 +58,10 @@ def lay_out(exp: Explanation, place: int, by: str | Key, table: str) -> Layout:
     kinds: list[Hashable]
     node_kinds = [text or "any node" for text in nodes]
     if callable(by):
-        kinds = _keys(by, exp, place, table)
+        kinds = _keys(by, result, place, table)
         edges = ["" if kind is None else str(kind) for kind in kinds]
     elif by == "distance":
-        steps = _steps(exp, anchors)
+        steps = _steps(result, anchors)
         node_kinds = ["further off" if step < 0 else f"hop {step}" for step in steps]
         pairs = np.where(mutual, np.sort(steps[ends], axis=0), steps[ends]).T.tolist()
         kinds = [
@@ -94,18 +94,18 @@ def _between(
     return kinds
 
 
-def _steps(exp: Explanation, anchors: Ints) -> Ints:
+def _steps(result: Result, anchors: Ints) -> Ints:
     """Each listed node's distance from the target along the listed edges, or -1."""
-    players = exp._analysis.players
+    players = result.players
     steps = np.full(len(players.node_id), -1)
     for step, ring in enumerate(Neighbours(players.edge_ends, len(steps)).rings(anchors)):
         steps[ring] = step
     return steps
 
 
-def _keys(key: Key, exp: Explanation, place: int, table: str) -> list[Hashable]:
+def _keys(key: Key, result: Result, place: int, table: str) -> list[Hashable]:
     # The key sees no effects: kinds that were drawn around them would void the tests.
-    edges = pd.DataFrame(identify(exp._analysis.players, table))
+    edges = pd.DataFrame(identify(result.players, table))
     if not len(edges):
         return []
     given = key(edges.copy(), place)

@@ -1,57 +1,48 @@
-"""`aggregate`: from many explanations to findings about the model."""
+"""From many explanations to findings about the model."""
 
-import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from surrograph._errors import StatisticsWarning, unknown
+from surrograph._errors import unknown
 from surrograph._findings import kinds
-from surrograph._findings.cases import Case, cases_of, cluster_numbers, share_samples, usable
-from surrograph._findings.findings import Findings
+from surrograph._findings.cases import Case, cases_of, check_alike, cluster_numbers, share_samples
 from surrograph._findings.means import CORRECTIONS, cluster_means
-from surrograph._findings.motifs import MAX_EDGES
+from surrograph._findings.motifs import MAX_EDGES, Motif
 from surrograph._findings.sections import Method, Output
 from surrograph._findings.tables import kind_table, motif_table
-from surrograph._options import Options, whole_number
-from surrograph._pipeline import seed_of
+from surrograph._options import Options, seed_of, whole_number
 from surrograph._report.view import View
+from surrograph._results import Result
 
 
-def aggregate(
-    explanations: Iterable[Any],
-    by: str | kinds.Key = "auto",
+class Pooling(NamedTuple):
+    tables: Mapping[str, pd.DataFrame]
+    shapes: tuple[Motif, ...]  # one per row of the motifs' table
+    outputs: tuple[Output, ...]
+    method: Method
+    warnings: tuple[str, ...]
+
+
+def pool(
+    found: Mapping[int, Result],
+    n_failed: int,
+    by: str | kinds.Key,
     *,
-    directed: bool = False,
-    class_names: Sequence[str] | Mapping[int, str] | None = None,
-    clusters: Any = None,
-    motif_size: int = 6,
-    min_clusters: int = 10,
-    confidence: float = 0.95,
-    correction: str = "bonferroni",
-    rng: Any = 0,
-) -> Findings:
-    """Find the kinds of edge and the small subgraphs that drive each class, over many targets.
-
-    Args:
-        explanations: As `explain_many` returns them. Failures are left out, with a warning.
-        by: What makes a kind of edge: "type", "labels" (at its ends), "distance" (of its ends from
-            the target), "auto" (the first of these that applies), or a function `key(edges, i)`.
-            That gets the rows of `explanations[i].edges`, without statistics, and returns a key
-            for each; None leaves an edge out.
-        directed: Keep an edge's two directions apart, as `directed_edges` does.
-        class_names: A name for each of the model's outputs.
-        clusters: A key for each explanation. Those that share one count as a single draw, such as
-            molecules of one scaffold. By default each target is a cluster.
-        motif_size: The most edges in a motif, up to 8. Use 0 to look for none.
-        min_clusters: A row seen in fewer gets no interval and no test.
-        confidence: The level of the intervals.
-        correction: "bonferroni" (all intervals of a table hold at once), "fdr_bh" or "none".
-        rng: Decides which clusters propose motifs and which test them.
-    """
+    directed: bool,
+    class_names: Any,
+    clusters: Any,
+    motif_size: int,
+    min_clusters: int,
+    confidence: float,
+    correction: str,
+    rng: Any,
+) -> Pooling:
+    """`found` has the results by their place in the caller's list."""
     confidence = Options().updated({"confidence": confidence}).confidence
     min_clusters = whole_number("min_clusters", min_clusters, 2)
     if (motif_size := whole_number("motif_size", motif_size, 0)) > MAX_EDGES:
@@ -59,19 +50,19 @@ def aggregate(
     if correction not in CORRECTIONS:
         raise unknown("correction", correction, CORRECTIONS)
     seed = seed_of(rng)
-    found, n_failed = usable(explanations)
+    check_alike(found)
     by = kinds.resolve(by, found.values())
     cluster = cluster_numbers(found, clusters, len(found) + n_failed)
     first = next(iter(found.values()))
 
     cases: dict[int, list[Case]] = defaultdict(list)
     quantities: dict[int, str] = {}
-    for place, exp in found.items():
-        layout = kinds.lay_out(exp, place, by, "directed_edges" if directed else "edges")
-        for output, case in cases_of(exp, layout, cluster[place]).items():
+    for place, result in found.items():
+        layout = kinds.lay_out(result, place, by, "directed_edges" if directed else "edges")
+        for output, case in cases_of(result, layout, cluster[place]).items():
             cases[output].append(case)
             if output not in quantities:
-                quantities[output] = View(exp.for_output(output), class_names).quantity
+                quantities[output] = View(result.for_output(output), class_names).quantity
     cases = dict(sorted(cases.items()))
     test = partial(
         cluster_means, min_clusters=min_clusters, confidence=confidence, correction=correction
@@ -95,10 +86,8 @@ def aggregate(
             f"No kind is seen in min_clusters={min_clusters} clusters of one class, so "
             "nothing was tested. Explain more targets, or use coarser kinds."
         )
-    for message in doubts:
-        warnings.warn(message, StatisticsWarning, stacklevel=2)
     method = Method(
-        level=first._provenance.task.level,
+        level=first.task.level,
         n_explanations=len(found),
         n_clusters=len(set(cluster.values())),
         by="key" if callable(by) else by,
@@ -109,4 +98,4 @@ def aggregate(
         seed=seed,
     )
     outputs = tuple(Output(o, quantities[o], len(of_output)) for o, of_output in cases.items())
-    return Findings(tables, tuple(motifs), outputs, method, tuple(doubts))
+    return Pooling(tables, tuple(motifs), outputs, method, tuple(doubts))

@@ -1,52 +1,88 @@
 """Fitting any surrogate, behind the guards that all of them need."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from surrograph._arrays import Floats
+from surrograph._backend import NUMPY, Backend
 from surrograph._inference.threads import blas_threads_for
 from surrograph._samplers.design import Design, subset
-from surrograph._surrogates import Estimates, Interactions, Surrogate
+from surrograph._surrogates import Auto, Estimates, Interactions, Surrogate
+from surrograph._surrogates.auto import fit_suitably
+from surrograph._surrogates.debias import check_rows
+from surrograph._surrogates.regression import Regression
 from surrograph._surrogates.robust import Robust
 
 _POOR_FIT = 0.5
 _FEW_CARRIERS = 20
 
 
-def fit(
-    surrogate: Surrogate,
-    design: Design,
-    outputs: Floats,
-    resolution: Floats,
-    *,
-    saturates: bool = False,
-) -> Estimates:
-    """Fit `surrogate` to `outputs` (samples by outputs), whose rounding noise is `resolution`.
+class Observed(NamedTuple):
+    """A design with its outputs (samples by outputs), whose rounding noise is `resolution`."""
 
-    `saturates` says that the outputs are probabilities, for which warnings have another remedy.
-    """
-    c, hint = outputs.shape[1], " For a near-certain class, try scale='margin'." * saturates
-    if not design.n_players:
-        return Estimates(
-            np.zeros((0, c)),
-            outputs[0] if len(outputs) else np.full(c, np.nan),
-            exact=True,
-            r2=np.full(c, np.nan),
-            pairs=np.zeros((0, 2), np.int64) if isinstance(surrogate, Interactions) else None,
-            method="nothing to fit",
-        )
-    span = np.ptp(outputs, axis=0)
+    design: Design
+    outputs: Floats
+    resolution: Floats
+    baseline: Floats | None = None
+    """The outputs with every player off."""
+    saturates: bool = False
+    """Whether they are probabilities, for which warnings have another remedy."""
+
+
+def fit(surrogate: Surrogate, design: Design, outputs: Floats, resolution: Floats) -> Estimates:
+    return fit_all(surrogate, [Observed(design, outputs, resolution)])[0]
+
+
+def fit_all(
+    surrogate: Surrogate, batch: Sequence[Observed], backend: Backend = NUMPY
+) -> list[Estimates]:
+    """Fit `surrogate` to each target's samples. The default one fits them together."""
+    posed = {at: _steadied(one) for at, one in enumerate(batch) if one.design.n_players}
+    with blas_threads_for(max(one.design.n_players for one in batch)):
+        if type(surrogate) is Auto:
+            for one in posed.values():
+                check_rows(one.design)
+            problems = [(Regression(o.design, backend=backend), o.outputs) for o in posed.values()]
+            found = fit_suitably(problems, backend)
+        else:
+            found = [_checked(surrogate, one.design, one.outputs) for one in posed.values()]
+        done = {
+            at: _finished(surrogate, one, estimates)
+            for (at, one), estimates in zip(posed.items(), found, strict=True)
+        }
+    return [done.get(at) or _nothing(surrogate, one.outputs) for at, one in enumerate(batch)]
+
+
+def _nothing(surrogate: Surrogate, outputs: Floats) -> Estimates:
+    c = outputs.shape[1]
+    return Estimates(
+        np.zeros((0, c)),
+        outputs[0] if len(outputs) else np.full(c, np.nan),
+        exact=True,
+        r2=np.full(c, np.nan),
+        pairs=np.zeros((0, 2), np.int64) if isinstance(surrogate, Interactions) else None,
+        method="nothing to fit",
+    )
+
+
+def _steadied(observed: Observed) -> Observed:
+    """With outputs that moved only by rounding made constant."""
+    outputs, span = observed.outputs, np.ptp(observed.outputs, axis=0)
     # Our own arithmetic rounds too, even when the model's does not.
-    resolution = np.maximum(resolution, 1e-10 * span + 1e-15 * np.abs(outputs[0]))
-    constant = span <= resolution
-    outputs = np.where(constant, outputs[0], outputs)
+    resolution = np.maximum(observed.resolution, 1e-10 * span + 1e-15 * np.abs(outputs[0]))
+    outputs = np.where(span <= resolution, outputs[0], outputs)
+    return observed._replace(outputs=outputs, resolution=resolution)
 
-    with blas_threads_for(design.n_players):
-        estimates = _checked(surrogate, design, outputs)
-        r2 = estimates.r2
-        if r2 is None:
-            r2 = _held_out_r2(surrogate, design, outputs, estimates)
+
+def _finished(surrogate: Surrogate, observed: Observed, estimates: Estimates) -> Estimates:
+    design, outputs, resolution, _, saturates = observed
+    c, hint = outputs.shape[1], " For a near-certain class, try scale='margin'." * saturates
+    constant, r2 = np.ptp(outputs, axis=0) == 0, estimates.r2
+    if r2 is None:
+        r2 = _held_out_r2(surrogate, design, outputs, estimates)
     r2 = np.where(constant, np.nan, r2)
     notes, warnings = list(estimates.notes), list(estimates.warnings)
     if constant.all():
@@ -67,6 +103,11 @@ def fit(
                     "The output is skewed, which makes the smallest p-values too small. "
                     "q-values therefore use the larger of the robust and the classical error."
                 )
+    if (floor := _floor(observed, estimates)) is not None:
+        notes.append(
+            "The samples leave nothing unexplained, yet with every player off the output is not "
+            "what they predict. Intervals allow for an event too rare for them to have shown."
+        )
     if estimates.errors is None and not estimates.exact:
         notes.append("This surrogate gives no inference, so intervals and p-values are empty.")
     penalized = estimates.coef_penalized
@@ -81,7 +122,25 @@ def fit(
         warnings=tuple(warnings),
         resolution=resolution,
         constant=constant,
+        floor=floor,
     )
+
+
+def _floor(observed: Observed, estimates: Estimates) -> Floats | None:
+    """Errors for outputs that fit perfectly in the samples, and not with every player off.
+
+    By the rule of three, an event that n samples never show has a chance of up to 3 / n.
+    """
+    design, errors = observed.design, estimates.errors
+    if observed.baseline is None or design.rate is None or not isinstance(errors, Robust):
+        return None
+    assert estimates.intercept is not None
+    missed = np.abs(observed.baseline - estimates.intercept)
+    room = observed.resolution * (100 + design.n_players)
+    unseen = (errors.noise <= observed.resolution**2) & (missed > room) & (estimates.pairs is None)
+    if not unseen.any():
+        return None
+    return np.where(unseen, 1.5 * missed / (design.n_samples * design.rate), 0)
 
 
 def _checked(surrogate: Surrogate, design: Design, outputs: Floats) -> Estimates:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from surrograph._arrays import Bools, Floats
 from surrograph._errors import unknown
 from surrograph._inference.threads import blas_threads_for
 from surrograph._surrogates.estimates import Contrasts, Estimates
+from surrograph._surrogates.normal_equations import GROUPS
 
 CORRECTIONS = (
     "fdr_bh",
@@ -39,6 +40,11 @@ def critical_value(confidence: float) -> float:
     return float(ndtri(0.5 + confidence / 2))
 
 
+def replicate_quantile(confidence: float) -> float:
+    """The critical value for an error that is itself estimated from a few groups of samples."""
+    return float(stdtrit(GROUPS - 1, 0.5 + confidence / 2))
+
+
 def row_sizes(contrasts: Contrasts) -> Floats:
     """The sum of each row's absolute weights."""
     running = np.concatenate([[0], np.cumsum(np.abs(contrasts.data), dtype=float)])
@@ -55,9 +61,11 @@ def standard_errors(estimates: Estimates, contrasts: Contrasts) -> Floats:
     else:
         with blas_threads_for(len(estimates.coef)):
             errors = np.sqrt(estimates.errors.variance(contrasts))
-    errors[row_sizes(contrasts) == 0] = 0
     if estimates.constant is not None:
         errors[:, estimates.constant] = 0
+    if estimates.floor is not None:
+        errors = np.maximum(errors, estimates.floor)
+    errors[row_sizes(contrasts) == 0] = 0
     return errors
 
 
@@ -92,21 +100,17 @@ def statistics(
         coef[rounding] = 0
     low, high = coef - z * std_err, coef + z * std_err
     pvalue = np.where(rounding, 1, _pvalues(coef, std_err, min_effect))
-    qvalue = pvalue.copy()
+    tails = pvalue
     if estimates.tail_errors is not None and correction != "none":
         cautious = standard_errors(replace(estimates, errors=estimates.tail_errors), contrasts)
-        qvalue = np.where(rounding, 1, _pvalues(coef, cautious, min_effect))
-    for column in qvalue.T:
-        family = (sizes > 0) & ~np.isnan(column)
-        if family.any():
-            column[family] = corrected(column[family], correction, 1 - confidence)
+        tails = np.where(rounding, 1, _pvalues(coef, cautious, min_effect))
     columns = {
         "coef": coef,
         "std_err": std_err,
         "ci_low": np.where(rounding, np.minimum(low, 0), low),
         "ci_high": np.where(rounding, np.maximum(high, 0), high),
         "pvalue": pvalue,
-        "qvalue": qvalue,
+        "qvalue": qvalues(tails, sizes > 0, correction, confidence),
         "exact": np.repeat((estimates.exact | (sizes == 0))[:, None], coef.shape[1], axis=1),
     }
     if estimates.coef_penalized is not None:
@@ -122,11 +126,26 @@ def _pvalues(coef: Floats, std_err: Floats, min_effect: float) -> Floats:
     return np.where(certain, size <= min_effect, np.minimum(tails, 1))
 
 
+def interval_of_size(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The absolute values that an interval holds."""
+    return np.maximum(np.maximum(low, -high), 0), np.maximum(high, -low)
+
+
+def qvalues(pvalues: Floats, tested: Bools, correction: str, confidence: float) -> Floats:
+    """Each output's p-values, corrected over the `tested` rows."""
+    found = pvalues.copy()
+    for column in found.T:
+        family = tested & ~np.isnan(column)
+        if family.any():
+            column[family] = corrected(column[family], correction, 1 - confidence)
+    return found
+
+
 def corrected(pvalues: Floats, correction: str, level: float) -> Floats:
     if correction == "none":
         return pvalues
     if correction == "fdr_bh":
-        # The default, without the second that importing statsmodels takes.
+        # Importing statsmodels or scipy.stats for this would add 0.6 s to a first explanation.
         order = np.argsort(pvalues)[::-1]
         scaled = pvalues[order] * len(order) / np.arange(len(order), 0, -1)
         qvalues = np.empty_like(pvalues)

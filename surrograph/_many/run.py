@@ -1,105 +1,119 @@
 """`explain_many`, from the list of jobs to the list of results."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from itertools import chain, islice
+from typing import Any
 
+from surrograph._engine import Engine
+from surrograph._engine.plan import guess_warning
 from surrograph._errors import StatisticsWarning, SurrographWarning
-from surrograph._explanation import Explanation
-from surrograph._explanation.provenance import Source
-from surrograph._many.jobs import Failure, Job, with_source
 from surrograph._many.store import Store
-from surrograph._many.workers import in_parallel
-from surrograph._options import Options
-from surrograph._pipeline import guess_warning, seed_of
-from surrograph._plugins import make_task
+from surrograph._many.work import Item, Work, outcomes_of
+from surrograph._many.workers import Outcomes, in_parallel, n_workers
+from surrograph._options import Options, seed_of
 from surrograph._progress import progress_bar
-
-if TYPE_CHECKING:
-    from surrograph._explainer import Explainer
+from surrograph._results import Failure, Result, Source
 
 _CALLER = 4  # warn, explain_many, the Explainer's method, the user
+_BATCH = 32
+"""Targets per batch: enough to share the overhead, and little to lose when a run is stopped."""
 
 
 def explain_many(
-    explainer: Explainer,
-    jobs: Sequence[Job],
+    engine: Engine,
+    work: Work,
     options: Options,
     n_jobs: int,
     client: Any,
     folder: str | os.PathLike[str] | None,
-) -> list[Explanation | Failure]:
-    if not isinstance(n_jobs, int) or not n_jobs:
-        raise ValueError(f"n_jobs is a number of processes, or -1 for all cores; got {n_jobs!r}.")
-    if client is not None and (n_jobs != 1 or not hasattr(client, "get_executor")):
-        raise ValueError("client= is a dask.distributed.Client, and takes the place of n_jobs=.")
-    if not jobs:
+) -> list[Result | Failure]:
+    workers, listed = n_workers(n_jobs, client), work if isinstance(work, list) else None
+    if listed is None and folder is not None:
+        raise ValueError(
+            "A loader samples other neighbours each time, so a store cannot go on from its "
+            "batches. Leave out store=, and save the results."
+        )
+    groups = iter([work] if isinstance(work, list) else work)
+    if not (first := next(groups, [])):
         return []
-    if jobs[0].graph is None:
-        explainer._graph_or_own(None)
+    if first[0].job.graph is None:
+        engine.predictors(None, options)
     elif options.returns is None:
-        options = replace(options, returns=_common_returns(explainer, jobs, options))
-    store = None if folder is None else Store(folder, explainer, options, jobs)
+        options = replace(options, returns=_common_returns(engine, first, options))
+    store = None if folder is None else Store(folder, engine, options, first)
     options = replace(options, rng=seed_of(options.rng)) if store is None else store.options
 
-    results: dict[Job, Explanation | Failure] = {}
-    if store is not None:
-        results = {job: result for job in jobs if (result := store.get(job)) is not None}
-    left = [job for job in jobs if job not in results]
-    if left and (n_jobs != 1 or client is not None):
-        outcomes = in_parallel(explainer, options, left, n_jobs, client)
-    else:
-        each = replace(options, progress=None if options.progress else options.progress)
-        outcomes = ((job, job.run(explainer, each)) for job in left)
-    with (
-        closing(outcomes),
-        progress_bar(options.progress, len(left), "Explaining", "target") as bar,
-    ):
-        for job, outcome in outcomes:
-            if store is not None and isinstance(outcome, Explanation):
-                store.put(job, outcome)
-            results[job] = outcome
-            bar.update()
+    def linked(item: Item, result: Result) -> Result:
+        # Holding on to each sampled batch would fill the memory that a loader is there to spare.
+        graph, given = item.job.graph, item.job.graph is not None and listed is not None
+        return result.with_run(source=Source(graph if given else engine.graph, options, given))
 
-    ordered = [
-        with_source(found, Source(explainer._graph_or_own(job.graph), options))
-        if isinstance(found, Explanation)
-        else found
-        for job, found in ((job, results[job]) for job in jobs)
-    ]
-    _warn(ordered)
+    results: dict[int, Result | Failure] = {}
+    if store is not None:
+        results = {item.position: linked(item, found) for item, found in store.finished.items()}
+        first = [item for item in first if item.position not in results]
+    outcomes = _here(engine, options, chain([first], groups))
+    if workers and first:
+        size = min(_BATCH // 4, 1 + len(first) // (8 * workers))
+        batches = (
+            g[at : at + size] for g in chain([first], groups) for at in range(0, len(g), size)
+        )
+        outcomes = in_parallel(engine, options, batches, min(workers, len(first)), client)
+    total = None if listed is None else len(first)
+    with closing(outcomes), progress_bar(options.progress, total, "Explaining", "target") as bar:
+        for item, outcome in outcomes:
+            if store is not None and isinstance(outcome, Result):
+                store.put(item, outcome)
+            results[item.position] = (
+                linked(item, outcome) if isinstance(outcome, Result) else outcome
+            )
+            bar.update()
+    _warn(ordered := [results[position] for position in sorted(results)])
     return ordered
 
 
-def _common_returns(explainer: Explainer, jobs: Sequence[Job], options: Options) -> str | None:
+def _here(engine: Engine, options: Options, groups: Iterable[list[Item]]) -> Outcomes:
+    each, size = replace(options, progress=None if options.progress else options.progress), 1
+    for group in groups:
+        left = iter(group)
+        while items := list(islice(left, size)):
+            outcomes = outcomes_of(engine, items, each)
+            yield from zip(items, outcomes, strict=True)
+            # A slower path gains nothing from a batch, and would lose more to an interruption.
+            size = _BATCH if any(isinstance(o, Result) and o.run.packed for o in outcomes) else 1
+
+
+def _common_returns(engine: Engine, items: Sequence[Item], options: Options) -> str | None:
     """One reading of the outputs for all graphs: alone, a label of 0.0 would look like a class."""
     votes = []
-    for job in jobs[:: 1 + len(jobs) // 16]:
-        with suppress(Exception):  # its own job will report it
-            predictor = explainer._predictor(Source(job.graph, options))
-            with predictor.adapter.session():
-                votes.append(predictor.returns(make_task(predictor.adapter.graph, {})))
-    if ("values", False) in votes:
-        return "values"
+    for item in items[:: 1 + len(items) // 16]:
+        with suppress(Exception), engine.ready(item.job, options) as target:  # it fails again later
+            votes.append([predictor.returns(target.task) for predictor in target.predictors])
     if not votes:
         return None
-    returns, guessed = Counter([vote for vote in votes if not vote[1]] or votes).most_common(1)[0][
-        0
-    ]
+    agreed = {_elected(own) for own in zip(*votes, strict=True)}
+    if len({returns for returns, _ in agreed}) > 1:  # each model is then read in its own way
+        return None
+    returns, guessed = max(agreed)
     if guessed:
         warnings.warn(guess_warning(returns), SurrographWarning, stacklevel=_CALLER)
     return returns
 
 
-def _warn(results: Sequence[Explanation | Failure]) -> None:
+def _elected(votes: Sequence[tuple[str, bool]]) -> tuple[str, bool]:
+    if ("values", False) in votes:
+        return "values", False
+    return Counter([vote for vote in votes if not vote[1]] or votes).most_common(1)[0][0]
+
+
+def _warn(results: Sequence[Result | Failure]) -> None:
     """Once for all the targets, where `explain` would warn for each."""
-    done = [result for result in results if isinstance(result, Explanation)]
+    done = [result for result in results if isinstance(result, Result)]
     if failed := [result for result in results if isinstance(result, Failure)]:
         first = failed[0]
         warnings.warn(
@@ -108,7 +122,7 @@ def _warn(results: Sequence[Explanation | Failure]) -> None:
             SurrographWarning,
             stacklevel=_CALLER,
         )
-    runs = [result._provenance for result in done if result._provenance.task.anchors]
+    runs = [result.problem for result in done if result.task.anchors]
     targets = {run.task.anchors for run in runs}
     if len(targets) > 1 and len({run.prediction.tobytes() for run in runs}) == 1:
         warnings.warn(
@@ -117,12 +131,12 @@ def _warn(results: Sequence[Explanation | Failure]) -> None:
             SurrographWarning,
             stacklevel=_CALLER,
         )
-    for message in dict.fromkeys(text for result in done for text in result._provenance.warnings):
+    for message in dict.fromkeys(text for result in done for text in result.run.warnings):
         warnings.warn(message, SurrographWarning, stacklevel=_CALLER)
-    if doubtful := [result for result in done if result._analysis.fit.warnings]:
+    if doubtful := [result for result in done if result.analysis.fit.warnings]:
         warnings.warn(
             f"{len(doubtful)} of {len(results)} results carry a warning, in .warnings. For "
-            f"{doubtful[0]._provenance.task.label}: {doubtful[0]._analysis.fit.warnings[0]}",
+            f"{doubtful[0].task.label}: {doubtful[0].analysis.fit.warnings[0]}",
             StatisticsWarning,
             stacklevel=_CALLER,
         )

@@ -1,33 +1,30 @@
 """A folder of finished results, from which a run that was stopped goes on."""
 
-from __future__ import annotations
-
-import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from surrograph._arrays import to_numpy
-from surrograph._explanation import Explanation
-from surrograph._explanation.provenance import Source
-from surrograph._many.jobs import Job, with_source
-from surrograph._options import Options
-from surrograph._pipeline import seed_of
+from surrograph._engine import Engine
+from surrograph._files import replacing
+from surrograph._many.hashing import stable_hash
+from surrograph._many.work import Item
+from surrograph._options import Options, seed_of
 from surrograph._plugins import make_task
-from surrograph._storage import load, replacing
-
-if TYPE_CHECKING:
-    from surrograph._explainer import Explainer
+from surrograph._results import Result, Source
+from surrograph._storage import load, save
 
 _MANIFEST = "store.json"
-_FORMAT = {"format": "surrograph-store", "version": 1}
+_FORMAT, _VERSION = "surrograph-store", 2
+# What version 1 took for granted, and so did not record.
+_FIRST_DEFAULTS = {"sampler": "poisson", "rank_by": "magnitude"}
+_REPLAYED = 3
+"""Where a hash vouches for the weights and data, so many results show the model's code too."""
 
 
 class Store:
@@ -36,80 +33,97 @@ class Store:
     def __init__(
         self,
         folder: str | os.PathLike[str],
-        explainer: Explainer,
+        engine: Engine,
         options: Options,
-        jobs: Sequence[Job],
+        items: Sequence[Item],
     ) -> None:
-        self._folder, self._explainer, self.options = Path(folder), explainer, options
-        self._files = {job: self._file(job) for job in jobs}
-        found = self._read_manifest()
+        self._folder, self._engine, self.options = Path(folder), engine, options
+        self._digests: dict[int, tuple[str, bool]] = {}
+        self._files = {item: self._file(item) for item in items}
+        self.finished: dict[Item, Result] = {}
+        found, given = self._read_manifest(), options.changed()
+        if found and found["version"] == 1:
+            given = {
+                k: v
+                for k, v in given.items()
+                if k not in _FIRST_DEFAULTS or _FIRST_DEFAULTS[k] != v
+            }
+            options = replace(options, sampler="poisson") if options.mixed else options
         # A run without a seed of its own goes on with the one that it drew the first time.
         seed = found["seed"] if found and options.rng is None else seed_of(options.rng)
         self.options = replace(options, rng=seed)
         ours: dict[str, Any] = {
-            "model": self._digest(jobs[0].graph),
+            "model": self._digest(items[0])[0],
             "seed": seed,
-            "options": {name: _hash(value) for name, value in options.changed().items()},
+            "options": {name: stable_hash(value) for name, value in given.items()},
         }
         if found is None:
             self._folder.mkdir(parents=True, exist_ok=True)
             with replacing(self._folder / _MANIFEST) as file:
-                file.write(json.dumps(_FORMAT | ours, indent=1).encode())
+                manifest = {"format": _FORMAT, "version": _VERSION, **ours}
+                file.write(json.dumps(manifest, indent=1).encode())
             return
-        if found["model"] != ours["model"] or not self._replays(jobs):
+        self.finished = {i: r for i, path in self._files.items() if (r := _loaded(path))}
+        if found["model"] != ours["model"] or not self._holds(items[0]):
             raise self._refusal("another model or graph")
         changed = {name for name, _ in found["options"].items() ^ ours["options"].items()}
         if changed := changed | ({"rng"} if seed != found["seed"] else set()):
             raise self._refusal(f"other options ({', '.join(sorted(changed))})")
 
-    def get(self, job: Job) -> Explanation | None:
-        return _loaded(self._files[job])
-
-    def put(self, job: Job, result: Explanation) -> None:
-        path = self._files[job]
+    def put(self, item: Item, result: Result) -> None:
+        path = self._files[item]
         assert path is not None
-        result.save(path)
+        save(result, path)
 
-    def _file(self, job: Job) -> Path | None:
+    def _file(self, item: Item) -> Path | None:
         """None for a target that is not valid, whose job will fail and say why."""
         try:
-            if job.graph is not None:
-                return self._folder / f"graph-{job.position}-{self._digest(job.graph)[:16]}.sgx"
-            task = make_task(self._adapter(None).graph, job.request)
+            digest = self._digest(item)[0]
+            if item.job.graph is not None:
+                return self._folder / f"graph-{item.position}-{digest[:16]}.sgx"
+            task = make_task(self._engine.graph_of(None, self.options), item.job.request)
         except (TypeError, ValueError):
             return None
-        parts = [task.level, *map(str, task.anchors), _hash((task.label, task.edge_type))[:8]]
-        return self._folder / f"{'-'.join(parts)}.sgx"
+        name = stable_hash((task.label, task.edge_type))[:8]
+        return self._folder / f"{'-'.join([task.level, *map(str, task.anchors), name])}.sgx"
 
-    def _adapter(self, graph: Any) -> Any:
-        source = Source(self._explainer._graph_or_own(graph), self.options)
-        return self._explainer._predictor(source).adapter
+    def _digest(self, item: Item) -> tuple[str, bool]:
+        """Of the models and the item's graph, and whether it covers their weights and data."""
+        if (key := id(item.job.graph)) not in self._digests:
+            predictors = self._engine.predictors(item.job.graph, self.options, current=True)
+            own, graph = [p.adapter.digest() for p in predictors], predictors[0].adapter.graph
+            marks = [*own, graph.edge_index, graph.num_nodes, graph.node_names]
+            self._digests[key] = stable_hash(marks), all(own)
+        return self._digests[key]
 
-    def _digest(self, graph: Any) -> str:
-        adapter = self._adapter(graph)
-        graph = adapter.graph
-        return _hash([adapter.digest(), graph.edge_index, graph.num_nodes, graph.node_names])
+    def _holds(self, first: Item) -> bool:
+        """Whether the live model gives stored answers again."""
+        stored = [(item.job.graph, result) for item, result in self.finished.items()]
+        if not stored and first.job.graph is None:  # New results must not join another model's.
+            others = filter(None, map(_loaded, self._folder.glob("*.sgx")))
+            stored = [(None, result) for result in islice(others, _REPLAYED)]
+        if self._digest(first)[1]:
+            stored = sorted(stored, key=lambda one: one[1].n_samples < 2)[:_REPLAYED]
+        try:
+            return all(self._replays(graph, result) for graph, result in stored)
+        except ValueError:
+            return False
 
-    def _replays(self, jobs: Sequence[Job]) -> bool:
-        """Whether the model gives some stored samples again. Weights alone don't show its code."""
-        stored = [(path, None) for path in self._folder.glob("*.sgx")]
-        if jobs[0].graph is not None:
-            stored = [(path, job.graph) for job in jobs if (path := self._files[job])]
-        results = ((_loaded(path), graph) for path, graph in stored)
-        for result, graph in islice(((r, g) for r, g in results if r and len(r.samples) > 1), 3):
-            rows = np.linspace(0, len(result.samples) - 1, 5).astype(int)
-            switches = np.vstack([result.samples.design.rows(row, row + 1) for row in rows])
-            try:
-                with self._explainer._oracle(
-                    with_source(result, Source(graph, self.options)), graph
-                ) as oracle:
-                    outputs = oracle.predict(oracle.players.perturb(switches))
-            except ValueError:
-                return False
-            expected = result.samples.raw_outputs[rows]
-            room = max(1e-9, 200 * oracle.readout.eps) * np.abs(expected).max()
-            if np.abs(outputs - expected).max() > room:
-                return False
+    def _replays(self, graph: Any, result: Result) -> bool:
+        design, analyses = (
+            result.evidence.masks.design,
+            result.analysis.members or [result.analysis],
+        )
+        rows = np.unique(np.linspace(0, result.n_samples - 1, 5).astype(int))
+        graphs = result.players.perturb(np.vstack([design.rows(row, row + 1) for row in rows]))
+        linked = result.with_run(source=Source(graph, self.options))
+        with self._engine.oracles(linked, graph) as oracles:
+            for oracle, analysis in zip(oracles, analyses, strict=True):
+                now = np.vstack([oracle.problem.prediction, oracle.predict(graphs)])
+                then = np.vstack([analysis.problem.prediction, analysis.evidence.raw[rows]])
+                room = max(1e-9, 200 * analysis.problem.readout.eps) * np.abs(then).max()
+                if np.abs(now - then).max() > room and not oracle.random:
+                    return False
         return True
 
     def _read_manifest(self) -> Any:
@@ -120,7 +134,8 @@ class Store:
             return None
         try:
             found = json.loads(path.read_bytes())
-            known = {key: found[key] for key in _FORMAT} == _FORMAT
+            known = found["format"] == _FORMAT and found["version"] in range(1, _VERSION + 1)
+            known &= {"model", "seed", "options"} <= found.keys()
         except (ValueError, LookupError, TypeError):
             known = False
         if not known:
@@ -134,38 +149,8 @@ class Store:
         )
 
 
-def _loaded(path: Path | None) -> Explanation | None:
+def _loaded(path: Path | None) -> Result | None:
     try:
         return None if path is None else load(path)
     except (FileNotFoundError, ValueError):  # a damaged result is worked out again
         return None
-
-
-def _hash(value: Any) -> str:
-    """The same in every process and release, which a hash of a pickle is not."""
-    return hashlib.sha256(repr(_plain(value)).encode()).hexdigest()
-
-
-def _plain(value: Any, depth: int = 0) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, str | bytes | int | float):
-        return value
-    if depth > 6:
-        return type(value).__qualname__
-    if isinstance(value, Mapping):
-        return [(_plain(key, depth + 1), _plain(item, depth + 1)) for key, item in value.items()]
-    if isinstance(value, set | frozenset):
-        return sorted(map(_hash, value))
-    if isinstance(value, list | tuple | range):
-        return [_plain(item, depth + 1) for item in value]
-    if hasattr(value, "__array__") and not isinstance(value, type):
-        array = to_numpy(value)
-        if array.dtype.kind in "fiub" and array.size > 10_000:
-            return array.shape, hashlib.sha256(array.astype(np.float64).tobytes()).hexdigest()
-        return _plain(array.tolist(), depth + 1)
-    if isinstance(code := getattr(value, "__code__", value), CodeType):
-        return code.co_names, _plain(code.co_consts, depth + 1)
-    if isinstance(value, type) or not hasattr(value, "__dict__"):
-        return str(value)
-    return type(value).__qualname__, _plain(vars(value), depth + 1)

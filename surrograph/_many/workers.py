@@ -1,93 +1,103 @@
 """Running jobs in other processes, each of which gets the model and graph once."""
 
-from __future__ import annotations
-
+import os
 import pickle
 import threading
+import time
 import traceback
 import uuid
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from itertools import islice
+from typing import Any
 
 import cloudpickle
 import joblib
 
-from surrograph._explanation import Explanation
-from surrograph._many.jobs import Failure, Job
+from surrograph._engine import Engine
+from surrograph._many.work import Item, outcomes_of
 from surrograph._options import Options
 from surrograph._plugins import registry
-
-if TYPE_CHECKING:
-    from surrograph._explainer import Explainer
+from surrograph._results import Failure, Result
 
 Submit = Callable[[bytes], "Future[bytes]"]
-Outcomes = Generator[tuple[Job, Explanation | Failure], None, None]
+Outcomes = Generator[tuple[Item, Result | Failure], None, None]
 
 # In a worker, by run: what was sent, and each thread's own copy of it.
 _RUNS: dict[str, tuple[bytes, threading.local]] = {}
 
 
+def n_workers(n_jobs: int, client: Any) -> int:
+    """How many work side by side; 0 if the work is done here."""
+    if not isinstance(n_jobs, int) or not n_jobs:
+        raise ValueError(f"n_jobs is a number of processes, or -1 for all cores; got {n_jobs!r}.")
+    if client is None:
+        return 0 if n_jobs == 1 else int(joblib.effective_n_jobs(n_jobs))
+    if n_jobs != 1 or not hasattr(client, "get_executor"):
+        raise ValueError("client= is a dask.distributed.Client, and takes the place of n_jobs=.")
+    return max(2, sum(client.nthreads().values()))
+
+
 def in_parallel(
-    explainer: Explainer, options: Options, jobs: Sequence[Job], n_jobs: int, client: Any
+    engine: Engine, options: Options, batches: Iterator[list[Item]], workers: int, client: Any
 ) -> Outcomes:
-    """The jobs' outcomes as they finish."""
+    """The items' outcomes as they finish."""
     try:
         # Names that were registered at run time are unknown in a new process.
-        payload = cloudpickle.dumps((explainer, replace(options, progress=False), registry().added))
+        payload = cloudpickle.dumps((engine, replace(options, progress=False), registry().added))
     except Exception as error:
         raise TypeError(
             f"The model, graph or options cannot be sent to other processes ({error}). "
             "Leave out n_jobs= and client=."
         ) from error
     if client is None:
-        n_workers = min(len(jobs), joblib.effective_n_jobs(n_jobs))
-        yield from _dispatch(jobs, lambda: _processes(payload, n_workers), 2 * n_workers)
+        yield from _dispatch(batches, lambda: _processes(payload, workers), 2 * workers)
     else:
-        width = 2 * max(2, sum(client.nthreads().values()))
-        yield from _dispatch(jobs, lambda: _cluster(payload, client), width)
+        yield from _dispatch(batches, lambda: _cluster(payload, client), 2 * workers)
 
 
 def _dispatch(
-    jobs: Sequence[Job], pool: Callable[[], AbstractContextManager[Submit]], width: int
+    batches: Iterator[list[Item]], pool: Callable[[], AbstractContextManager[Submit]], width: int
 ) -> Outcomes:
-    """Keep `width` jobs in flight.
+    """Keep `width` batches in flight.
 
-    A worker that dies takes others' jobs with it. Each of those is tried again alone, so that only
-    a job that kills its worker by itself is a failure.
+    A worker that dies takes others' targets with it. Each of those is tried again alone, so that
+    only a target that kills its worker by itself is a failure.
     """
-    waiting, suspects = deque(jobs), deque[Job]()
+    waiting, suspects = deque(islice(batches, 1)), deque[list[Item]]()
     while waiting or suspects:
         alone = bool(suspects)
         queue, broken = suspects if alone else waiting, False
-        flying: dict[Future[bytes], Job] = {}
+        flying: dict[Future[bytes], list[Item]] = {}
         with pool() as submit:
             while flying or (queue and not broken):
                 while queue and not broken and len(flying) < (1 if alone else width):
-                    job = queue.popleft()
-                    flying[_submitted(submit, job)] = job
+                    items = queue.popleft()
+                    flying[_submitted(submit, items)] = items
+                    waiting.extend(islice(batches, not waiting))
                 for future in wait(flying, return_when=FIRST_COMPLETED).done:
-                    job = flying.pop(future)
+                    items = flying.pop(future)
                     try:
-                        outcome = pickle.loads(future.result())
+                        outcomes = pickle.loads(future.result())
                     except Exception as error:
                         broken = True
                         if not alone:
-                            suspects.append(job)
+                            suspects.extend([item] for item in items)
                             continue
-                        outcome = Failure(job.target, error)
-                    yield job, outcome
+                        outcomes = [Failure(items[0].target, error)]
+                    yield from zip(items, outcomes, strict=True)
 
 
-def _submitted(submit: Submit, job: Job) -> Future[bytes]:
-    if hasattr(job.graph, "clone"):
-        # A graph from a data set is a view, and would take the whole set's memory along.
-        job = replace(job, graph=job.graph.clone())
+def _submitted(submit: Submit, items: list[Item]) -> Future[bytes]:
+    # A graph from a data set is a view, and would take the whole set's memory along.
+    graphs = {id(item.job.graph): item.job.graph for item in items}
+    own = {key: g.clone() if hasattr(g, "clone") else g for key, g in graphs.items()}
+    sent = [replace(i, job=replace(i.job, graph=own[id(i.job.graph)])) for i in items]
     try:
-        return submit(cloudpickle.dumps(job))
+        return submit(cloudpickle.dumps(sent))
     except BrokenExecutor as error:
         future: Future[bytes] = Future()
         future.set_exception(error)
@@ -100,7 +110,9 @@ def _processes(payload: bytes, n_workers: int) -> Iterator[Submit]:
 
     threads = str(max(1, joblib.cpu_count() // n_workers))
     limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
-    pool = ProcessPoolExecutor(n_workers, initializer=_receive, initargs=("", payload), env=limits)
+    pool = ProcessPoolExecutor(
+        n_workers, initializer=_start, initargs=(payload, os.getpid()), env=limits
+    )
     try:
         yield lambda job: pool.submit(_work, "", job)
     except BaseException:  # interrupted: don't wait for the jobs in flight
@@ -133,6 +145,18 @@ def _cluster(payload: bytes, client: Any) -> Iterator[Submit]:
             client.unregister_worker_plugin(run)
 
 
+def _start(payload: bytes, parent: int) -> None:
+    def watch() -> None:
+        # A parent that is killed shuts nothing down, and its children pass to another.
+        while os.getppid() == parent:
+            time.sleep(0.25)
+        os._exit(1)
+
+    if os.getppid() == parent or os.name == "posix":  # Windows may start it through a launcher
+        threading.Thread(target=watch, daemon=True).start()
+    _receive("", payload)
+
+
 def _receive(run: str, payload: bytes) -> None:
     _RUNS[run] = payload, threading.local()
 
@@ -143,14 +167,14 @@ def _forget(run: str) -> None:
 
 def _work(run: str, sent: bytes) -> bytes:
     payload, own = _RUNS[run]
-    if not hasattr(own, "explainer"):
-        own.explainer, own.options, added = pickle.loads(payload)
+    if not hasattr(own, "engine"):
+        own.engine, own.options, added = pickle.loads(payload)
         for kind, factories in added.items():
             registry().added[kind].update(factories)
-    outcome = pickle.loads(sent).run(own.explainer, own.options)
-    if isinstance(outcome, Failure):
-        outcome = replace(outcome, error=_portable(outcome.error))
-    return cloudpickle.dumps(outcome)
+    outcomes = outcomes_of(own.engine, pickle.loads(sent), own.options)
+    return cloudpickle.dumps(
+        [replace(o, error=_portable(o.error)) if isinstance(o, Failure) else o for o in outcomes]
+    )
 
 
 def _portable(error: Exception) -> Exception:

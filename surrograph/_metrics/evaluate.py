@@ -6,25 +6,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from surrograph._arrays import Bools, Floats, Ints
+from surrograph._engine import Engine
 from surrograph._errors import unknown
-from surrograph._explanation import Explanation
 from surrograph._metrics import inputs, measures
-from surrograph._metrics.evaluation import Evaluation, summarise
-from surrograph._options import whole_number
-from surrograph._pipeline import seed_of
-from surrograph._selection.probe import Probe
+from surrograph._metrics.means import summarise
+from surrograph._options import seed_of, whole_number
+from surrograph._results import Result
+from surrograph._selection.probe import Probe, probing
 from surrograph._selection.ranking import Ranking
-from surrograph._selection.reestimate import explain_again, places_of
-from surrograph._selection.select import GOALS, select_with
-
-if TYPE_CHECKING:
-    from surrograph._explainer import Explainer
+from surrograph._selection.reestimate import explain_again
+from surrograph._selection.rule import places_of
+from surrograph._selection.select import GOALS, select
 
 _SPARSITIES = (0.5, 0.6, 0.7, 0.8, 0.9)
 _RANDOM_DRAWS = 10
@@ -43,8 +41,8 @@ class _Case:
 
 
 def evaluate(
-    explainer: Explainer,
-    exp: Any,
+    engine: Engine,
+    results: list[Result],
     k: Any = None,
     *,
     sparsity: Any = None,
@@ -56,9 +54,9 @@ def evaluate(
     seeds: int | None = None,
     graph: Any = None,
     rng: Any = 0,
-) -> Evaluation:
-    """See docs/evaluation.md for the arguments and the columns."""
-    results = inputs.results_in(exp)
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The means over the results, and each one's own rows."""
+    inputs.check_results(results)
     n, sizes, seed = len(results), inputs.sizes_in(k, sparsity), seed_of(rng)
     if goal not in (None, *GOALS):
         raise unknown("goal", goal, GOALS)
@@ -76,7 +74,7 @@ def evaluate(
     rows, pools = [], defaultdict(list)
     for i, result in enumerate(results):
         ranking = Ranking(result)
-        task = result._provenance.task
+        task = result.task
         generator = np.random.default_rng([seed, *(task.anchors or [i])])
         scored = {"surrograph": ranking.importance[None]}
         for name, given in others.items():
@@ -88,21 +86,20 @@ def evaluate(
         case = _Case(
             label=all_labels[i],
             truth=true,
-            orders=_orders(scored, generator),
+            orders=_orders(scored, generator) | {"surrograph": ranking.by_fit[None]},
             aucs={} if true is None else {m: _mean_auc(s, true) for m, s in scored.items()},
             chosen={name: places_of(given[i], ranking) for name, given in chosen.items()},
-            reruns=None if seeds is None else _reruns(explainer, ranking, graphs[i], seeds),
+            reruns=None if seeds is None else _reruns(engine, ranking, graphs[i], seeds),
         )
-        with explainer._oracle(result, graphs[i]) as oracle:
-            probe = Probe(oracle, ranking)
+        with probing(engine, ranking, graphs[i]) as probe:
             found = probe.checked(partial(_measure, probe, case, sizes, goal))
-        rows += [{"result": i, "target": result.target, **row} for row in found]
+        rows += [{"result": i, "target": result.task.target, **row} for row in found]
 
     pooled = {
         name: _mean_auc(*(np.concatenate(part, axis=-1) for part in zip(*pool, strict=True)))
         for name, pool in pools.items()
     }
-    return summarise(pd.DataFrame(rows), results[0]._readout.classifier, pooled)
+    return summarise(pd.DataFrame(rows), results[0].readout.classifier, pooled)
 
 
 def _measure(
@@ -145,7 +142,11 @@ def _subgraphs(
             yield method, place, orders[:, :count]
         if method == "surrograph":
             for place, count in counts.items() if goal else ():
-                yield "select", place, select_with(probe, count, goal=str(goal))._places[None]
+                yield (
+                    "select",
+                    place,
+                    places_of(select(probe, count, goal=str(goal)), probe.ranking)[None],
+                )
             for name, places in case.chosen.items():
                 yield name, -1, places[None]
 
@@ -154,21 +155,20 @@ def _orders(scored: dict[str, Floats], generator: np.random.Generator) -> dict[s
     """Places are in our own order, so others' ties are broken by chance and not by our ranking."""
     n = scored["surrograph"].shape[1]
     shuffle = generator.permutation(n)
-    orders = {
+    return {
         name: shuffle[np.argsort(-scores[:, shuffle], axis=1, kind="stable")]
         for name, scores in scored.items()
     }
-    return orders | {"surrograph": np.arange(n)[None]}
 
 
 def _mean_auc(draws: Floats, truth: Bools) -> float:
     return float(np.mean([measures.auc(scores, truth) for scores in draws]))
 
 
-def _reruns(explainer: Explainer, ranking: Ranking, graph: Any, seeds: int) -> Ints:
-    exp: Explanation = ranking.exp
-    orders = [ranking.rows]
-    for seed in range(exp.seed + 1, exp.seed + seeds):
-        again = explain_again(explainer, exp, graph, {"rng": seed}, ranking.players.absent)
-        orders.append(Ranking(again).rows)
+def _reruns(engine: Engine, ranking: Ranking, graph: Any, seeds: int) -> Ints:
+    result: Result = ranking.result
+    orders = [ranking.rows[ranking.by_fit]]
+    for seed in range(result.problem.seed + 1, result.problem.seed + seeds):
+        again = explain_again(engine, result, graph, {"rng": seed}, ranking.players.absent)
+        orders.append((other := Ranking(again)).rows[other.by_fit])
     return np.array(orders)

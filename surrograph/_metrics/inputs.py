@@ -6,27 +6,19 @@ from typing import Any
 import numpy as np
 
 from surrograph._arrays import Bools, Floats, to_numpy
-from surrograph._explanation import Explanation
-from surrograph._options import _number, whole_number
-from surrograph._selection import Subgraph
+from surrograph._options import real_number, whole_number
+from surrograph._results import Result
+from surrograph._selection import Chosen
 from surrograph._selection.ranking import Ranking
 
 _OURS = ("surrograph", "select", "random")
 
 
-def results_in(given: Any) -> list[Explanation]:
-    results = [given] if isinstance(given, Explanation) else list(given)
+def check_results(results: Sequence[Result]) -> None:
     if not results:
         raise ValueError("There are no results to evaluate.")
-    for place, result in enumerate(results):
-        if not isinstance(result, Explanation):
-            raise TypeError(
-                f"Result {place} is a {type(result).__name__}, not an Explanation. Leave out the "
-                "targets that failed."
-            )
-    if len({result._readout.classifier for result in results}) > 1:
+    if len({result.readout.classifier for result in results}) > 1:
         raise ValueError("Some results are of a classifier and some are not. Evaluate them apart.")
-    return results
 
 
 def sizes_in(k: Any, sparsity: Any) -> list[tuple[str, float]]:
@@ -42,7 +34,7 @@ def sizes_in(k: Any, sparsity: Any) -> list[tuple[str, float]]:
         raise ValueError("The list of sizes is empty.")
     if k is not None:
         return [("k", size) for size in dict.fromkeys(whole_number("k", v, 0) for v in values)]
-    shares = (_number("sparsity", v, lambda v: 0 <= v <= 1, "from 0 to 1") for v in values)
+    shares = (real_number("sparsity", v, lambda v: 0 <= v <= 1, "from 0 to 1") for v in values)
     return [("sparsity", share) for share in dict.fromkeys(shares)]
 
 
@@ -60,7 +52,7 @@ def named(given: Any, default: str, n: int) -> dict[str, Sequence[Any]]:
 def each(given: Any, n: int, what: str) -> Sequence[Any]:
     """One entry for each result, from one for all of them or from a list."""
     listed = isinstance(given, list | tuple) and len(given) > 0
-    listed = listed and (isinstance(given[0], Mapping | Subgraph) or np.ndim(given[0]) > 0)
+    listed = listed and (isinstance(given[0], Mapping | Chosen) or np.ndim(given[0]) > 0)
     if not listed and getattr(given, "ndim", 1) != 2:
         return [given] * n
     if len(given) != n:
@@ -71,7 +63,7 @@ def each(given: Any, n: int, what: str) -> Sequence[Any]:
 def per_edge(given: Any, ranking: Ranking, what: str) -> Floats:
     """A value for each row of `.edges`: the mean over its directions."""
     players = ranking.players
-    given = given(ranking.exp) if callable(given) else given
+    given = given(ranking.result) if callable(given) else given
     types = players.schema.edge_types
     if types and not (isinstance(given, Mapping) and set(types) <= set(given)):
         raise ValueError(f"On this graph, {what} is a dict with every edge type: {list(types)}.")
@@ -81,7 +73,7 @@ def per_edge(given: Any, ranking: Ranking, what: str) -> Floats:
         raise ValueError(f"{what} takes one value per column of edge_index. {error}") from error
     values = ranking.mean_of(flat[players.edge_id].astype(np.float64))
     if np.isnan(values).any():
-        raise ValueError(f"{what} has NaN for edges around {ranking.exp._provenance.task.label}.")
+        raise ValueError(f"{what} has NaN for edges around {ranking.result.task.label}.")
     return values
 
 
@@ -93,14 +85,14 @@ def truth_in(given: Any, ranking: Ranking) -> Bools:
     return shares > 0
 
 
-def labels_in(given: Any, results: list[Explanation]) -> list[Any]:
+def labels_in(given: Any, results: list[Result]) -> list[Any]:
     """Each result's true class or value: from one per node, one per result, or a dict by target."""
     if given is None:
         return [None] * len(results)
     if isinstance(given, Mapping):
-        if lacking := [exp for exp in results if exp.target not in given]:
-            raise ValueError(f"labels= has no entry for the target {lacking[0].target!r}.")
-        return [_label(to_numpy(given[exp.target]), exp) for exp in results]
+        if lacking := [result for result in results if result.task.target not in given]:
+            raise ValueError(f"labels= has no entry for the target {lacking[0].task.target!r}.")
+        return [_label(to_numpy(given[result.task.target]), result) for result in results]
     listed = isinstance(given, list | tuple)
     values = np.array([to_numpy(v) for v in given]) if listed else np.atleast_1d(to_numpy(given))
     nodes = _nodes(results, len(values))
@@ -115,22 +107,22 @@ def labels_in(given: Any, results: list[Explanation]) -> list[Any]:
                 "labels= could be by node or by result here. Pass a dict from target to label."
             )
         values = values[nodes]
-    return [_label(value, exp) for value, exp in zip(values, results, strict=True)]
+    return [_label(value, result) for value, result in zip(values, results, strict=True)]
 
 
-def _nodes(results: list[Explanation], count: int) -> list[int] | None:
+def _nodes(results: list[Result], count: int) -> list[int] | None:
     """The targets' positions, if they are all nodes of one type that has `count` nodes."""
-    if any(exp._provenance.task.level != "node" for exp in results):
+    if any(len(result.task.anchors) != 1 for result in results):
         return None
-    schema = results[0]._analysis.players.schema
-    kinds, nodes = schema.split_nodes(np.array([e._provenance.task.anchors[0] for e in results]))
+    schema = results[0].players.schema
+    kinds, nodes = schema.split_nodes(np.array([e.task.anchors[0] for e in results]))
     alike = (kinds == kinds[0]).all() and schema.node_counts[kinds[0]] == count
     return nodes.tolist() if alike else None
 
 
-def _label(given: Any, exp: Explanation) -> float:
-    raw, label = exp._provenance.prediction, exp._provenance.task.label
-    readout, values = exp._readout.single(raw), np.ravel(given)
+def _label(given: Any, result: Result) -> float:
+    raw, label = result.problem.prediction, result.task.label
+    readout, values = result.readout.single(raw), np.ravel(given)
     exclusive = readout.exclusive(raw[None])
     if len(values) == len(raw) and not exclusive:
         values = values[[int(readout.output)]]

@@ -79,6 +79,8 @@ def choose_players(
         group_names=group_names,
         feature_switch=first_feature + features[0],
         feature_names=features[1],
+        node_tags={name: np.asarray(tags)[node_id] for name, tags in graph.node_tags.items()},
+        edge_tags={name: np.asarray(tags)[listed] for name, tags in graph.edge_tags.items()},
     )
 
 

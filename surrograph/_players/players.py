@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from surrograph._arrays import Bools, Ints, locate
+from surrograph._backend import keys_from
 from surrograph._graph import Schema
 from surrograph._players.perturbations import Perturbations
 from surrograph._players.switches import ON, Wiring
@@ -43,6 +46,10 @@ class Players:
     # Edges that are deleted in every sample, when a subgraph is explained on its own.
     absent: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
 
+    # Further columns for the tables, with an entry for each listed node or edge.
+    node_tags: Mapping[str, Any] = field(default_factory=dict)
+    edge_tags: Mapping[str, Any] = field(default_factory=dict)
+
     @cached_property
     def n_rows(self) -> int:
         """The number of undirected player edges."""
@@ -55,6 +62,46 @@ class Players:
         twins = np.count_nonzero(np.bincount(self.edge_row[alone]) > 1)
         joint = len(np.unique(self.edge_switch[alone])) < alone.sum()
         return self.n if joint else self.n - int(twins)
+
+    @property
+    def playing_edges(self) -> Ints:
+        """The ids of the directed edges that are players, in the order of their rows."""
+        return self.edge_id[self.edge_row != HELD]
+
+    @property
+    def playing_nodes(self) -> Ints:
+        """Likewise of the nodes."""
+        return self.node_id[self.node_switch != HELD]
+
+    @cached_property
+    def incidence(self) -> Any:
+        """A sparse matrix of listed nodes by undirected player edges, with a 1 for each end."""
+        rows = self.edge_row[self.edge_row != HELD]
+        ends = self.edge_ends[:, np.flatnonzero(np.diff(rows, prepend=-1))]
+        starts, shape = np.arange(0, ends.size + 1, 2), (len(self.node_id), self.n_rows)
+        return csc_array((np.ones(ends.size), ends.T.ravel(), starts), shape).tocsr()
+
+    @property
+    def structure(self) -> bytes:
+        """Equal for graphs of one shape."""
+        return self.edge_ends[:, self.edge_row != HELD].astype("<i8").tobytes()
+
+    @cached_property
+    def keys(self) -> Ints:
+        """A number for each switch that depends on what it turns off, and not on the others.
+
+        So two models with one seed remove an edge in the same samples, whatever else they reach.
+        """
+        names = np.zeros(self.n + 2, dtype=np.int64)  # with room for HELD and ZERO
+        kinds = self.schema.split_edges(self.edge_id)[0]
+        edges = keys_from(kinds, *self.node_id[self.edge_ends])
+        names[self.edge_switch[::-1]] = edges[::-1]
+        names[self.node_switch] = self.node_id
+        names[self.feature_switch] = -1 - np.arange(len(self.feature_switch))
+        order = np.argsort(names := names[: self.n], kind="stable")
+        copy = np.empty_like(order)  # among duplicate edges
+        copy[order] = np.arange(self.n) - np.searchsorted(names[order], names[order])
+        return keys_from(names, copy)
 
     def perturb(self, switches: Bools) -> Perturbations:
         """The graphs for these settings (samples x n) of the switches."""

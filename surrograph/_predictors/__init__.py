@@ -2,9 +2,7 @@
 
 from surrograph._predictors.adapter import Adapter, Shortcut
 from surrograph._predictors.function import FunctionAdapter
-from surrograph._predictors.oracle import Oracle
 from surrograph._predictors.predictor import Predictor
-from surrograph._predictors.readout import Readout
 from surrograph._predictors.stack import Crop, Stack
 from surrograph._predictors.stacking import Reach, StackingAdapter
 
@@ -12,10 +10,8 @@ __all__ = [
     "Adapter",
     "Crop",
     "FunctionAdapter",
-    "Oracle",
     "Predictor",
     "Reach",
-    "Readout",
     "Shortcut",
     "Stack",
     "StackingAdapter",

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surrograph._explanation import Explanation
 from surrograph._options import whole_number
 from surrograph._report import text
 from surrograph._report.tables import latex_table, latex_text, write_csv
 from surrograph._report.text import Destination
 from surrograph._report.view import NOUNS, View
+from surrograph._results import Result
 from surrograph._text import p_value
 
 
-def to_csv(exp: Explanation, path: Destination = None, *, table: str | None = None) -> str | None:
-    return write_csv(exp._table(View(exp).table(table)), path)
+def to_csv(result: Result, path: Destination = None, *, table: str | None = None) -> str | None:
+    return write_csv(result.table(View(result).table(table)), path)
 
 
 def to_latex(
-    exp: Explanation,
+    result: Result,
     path: Destination = None,
     *,
     table: str | None = None,
@@ -27,7 +27,7 @@ def to_latex(
     caption: str | None = None,
     label: str | None = None,
 ) -> str | None:
-    view = View(exp)
+    view = View(result)
     table = view.table(table)
     rows = view.rows(table, None if k is None else whole_number("k", k, 1))
     largest = np.abs(rows["coef"].to_numpy()).max(initial=0) or 1
@@ -63,10 +63,10 @@ def to_latex(
     return text.deliver(latex_table(header, cells, align, caption=caption, label=label), path)
 
 
-def to_networkx(exp: Explanation, *, directed: bool = False, k: int | None = None) -> Any:
+def to_networkx(result: Result, *, directed: bool = False, k: int | None = None) -> Any:
     import networkx as nx
 
-    view = View(exp)
+    view = View(result)
     players, schema = view.players, view.players.schema
     table = "directed_edges" if directed else "edges"
     k = None if k is None else whole_number("k", k, 0)
@@ -74,7 +74,7 @@ def to_networkx(exp: Explanation, *, directed: bool = False, k: int | None = Non
     pairs = pd.DataFrame((ends if directed else np.sort(ends, axis=0)).T)
     plain, multi = (nx.DiGraph, nx.MultiDiGraph) if directed else (nx.Graph, nx.MultiGraph)
     graph = (multi if pairs.duplicated().any() else plain)(
-        explains=view.made.task.label, quantity=view.quantity, prediction=view.exp.prediction
+        explains=view.task.label, quantity=view.quantity, prediction=view.result.prediction
     )
 
     keys, effects = view.node_keys, view.statistics("nodes").to_dict("records")
@@ -89,7 +89,7 @@ def to_networkx(exp: Explanation, *, directed: bool = False, k: int | None = Non
             attributes |= effects[view.node_ranks[node]]
         graph.add_node(keys[node], **attributes)
 
-    rows = view.exp._table(table).iloc[:k].filter(regex="^(?!source|target)")
+    rows = view.result.table(table).iloc[:k].filter(regex="^(?!source|target)")
     if schema.heterogeneous:
         rows = rows.assign(edge_type=["__".join(triple) for triple in rows["edge_type"]])
     for (a, b), row in zip(ends.T.tolist(), rows.to_dict("records"), strict=True):

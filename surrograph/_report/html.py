@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 
 from surrograph._arrays import Floats
-from surrograph._explanation import Explanation, summary
-from surrograph._explanation.contrasts import switches
 from surrograph._options import whole_number
 from surrograph._players import HELD
-from surrograph._report import story, text
+from surrograph._report import story, summary, text
 from surrograph._report.canvas import Canvas
 from surrograph._report.forest import clear, forest_cells
 from surrograph._report.page import render
 from surrograph._report.picture import picture
 from surrograph._report.text import Destination
 from surrograph._report.view import BOTH_WAYS, NOUNS, ONE_WAY, View
+from surrograph._results import Result
+from surrograph._results.contrasts import switches
 from surrograph._text import p_value
 
 _DRAWN = 36
 
 
 def to_html(
-    exp: Explanation,
+    result: Result,
     path: Destination = None,
     *,
     k: int = 10,
@@ -33,7 +33,7 @@ def to_html(
     class_names: Any = None,
     title: str | None = None,
 ) -> str | None:
-    view, k = View(exp, class_names), whole_number("k", k, 1)
+    view, k = View(result, class_names), whole_number("k", k, 1)
     # Everything drawn gets its colour, and the page's controls choose which to show.
     drawn = _picture(view, layout, (540, 470), leading=max(k, _DRAWN), k=None, q=1)
     levels = sorted({0.001, 0.01, 0.05, 0.1, 0.2, view.q})
@@ -52,22 +52,22 @@ def to_html(
         title=story.headline(view) if title is None else title,
         drawn=drawn,
         tiles=story.tiles(view),
-        facts=summary.facts(view.exp),
-        meaning=summary.meaning(view.exp),
+        facts=summary.facts(view.result),
+        meaning=summary.meaning(view.result),
         recipe=story.recipe(view),
         data=base64.b64encode(packed).decode(),
     )
     return text.deliver(page, path)
 
 
-def to_notebook(exp: Explanation) -> str:
-    view = View(exp)
+def to_notebook(result: Result) -> str:
+    view = View(result)
     drawn = _picture(view, None, (380, 290), leading=12, k=None, q=view.q)
     return render("notebook.html", **_shared(view, 8), title=story.headline(view), drawn=drawn)
 
 
 def _picture(view: View, layout: Any, size: tuple[float, float], **choice: Any) -> Canvas | None:
-    if view.made.remove == ("features",):
+    if view.problem.remove == ("features",):
         return None
     return picture(
         view, "auto" if layout is None else layout, size, line_width=2 * size[0], **choice

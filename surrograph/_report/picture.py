@@ -37,7 +37,7 @@ def picture(
     result = Canvas(limit=scene.limit, caption=caption, wide=chosen.style == "sentence")
     lines = _lines(view, scene, nodes, chosen.style)
     _edges(result, view, scene, nodes, lines)
-    if view.made.task.level == "link":
+    if view.task.level == "link":
         result.shapes.append(Shape(lines[-1], colours.INK, 1.3, dashed=True))
     _nodes(result, view, scene, nodes)
     annotate(result, scene, nodes, lines)
@@ -47,7 +47,7 @@ def picture(
 
 def _lines(view: View, scene: Scene, nodes: Glyphs, style: str) -> list[Floats]:
     """The course of each edge, then of the link that is explained, if any."""
-    pairs = scene.ends.T.tolist() + [scene.anchors.tolist()] * (view.made.task.level == "link")
+    pairs = scene.ends.T.tolist() + [scene.anchors.tolist()] * (view.task.level == "link")
     copies = Counter(frozenset(pair) for pair in pairs)
     seen: Counter[frozenset[int]] = Counter()
     lines = []

@@ -4,20 +4,20 @@ from numbers import Real
 from typing import Any
 
 from surrograph._errors import unknown
-from surrograph._explanation import Explanation
 from surrograph._options import whole_number
 from surrograph._report import story, text
 from surrograph._report.forest import draw_forest
 from surrograph._report.graph_plot import draw_graph
 from surrograph._report.view import NOUNS, View
 from surrograph._report.waterfall import draw_waterfall
+from surrograph._results import Result
 from surrograph._text import counted
 
 _TAKES = {"graph": ("q", "layout"), "forest": ("q", "table"), "waterfall": ()}
 
 
 def plot(
-    exp: Explanation,
+    result: Result,
     kind: str = "graph",
     *,
     k: int | None = None,
@@ -33,7 +33,7 @@ def plot(
     for name, given in {"q": q, "table": table, "layout": layout}.items():
         if given is not None and name not in _TAKES[kind]:
             raise TypeError(f"A {kind} plot takes no {name}=.")
-    view = View(exp, class_names)
+    view = View(result, class_names)
     k = None if k is None else whole_number("k", k, 1)
     if q is not None and not (isinstance(q, Real) and 0 < float(q) <= 1):
         raise ValueError(f"q must be above 0 and at most 1, such as 0.05; got {q!r}.")
@@ -42,7 +42,7 @@ def plot(
     if kind == "waterfall":
         return draw_waterfall(view, k=k or 10, title=title, ax=ax)
     # Features have no place in a graph.
-    if kind == "graph" and view.made.remove != ("features",):
+    if kind == "graph" and view.problem.remove != ("features",):
         layout = "auto" if layout is None else layout
         return draw_graph(view, k=k, q=q, layout=layout, title=title, ax=ax)
 

@@ -13,8 +13,8 @@ Phrase = tuple[str, str]  # words, and "supports", "opposes" or "" for how to sh
 
 def headline(view: View) -> str:
     """Such as "Node 7 is predicted as class 2"."""
-    label, raw = text.one_line(view.made.task.label), view.made.prediction
-    level = view.made.task.level
+    label, raw = text.one_line(view.task.label), view.problem.prediction
+    level = view.task.level
     label = label[:1].upper() + label[1:]
     if level == "graph" and view.molecule is not None:
         label = "The molecule"
@@ -22,16 +22,16 @@ def headline(view: View) -> str:
         label = "Link " * (level == "link") + BOTH_WAYS.join(
             view.node_texts[i] for i in view.anchors
         )
-    if view.exp._readout.exclusive(raw[None]):
+    if view.result.readout.exclusive(raw[None]):
         return f"{label} is predicted as {view.class_name(int(raw.argmax()))}"
-    if level == "link" and len(raw) == 1 and view.exp.scale != "raw":
-        return f"{label} has {view.quantity.split()[0]} {value(view, view.exp.prediction)}"
-    return f"{label}: {view.quantity} is {value(view, view.exp.prediction)}"
+    if level == "link" and len(raw) == 1 and view.result.readout.scale != "raw":
+        return f"{label} has {view.quantity.split()[0]} {value(view, view.result.prediction)}"
+    return f"{label}: {view.quantity} is {value(view, view.result.prediction)}"
 
 
 def value(view: View, output: float) -> str:
     """An output on the explained scale. A probability is never rounded to certainty."""
-    if view.exp.scale == "probability" and 0.9995 <= output < 1:
+    if view.result.readout.scale == "probability" and 0.9995 <= output < 1:
         return ">0.999"
     return text.number(output) or "undefined"
 
@@ -71,9 +71,13 @@ def drivers(view: View) -> list[Phrase]:
 
 def cautions(view: View) -> list[str]:
     """The result's warnings, and one for effects that only look small."""
-    exp, found = view.exp, list(view.whole.warnings)
+    result, found = view.result, list(view.whole.warnings)
     largest = np.abs(view.parts["coef"].to_numpy()).max(initial=0)
-    if exp.scale == "probability" and 0 < largest < 1e-3 and abs(exp.prediction - 0.5) > 0.499:
+    if (
+        result.readout.scale == "probability"
+        and 0 < largest < 1e-3
+        and abs(result.prediction - 0.5) > 0.499
+    ):
         found.append(
             "The model is so sure that nothing moves its probability much. "
             "refit(scale='margin') shows the effects on the log-odds."
@@ -83,24 +87,32 @@ def cautions(view: View) -> list[str]:
 
 def tiles(view: View) -> list[tuple[str, str, str]]:
     """The few figures that frame the effects: a name, a value and a remark each."""
-    exp, raw = view.exp, view.made.prediction
-    removed = " and ".join(view.made.remove)
+    result, raw = view.result, view.problem.prediction
+    removed = " and ".join(view.problem.remove)
     remark = view.quantity
-    if exp.scale == "probability" and exp._readout.exclusive(raw[None]):
-        chances = exp._readout.probabilities(raw[None])[0]
-        rival = next(int(c) for c in np.argsort(-chances, kind="stable") if c != exp.output)
+    if result.readout.scale == "probability" and result.readout.exclusive(raw[None]):
+        chances = result.readout.probabilities(raw[None])[0]
+        rival = next(
+            int(c) for c in np.argsort(-chances, kind="stable") if c != result.readout.output
+        )
         remark += f" ({view.class_name(rival)}: {value(view, chances[rival])})"
-    fit = "the output did not vary" if np.isnan(exp.r2) else "of the output's variation explained"
-    if np.isnan(exp.r2) and np.ptp(exp.samples.outputs if len(exp.samples) else 0) > 0:
+    fit = (
+        "the output did not vary" if np.isnan(result.r2) else "of the output's variation explained"
+    )
+    if np.isnan(result.r2) and np.ptp(result.analysis.explained()[0]) > 0:
         fit = "could not be measured"
-    exact = exp.samples.design.exact
+    exact = result.evidence.masks.design.exact
     return [
-        ("Prediction", value(view, exp.prediction), remark),
-        ("Baseline", value(view, exp.baseline), f"with all of this report's {removed} removed"),
-        ("Fit", "\N{EM DASH}" if np.isnan(exp.r2) else f"{int(100 * max(exp.r2, 0) + 1e-6)}%", fit),
+        ("Prediction", value(view, result.prediction), remark),
+        ("Baseline", value(view, result.baseline), f"with all of this report's {removed} removed"),
+        (
+            "Fit",
+            "\N{EM DASH}" if np.isnan(result.r2) else f"{int(100 * max(result.r2, 0) + 1e-6)}%",
+            fit,
+        ),
         (
             "Samples",
-            f"{len(exp.samples):,}",
+            f"{result.n_samples:,}",
             "every combination was tried" if exact else "random deletions put to the model",
         ),
     ]
@@ -108,12 +120,22 @@ def tiles(view: View) -> list[tuple[str, str, str]]:
 
 def recipe(view: View) -> str:
     """Python that gives this result again."""
-    exp, task = view.whole, view.made.task
-    lines = [] if task.target is None else [f"{task.level}={task.target!r},"]
-    for name, given in exp.options.items():
+    result = view.whole
+    named = {k: v if k == "target" else view.task.target for k, v in view.problem.request.items()}
+    lines = [f"{name}={target!r}," for name, target in named.items()]
+    for name, given in result.run.options.items():
         described = isinstance(given, str) and given.startswith("<") and given.endswith(">")
         lines.append(f"{name}=...,  # your {given[1:-1]}" if described else f"{name}={given!r},")
-    lines = ["model,", "graph,", *lines, f"rng={exp.seed},"]
+    if result.run.sampler == "poisson" and not {"sampler", "rate", "rank_by"} & {
+        *result.run.options
+    }:
+        lines.append("sampler='poisson',")
+    lines = [
+        "model," if result.n_models == 1 else "models,",
+        "graph,",
+        *lines,
+        f"rng={result.problem.seed},",
+    ]
     arguments = " ".join(lines).removesuffix(",")
     if len(arguments) > 44 or "#" in arguments:
         arguments = "\n" + "".join(f"    {line}\n" for line in lines)
@@ -138,6 +160,6 @@ def _tally(view: View, n_clear: int, nouns: list[str]) -> str:
         return "This surrogate gives no intervals, so small effects may be noise."
     among = " and ".join(noun + "s" * (len(parts) > 1) for noun in nouns)
     how = f"an effect above {least:g}" if least else "an effect"
-    if not view.exp.exact:
+    if not view.result.analysis.fit.exact:
         how += f" that stands out from sampling noise (q \N{LESS-THAN OR EQUAL TO} {view.q:g})"
     return f"{n_clear:,} of {len(parts):,} {among} {'has' if n_clear == 1 else 'have'} {how}."

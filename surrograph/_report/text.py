@@ -4,7 +4,7 @@ import math
 import os
 import unicodedata
 
-from surrograph._storage import replacing
+from surrograph._files import replacing
 
 Destination = str | os.PathLike[str] | None
 

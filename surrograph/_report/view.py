@@ -12,11 +12,11 @@ import pandas as pd
 
 from surrograph._arrays import Ints
 from surrograph._errors import unknown
-from surrograph._explanation import Explanation, naming
-from surrograph._explanation.summary import quantity
 from surrograph._players import HELD
 from surrograph._report import molecule
+from surrograph._report.summary import quantity
 from surrograph._report.text import one_line
+from surrograph._results import Result, naming
 
 NOUNS = {
     "groups": "group",
@@ -32,11 +32,12 @@ BOTH_WAYS, ONE_WAY = " \N{EN DASH} ", " \N{RIGHTWARDS ARROW} "
 class View:
     """Rows are numbered by rank, and nodes by their place in the players' list."""
 
-    def __init__(self, whole: Explanation, class_names: Any = None) -> None:
-        self.whole, self.exp = whole, whole.for_output()
-        self.made, self.analysis = self.exp._provenance, self.exp._analysis
+    def __init__(self, whole: Result, class_names: Any = None) -> None:
+        self.whole, self.result = whole, whole.for_output()
+        self.problem, self.analysis = self.result.problem, self.result.analysis
+        self.task = self.problem.task
         self.players = self.analysis.players
-        self.class_names = _class_names(class_names, len(self.made.prediction))
+        self.class_names = _class_names(class_names, len(self.problem.prediction))
         confidence = self.analysis.settings.confidence
         self.q, self.level = round(1 - confidence, 10), f"{100 * confidence:g}%"
         self._orders: dict[str, Ints] = {}
@@ -44,15 +45,17 @@ class View:
     @cached_property
     def tables(self) -> list[str]:
         """The tables that have rows, the main one first."""
-        return [name for name in NOUNS if name in self.exp._tables and len(self.order(name))]
+        return [
+            name for name in NOUNS if name in self.result.analysis.tables and len(self.order(name))
+        ]
 
     def table(self, name: str | None) -> str:
         """The table that the caller asked for, or else the main one."""
         if name is None:
-            return self.tables[0] if self.tables else self.made.remove[0]
+            return self.tables[0] if self.tables else self.problem.remove[0]
         if name not in NOUNS:
             raise unknown("table", name, NOUNS)
-        if name not in self.tables and name not in self.made.remove:
+        if name not in self.tables and name not in self.problem.remove:
             raise ValueError(f"This result has no {name}. Its tables are: {self.tables}.")
         return name
 
@@ -105,7 +108,7 @@ class View:
     def parts(self) -> pd.DataFrame:
         """Every player once, the largest effect first, with its `table` and `rank`."""
         frames = []
-        for table in ("groups", *self.made.remove):
+        for table in ("groups", *self.problem.remove):
             rows = self.statistics(table).rename_axis("rank").reset_index().assign(table=table)
             if table == "edges":
                 edges = naming.edge_positions(self.players, table)[self.order(table)]
@@ -132,7 +135,7 @@ class View:
 
     @cached_property
     def anchors(self) -> Ints:
-        return np.searchsorted(self.players.node_id, np.array(self.made.task.anchors, dtype=int))
+        return np.searchsorted(self.players.node_id, np.array(self.task.anchors, dtype=int))
 
     @cached_property
     def node_texts(self) -> list[str]:
@@ -150,7 +153,7 @@ class View:
 
     @cached_property
     def smiles_molecule(self) -> Any:
-        return molecule.from_smiles(self.made.context.get("smiles"), self.players)
+        return molecule.from_smiles(self.problem.context.get("smiles"), self.players)
 
     @cached_property
     def molecule(self) -> Any:
@@ -161,13 +164,15 @@ class View:
     @property
     def quantity(self) -> str:
         """Such as "probability of class 3", or "probability of fraud"."""
-        words, output = quantity(self.exp), int(self.exp.output)
+        words, output = quantity(self.result), int(self.result.readout.output)
         if self.class_names is None:
             return words
-        name = self.class_names[-1 if len(self.made.prediction) == 1 else output]
-        if self.exp.returns == "values":
+        name = self.class_names[-1 if len(self.problem.prediction) == 1 else output]
+        if self.result.readout.returns == "values":
             return name
-        return f"{'raw output' if self.exp.scale == 'raw' else words.split()[0]} of {name}"
+        return (
+            f"{'raw output' if self.result.readout.scale == 'raw' else words.split()[0]} of {name}"
+        )
 
     def class_name(self, output: int) -> str:
         return f"class {output}" if self.class_names is None else self.class_names[output]

@@ -8,6 +8,7 @@ import pandas as pd
 from surrograph._report import colours, text
 from surrograph._report.axes import frame_rows, new_axes
 from surrograph._report.view import View
+from surrograph._results.decomposition import decompose
 from surrograph._text import counted
 
 _REMAINDER = "remainder (not additive)"
@@ -18,19 +19,19 @@ def steps(view: View, k: int) -> pd.DataFrame:
 
     They add up to the prediction: for an additive model, to its raw output.
     """
-    if view.made.terms is not None:
-        terms = view.exp.decomposition()
+    if view.problem.terms is not None:
+        terms = decompose(view.result)
         start = ("intercept", terms["effect"].iloc[0])
         total, parts = terms["effect"].sum(), terms[~terms["kind"].isin(["intercept", "remainder"])]
         parts = parts.sort_values("effect", key=np.abs, ascending=False, kind="stable")
         names = list(parts["term"].iloc[:k])
     else:
-        if not np.isfinite(view.exp.baseline):
+        if not np.isfinite(view.result.baseline):
             raise ValueError(
                 "The model gave no finite output with every player off, so a waterfall has no "
                 "start. Use plot('forest')."
             )
-        start, total = ("baseline (all removed)", view.exp.baseline), view.exp.prediction
+        start, total = ("baseline (all removed)", view.result.baseline), view.result.prediction
         kinds = view.parts["table"].map(view.noun)
         parts = view.parts.assign(kind=kinds, effect=view.parts["coef"])
         names = [
@@ -44,7 +45,7 @@ def steps(view: View, k: int) -> pd.DataFrame:
         rows.append((counted(len(rest), f"other {kind}"), rest.sum()))
     sizes = np.array([effect for _, effect in rows])
     remainder = total - sizes.sum()
-    rounding = 1e-5 * np.abs(sizes[1:]).sum() + 4 * view.exp._readout.eps * abs(total)
+    rounding = 1e-5 * np.abs(sizes[1:]).sum() + 4 * view.result.readout.eps * abs(total)
     rows.append((_REMAINDER, 0 if abs(remainder) <= rounding else remainder))
     return pd.DataFrame(rows, columns=["name", "effect"])
 
@@ -63,7 +64,7 @@ def draw_waterfall(view: View, *, k: int, title: str, ax: Any) -> Any:
     margin = 0.05 * (np.ptp(levels) or 1)
     ax.set_xlim(levels.min() - margin, levels.max() + margin)
     values = [text.number(levels[0]), *map(text.signed, effects[1:]), text.number(levels[-1])]
-    additive = view.made.terms is not None and view.exp.scale != "raw"
+    additive = view.problem.terms is not None and view.result.readout.scale != "raw"
     xlabel = f"raw output for the {view.quantity}" if additive else view.quantity
     frame_rows(ax, names, values, title, xlabel[:1].upper() + xlabel[1:])
     return ax

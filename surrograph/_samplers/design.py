@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from surrograph._arrays import Bools, Floats, Ints, frozen, to_numpy
+from surrograph._arrays import Bools, Bytes, Floats, Ints, frozen, to_numpy
+from surrograph._samplers.bits import count_ones, transposed, trimmed
 
-Bytes = NDArray[np.uint8]
-
-_PROMISES = ("rate", "exact", "sum_constraint", "exchangeable", "paired")
-# numpy 1.26 has no bitwise_count.
-_ONES_IN_BYTE = np.array([byte.bit_count() for byte in range(256)], np.uint8)
+_PROMISES = ("rate", "exact", "sum_constraint", "exchangeable", "paired", "reweighted")
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -37,12 +35,20 @@ class Design:
         Promises that, given how many players a row keeps, every choice of them was equally likely.
     paired
         With `sum_constraint`: rows 2i and 2i + 1 are each other's complement and count as one draw.
+    reweighted
+        With `rate`: the rows were drawn at other rates, and `weights` make up for it.
 
-    Unless `exact` or `paired`, the rows must be independent draws from one distribution.
+    Notes
+    -----
+    Unless `exact` or `paired`, the rows must be independent draws.
+
+    Examples
+    --------
+    >>> sg.Design([[True, False], [True, True]], exchangeable=True)
+    Design(2 samples x 2 players, exchangeable=True)
     """
 
-    bits: Bytes
-    """`np.packbits(masks, axis=1)`."""
+    n_samples: int
     n_players: int
     weights: Floats | None
     rate: float | None
@@ -50,6 +56,7 @@ class Design:
     sum_constraint: bool
     exchangeable: bool
     paired: bool
+    reweighted: bool
 
     def __init__(
         self,
@@ -61,27 +68,62 @@ class Design:
         sum_constraint: bool = False,
         exchangeable: bool = False,
         paired: bool = False,
+        reweighted: bool = False,
     ) -> None:
         masks = to_numpy(masks)
         if masks.ndim != 2:
             raise ValueError(f"masks must be samples by players, but has shape {masks.shape}.")
         if masks.dtype != bool and not np.isin(masks, (0, 1)).all():
             raise ValueError("masks must hold only True (kept) and False (removed).")
-        bits = np.packbits(masks.astype(bool, copy=False), axis=1)
-        self._fill(bits, masks.shape[1], weights, rate, exact, sum_constraint, exchangeable, paired)
+        vars(self)["bits"] = frozen(np.packbits(masks.astype(bool, copy=False), axis=1))
+        n_samples, n_players = masks.shape
+        self._fill(
+            n_samples,
+            n_players,
+            weights,
+            rate,
+            exact,
+            sum_constraint,
+            exchangeable,
+            paired,
+            reweighted,
+        )
 
     @classmethod
     def from_bits(
         cls, bits: Bytes, n_players: int, weights: ArrayLike | None = None, **promises: Any
     ) -> Self:
-        """A design that takes over `bits`, masks packed as by `np.packbits(masks, axis=1)`."""
+        """A design that takes over `bits`, masks packed as by `np.packbits(masks, axis=1)`.
+
+        Examples
+        --------
+        >>> sg.Design.from_bits(np.packbits([[1, 0, 1]], axis=1), 3).masks
+        array([[ True, False,  True]])
+        """
         design = cls.__new__(cls)
-        design._fill(bits, n_players, weights, **promises)
+        vars(design)["bits"] = _checked(bits, n_players, "player")
+        design._fill(len(bits), n_players, weights, **promises)
+        return design
+
+    @classmethod
+    def from_columns(
+        cls, columns: Bytes, n_samples: int, weights: ArrayLike | None = None, **promises: Any
+    ) -> Self:
+        """A design that takes over `columns`, masks packed as by `np.packbits(masks.T, axis=1)`.
+
+        Examples
+        --------
+        >>> sg.Design.from_columns(np.packbits([[1], [0], [1]], axis=1), 1).masks
+        array([[ True, False,  True]])
+        """
+        design = cls.__new__(cls)
+        vars(design)["columns"] = _checked(columns, n_samples, "sample")
+        design._fill(n_samples, len(columns), weights, **promises)
         return design
 
     def _fill(
         self,
-        bits: Bytes,
+        n_samples: int,
         n_players: int,
         weights: ArrayLike | None,
         rate: float | None = None,
@@ -89,11 +131,10 @@ class Design:
         sum_constraint: bool = False,
         exchangeable: bool = False,
         paired: bool = False,
+        reweighted: bool = False,
     ) -> None:
-        if bits.dtype != np.uint8 or bits.shape[1:] != ((n_players + 7) // 8,):
-            raise ValueError(f"{bits.dtype} bits of shape {bits.shape} can't hold {n_players=}.")
-        if n_players % 8 and (bits[:, -1] & (0xFF >> n_players % 8)).any():
-            raise ValueError("The bits after the last player must be zero.")
+        if reweighted and (rate is None or weights is None):
+            raise ValueError("reweighted needs weights, and the rate= that they stand for.")
         if rate is not None:
             check_rate(rate)
         if rate is not None and sum_constraint:
@@ -102,10 +143,10 @@ class Design:
             )
         if weights is not None:
             weights = frozen(np.array(to_numpy(weights), dtype=float))
-            if weights.shape != (len(bits),) or not (np.isfinite(weights) & (weights > 0)).all():
-                raise ValueError(f"weights must be {len(bits)} positive numbers, one per sample.")
+            if weights.shape != (n_samples,) or not (np.isfinite(weights) & (weights > 0)).all():
+                raise ValueError(f"weights must be {n_samples} positive numbers, one per sample.")
         vars(self).update(
-            bits=frozen(np.ascontiguousarray(bits)),
+            n_samples=int(n_samples),
             n_players=int(n_players),
             weights=weights,
             rate=None if rate is None else float(rate),
@@ -113,6 +154,7 @@ class Design:
             sum_constraint=bool(sum_constraint),
             exchangeable=bool(exchangeable),
             paired=bool(paired),
+            reweighted=bool(reweighted),
         )
         if sum_constraint and not np.isin((0, n_players), self.sizes()).all():
             raise ValueError("sum_constraint needs a row with every player on and one with none.")
@@ -125,9 +167,15 @@ class Design:
         everyone = np.packbits(np.ones(self.n_players, bool))
         return np.array_equal(self.bits[::2] ^ everyone, self.bits[1::2])
 
-    @property
-    def n_samples(self) -> int:
-        return len(self.bits)
+    @cached_property
+    def bits(self) -> Bytes:
+        """`np.packbits(masks, axis=1)`."""
+        return frozen(transposed(self.columns, self.n_samples))
+
+    @cached_property
+    def columns(self) -> Bytes:
+        """`np.packbits(masks.T, axis=1)`."""
+        return frozen(transposed(self.bits, self.n_players))
 
     @property
     def masks(self) -> Bools:
@@ -167,26 +215,39 @@ class Sampler(Protocol):
         ...
 
 
-def count_ones(bits: Bytes) -> Ints:
-    """The number of set bits in each row."""
-    counts = np.bitwise_count(bits) if hasattr(np, "bitwise_count") else _ONES_IN_BYTE[bits]
-    return counts.sum(axis=1, dtype=np.uint32).astype(np.int64)
-
-
 def check_rate(rate: float) -> None:
     if not isinstance(rate, int | float | np.floating) or not 0 < rate < 1:
         raise ValueError(f"rate is the share of players removed, between 0 and 1; got {rate!r}.")
 
 
+def _checked(bits: Bytes, count: int, noun: str) -> Bytes:
+    if bits.dtype != np.uint8 or bits.shape[1:] != ((count + 7) // 8,):
+        raise ValueError(f"{bits.dtype} bits of shape {bits.shape} can't hold n_{noun}s={count}.")
+    if count % 8 and (bits[:, -1] & (0xFF >> count % 8)).any():
+        raise ValueError(f"The bits after the last {noun} must be zero.")
+    return frozen(np.ascontiguousarray(bits))
+
+
+def _promises(design: Design) -> dict[str, Any]:
+    return {key: getattr(design, key) for key in _PROMISES}
+
+
 def subset(design: Design, rows: Ints | Bools | slice) -> Design:
     """Some of a sampled design's rows."""
     weights = None if design.weights is None else design.weights[rows]
-    return Design.from_state(design.state() | {"bits": design.bits[rows], "weights": weights})
+    if isinstance(rows, slice) and not (run := range(design.n_samples)[rows]).start % 8:
+        columns = trimmed(design.columns[:, run.start // 8 :], len(run))
+        return Design.from_columns(columns, len(run), weights, **_promises(design))
+    return Design.from_bits(design.bits[rows], design.n_players, weights, **_promises(design))
 
 
 def extended(design: Design, more: Design) -> Design:
-    """The rows of two draws from one sampler."""
-    state = design.state() | {"bits": np.concatenate([design.bits, more.bits])}
+    """The rows of two draws, with the promises of the second."""
+    weights, promises = None, _promises(more)
     if design.weights is not None and more.weights is not None:
-        state["weights"] = np.concatenate([design.weights, more.weights])
-    return Design.from_state(state)
+        weights = np.concatenate([design.weights, more.weights])
+    if design.n_samples % 8:
+        bits = np.concatenate([design.bits, more.bits])
+        return Design.from_bits(bits, design.n_players, weights, **promises)
+    columns = np.hstack([design.columns, more.columns])
+    return Design.from_columns(columns, design.n_samples + more.n_samples, weights, **promises)

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from surrograph._arrays import Bools, Ints
-from surrograph._samplers.design import Bytes
+from surrograph._arrays import Bools, Bytes, Ints
 
 _WORDS = 1 << 15
 

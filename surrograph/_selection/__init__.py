@@ -1,15 +1,19 @@
-"""From effects to subgraphs: by the ranking alone, or searched for and confirmed on the model."""
+"""From effects to subgraphs: by the fit alone, or searched for and confirmed on the model."""
 
-from surrograph._selection.counterfactual import Counterfactual, counterfactual
+from surrograph._selection.counterfactual import Flipped, counterfactual
+from surrograph._selection.probe import probing
+from surrograph._selection.ranking import Ranking
 from surrograph._selection.reestimate import reestimate
-from surrograph._selection.rule import Subgraph, subgraph
-from surrograph._selection.select import Selection, select
+from surrograph._selection.rule import Chosen, subgraph
+from surrograph._selection.select import Selected, select
 
 __all__ = [
-    "Counterfactual",
-    "Selection",
-    "Subgraph",
+    "Chosen",
+    "Flipped",
+    "Ranking",
+    "Selected",
     "counterfactual",
+    "probing",
     "reestimate",
     "select",
     "subgraph",

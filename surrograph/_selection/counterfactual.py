@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 
 from surrograph._arrays import Floats, Ints
-from surrograph._explanation import Explanation
 from surrograph._graph import Mask
-from surrograph._options import _number, whole_number
-from surrograph._predictors import Oracle
+from surrograph._options import real_number, whole_number
 from surrograph._selection.probe import Probe
 from surrograph._selection.ranking import Ranking
 from surrograph._selection.rule import listing
@@ -19,11 +17,8 @@ from surrograph._selection.smallest import smallest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Counterfactual:
-    """Deletions that change the prediction on the plain model. Immutable.
-
-    If none were found, `flipped` is False and nothing is removed.
-    """
+class Flipped:
+    """Deletions that change the prediction on the plain model."""
 
     flipped: bool
     exhaustive: bool
@@ -55,8 +50,8 @@ class Counterfactual:
         return self.flipped
 
     def __repr__(self) -> str:
-        exp, size = self._ranking.exp, len(self._places)
-        head = f"Counterfactual for {exp._provenance.task.label}: "
+        result, size = self._ranking.result, len(self._places)
+        head = f"Counterfactual for {result.task.label}: "
         if not self.flipped:
             scope = "every set" if self.exhaustive else f"{self.n_calls:,} sets"
             return f"{head}none found, after trying {scope} of up to {self._most:,} edges"
@@ -71,24 +66,22 @@ class Counterfactual:
 
 
 def counterfactual(
-    oracle: Oracle,
-    exp: Explanation,
+    probe: Probe,
     *,
     to: int | None = None,
     value: float | None = None,
     max_edges: int = 100,
     budget: int | None = None,
-) -> Counterfactual:
+) -> Flipped:
     """Deletions that change the class, make it `to`, or take the output to `value` or past it."""
-    ranking = Ranking(exp)
-    probe, most = Probe(oracle, ranking), whole_number("max_edges", max_edges, 1)
+    ranking, most = probe.ranking, whole_number("max_edges", max_edges, 1)
     readout, budget = probe.readout, budget_for(ranking, budget)
     if to is not None and value is not None:
         raise ValueError("Give a class with to= or an output with value=, not both.")
     loss = _class_loss(probe, to) if value is None else _value_loss(probe, value)
     plain_scale = readout.scale == "probability" or not readout.classifier
 
-    def work() -> Counterfactual:
+    def work() -> Flipped:
         search = Search(ranking, Goal(lambda sets: probe.ask(sets, only=False), loss, 0), budget)
         size, proved = smallest(search, most)
         places, raw = np.empty(0, dtype=np.int64), probe.intact
@@ -100,7 +93,7 @@ def counterfactual(
                 fewer = np.array([np.delete(places, i) for i in range(len(places))])
                 probe.require((loss(probe.confirm(fewer, only=False)) > 0).all())
         before, after = readout.values(np.concatenate([probe.intact, raw]))[:, 0].tolist()
-        return Counterfactual(
+        return Flipped(
             flipped=size is not None,
             exhaustive=proved,
             prediction=before,
@@ -149,7 +142,7 @@ def _class_loss(probe: Probe, to: int | None) -> Callable[[Floats], Floats]:
 
 def _value_loss(probe: Probe, value: float) -> Callable[[Floats], Floats]:
     readout = probe.readout
-    value = _number("value", value, np.isfinite, "a finite number")
+    value = real_number("value", value, np.isfinite, "a finite number")
     if readout.scale == "probability" and not 0 <= value <= 1:
         raise ValueError(f"value={value:g} is no probability, which is this result's scale.")
     side = np.sign(readout.values(probe.intact)[0, 0] - value)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from surrograph._arrays import Bools, Floats
-from surrograph._explanation import Explanation, Samples
-from surrograph._explanation.analysis import Analysis
+from surrograph._results import Evidence, Masks, Readout, Result
+from surrograph._results.analysis import Analysis
 from surrograph._samplers.design import subset
 from surrograph._selection.ranking import Ranking
 
@@ -23,8 +23,8 @@ def cross_validated_size(ranking: Ranking, connected: bool) -> int:
     """
     if not len(ranking.live):
         return 0
-    samples = ranking.exp.samples
-    design, n = samples.design, len(samples)
+    whole = _on_effect_samples(ranking.result)
+    ranking, design, n = Ranking(whole), whole.evidence.masks.design, whole.n_samples
     weights = np.ones(n) if design.weights is None else design.weights
     usable = np.ones(n, dtype=bool)
     if design.sum_constraint and design.n_players > 1:
@@ -33,17 +33,15 @@ def cross_validated_size(ranking: Ranking, connected: bool) -> int:
 
     losses = np.zeros((n, most + 1))
     if design.exact:
-        losses[usable] = _losses(ranking, samples, weights, usable, usable, most, connected)
+        losses[usable] = _losses(ranking, whole, weights, usable, usable, most, connected)
     elif n < 4 * _FOLDS:
         raise ValueError(f"k='cv' needs at least {4 * _FOLDS} samples; this result has {n}.")
     else:
         folds = np.arange(n) // 2 % _FOLDS  # paired samples stay together
         for fold in range(_FOLDS):
             test = usable & (folds == fold)
-            refitted = _ranking_from(ranking.exp, ~test)
-            losses[test] = _losses(
-                refitted, samples, weights, usable & ~test, test, most, connected
-            )
+            refitted = _ranking_from(whole, ~test)
+            losses[test] = _losses(refitted, whole, weights, usable & ~test, test, most, connected)
 
     share = weights * usable / weights[usable].sum()
     error = share @ losses
@@ -52,18 +50,29 @@ def cross_validated_size(ranking: Ranking, connected: bool) -> int:
     return int(np.argmax(error <= error[best] + spread + 1e-9 * error[0]))
 
 
-def _ranking_from(exp: Explanation, rows: Bools) -> Ranking:
-    samples = exp.samples
-    part = replace(
-        samples, design=subset(samples.design, rows), raw_outputs=samples.raw_outputs[rows]
-    )
-    analysis = Analysis(part, exp._analysis.settings, exp._provenance.prediction)
-    return Ranking(replace(exp, _analysis=analysis))
+def _on_effect_samples(result: Result) -> Result:
+    """A result of one model and one design, which is ranked as the subgraph's edges are taken."""
+    analysis, problem, settings = result.analysis, result.problem, result.settings
+    if result.evidence.masks.strata is None and not analysis.members:
+        return result
+    design, rows = analysis.part
+    readout = Readout("values", "raw", 0, problem.readout.eps)
+    problem = replace(problem, readout=readout, prediction=analysis.ends[0])
+    evidence = Evidence(Masks(design), analysis.explained(rows)[0], analysis.ends[1])
+    if settings.rank_by != "support":
+        settings = replace(settings, rank_by="magnitude")
+    return Result(Analysis(problem, evidence, settings), result.run)
+
+
+def _ranking_from(result: Result, rows: Bools) -> Ranking:
+    masks, raw = Masks(subset(result.evidence.masks.design, rows)), result.evidence.raw[rows]
+    evidence = replace(result.evidence, masks=masks, raw=raw)
+    return Ranking(Result(Analysis(result.problem, evidence, result.settings), result.run))
 
 
 def _losses(
     ranking: Ranking,
-    samples: Samples,
+    whole: Result,
     weights: Floats,
     train: Bools,
     test: Bools,
@@ -73,12 +82,13 @@ def _losses(
     """Squared errors on `test` (samples by sizes) of least squares on the leading edges."""
     places = ranking.grown(most) if connected else np.arange(most)
     # One term per edge, as in the ranking: directions whose effects cancel are no reason to grow.
-    edges = ranking.exp._analysis.contrasts("edges")[ranking.rows[places]]
+    edges = ranking.result.analysis.contrasts("edges")[ranking.rows[places]]
     used = np.unique(edges.indices)
-    on = (samples.design.bits[:, used // 8] >> (7 - used % 8).astype(np.uint8)) & 1
+    on = (whole.evidence.masks.design.bits[:, used // 8] >> (7 - used % 8).astype(np.uint8)) & 1
     x = on @ edges[:, used].T
     share = weights[train] / weights[train].sum()
-    x, y = x - share @ x[train], samples.outputs - share @ samples.outputs[train]
+    y = whole.analysis.explained()[0][:, 0]
+    x, y = x - share @ x[train], y - share @ y[train]
 
     # With orthonormal columns, every nested fit is a partial sum of one fit.
     gram = (x[train].T * share) @ x[train] + 1e-12 * np.eye(len(places))

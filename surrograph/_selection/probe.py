@@ -2,14 +2,16 @@
 
 import copy
 import warnings
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
 
 from surrograph._arrays import Bools, Floats, Ints
+from surrograph._engine import Engine, Oracle
 from surrograph._errors import SurrographWarning
-from surrograph._predictors import Oracle
+from surrograph._results.readout import consensus
 from surrograph._selection.ranking import Ranking
 
 _Answer = TypeVar("_Answer")
@@ -23,24 +25,25 @@ class _Disagreement(Exception):
 class Probe:
     """Keeps or deletes sets of edges, given as equally long rows of places, and asks the model."""
 
-    def __init__(self, oracle: Oracle, ranking: Ranking) -> None:
+    def __init__(self, oracles: Sequence[Oracle], ranking: Ranking) -> None:
         if len(ranking.players.absent):
             raise ValueError(
                 "This result was re-estimated on a subgraph alone. Pass the original result."
             )
-        self.ranking, self.readout = ranking, ranking.exp._readout
-        self.intact: Floats = oracle.prediction[None]
+        self.ranking, self.readout = ranking, ranking.result.readout
+        self.intact: Floats = _joined(oracles, [o.problem.prediction[None] for o in oracles])
         self.value = float(self.values(self.intact)[0])
         self.label = int(self.readout.labels(self.intact)[0]) if self.readout.classifier else None
         self.calls = 0
-        self._oracle, self._plain = oracle, copy.copy(oracle)
-        self._plain.use_plain_model()
+        self._oracles, self._plain = oracles, [copy.copy(oracle) for oracle in oracles]
+        for oracle in self._plain:
+            oracle.use_plain_model()
 
     def ask(self, sets: Ints, *, only: bool) -> Floats:
         """Raw outputs with `only` each set's edges, or with all but them."""
         step = max(1, _MASK_BYTES // max(1, len(self.ranking)))
         parts = [
-            self._predict(self._oracle, self.ranking.keep(sets[at : at + step], only=only))
+            self._predict(self._oracles, self.ranking.keep(sets[at : at + step], only=only))
             for at in range(0, len(sets), step)
         ]
         return np.concatenate([self.intact[:0], *parts])
@@ -48,7 +51,7 @@ class Probe:
     def confirm(self, sets: Ints, *, only: bool) -> Floats:
         """`ask`, answered by the plain model on the whole graph. Call it within `checked`."""
         truth = self._predict(self._plain, self.ranking.keep(sets, only=only))
-        if self._oracle.path != self._plain.path and len(sets):
+        if self._doubtful and len(sets):
             size = max(np.abs(truth).max(), np.abs(self.intact).max())
             gap = np.abs(self.ask(sets, only=only) - truth).max()
             self.require(gap <= max(1e-4, 20 * self.readout.eps) * size, warn=True)
@@ -56,13 +59,13 @@ class Probe:
 
     def require(self, agreement: bool | np.bool_, *, warn: bool = False) -> None:
         """Start again on the plain model if it does not bear out what the shortcut said."""
-        if agreement or self._oracle.path == self._plain.path:
+        if agreement or not self._doubtful:
             return
         if warn:
             warnings.warn(
-                f"The {self._oracle.path} path disagreed with the plain model on a subgraph for "
-                f"{self._oracle.task.label}, so the plain model was used. To check the effects "
-                "too, explain again with shortcuts=False.",
+                f"The {self._oracles[0].path} path disagreed with the plain model on a subgraph "
+                f"for {self._oracles[0].task.label}, so the plain model was used. To check the "
+                "effects too, explain again with shortcuts=False.",
                 SurrographWarning,
                 stacklevel=2,
             )
@@ -72,7 +75,7 @@ class Probe:
         try:
             return work()
         except _Disagreement:
-            self._oracle = self._plain
+            self._oracles = self._plain
             return work()
 
     def values(self, raw: Floats) -> Floats:
@@ -94,6 +97,24 @@ class Probe:
             return f"output {output}" if several else "output"
         return f"probability of class {output}" if several else "probability"
 
-    def _predict(self, oracle: Oracle, keep: Bools) -> Floats:
+    @property
+    def _doubtful(self) -> bool:
+        """Whether a shortcut answers, for models that give the same answer twice."""
+        shortcut = not all(oracle.is_plain for oracle in self._oracles)
+        return shortcut and not any(oracle.random for oracle in self._oracles)
+
+    def _predict(self, oracles: Sequence[Oracle], keep: Bools) -> Floats:
         self.calls += len(keep)
-        return oracle.predict(self.ranking.players.keep_rows(keep))
+        graphs = self.ranking.players.keep_rows(keep)
+        return _joined(oracles, [oracle.predict(graphs) for oracle in oracles])
+
+
+@contextmanager
+def probing(engine: Engine, ranking: Ranking, graph: Any) -> Iterator[Probe]:
+    with engine.oracles(ranking.result, graph) as oracles:
+        yield Probe(oracles, ranking)
+
+
+def _joined(oracles: Sequence[Oracle], raws: Sequence[Floats]) -> Floats:
+    """Several models answer as an ensemble."""
+    return raws[0] if len(raws) == 1 else consensus([o.problem.readout for o in oracles], raws)

@@ -8,46 +8,68 @@ import numpy as np
 import pandas as pd
 
 from surrograph._arrays import Bools, Floats, Ints
-from surrograph._explanation import Explanation
-from surrograph._explanation.naming import edge_positions
 from surrograph._graph import Mask
 from surrograph._players import HELD, ZERO
+from surrograph._results import Result
+from surrograph._results.naming import edge_positions
+
+# Farther edges act only through those at the target, so they do less for a small subgraph.
+_AT_TARGET = 4
 
 
 class Ranking:
     """Edges are known by their place: the position of their row in `exp.edges`."""
 
-    def __init__(self, exp: Explanation) -> None:
-        if not isinstance(exp, Explanation):
-            raise TypeError(f"Expected an Explanation; got {type(exp).__name__}.")
-        if "edges" not in exp._provenance.remove:
+    def __init__(self, result: Result) -> None:
+        if "edges" not in result.problem.remove:
             raise ValueError(
                 "This result has no effects for edges. Explain again with 'edges' in remove=."
             )
-        self.exp, self.all_outputs = exp.for_output(), exp.output == "all"
-        self.players = self.exp._analysis.players
-        self.rows: Ints = self.exp._analysis.order("edges")
-        self.importance: Floats = self.exp._analysis.importance("edges")[self.rows]
+        self.result, self.all_outputs = result.for_output(), result.readout.output == "all"
+        self.players = self.result.players
+        self.rows: Ints = self.result.analysis.order("edges")
+        self.importance: Floats = self.result.analysis.importance("edges")[self.rows]
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def statistic(self, name: str) -> Floats:
-        return self.exp._analysis.statistics("edges")[name][self.rows, 0]
+        return self.result.analysis.statistics("edges")[name][self.rows, 0]
 
     @cached_property
     def live(self) -> Ints:
         """The places of the edges that may move the output."""
         return np.flatnonzero(self.mean_of(self.players.edge_switch != ZERO))
 
+    @cached_property
+    def by_size(self) -> Ints:
+        """All places, the largest effect first. Under a named ranking, in its order."""
+        if self.result.settings.rank_by != "dependence":
+            return np.arange(len(self))
+        return np.argsort(-np.abs(self.statistic("score")), kind="stable")
+
+    @cached_property
+    def by_fit(self) -> Ints:
+        """All places, from the edge that should do most to reproduce the prediction."""
+        result, whole = self.result, self.result.problem.prediction[None]
+        if result.settings.rank_by != "dependence" or not result.readout.classifier:
+            return self.by_size
+        label = int(result.readout.labels(whole)[0])
+        if result.readout.exclusive(whole):
+            support = result.for_output(label).analysis.statistics("edges")["coef"][self.rows, 0]
+        else:
+            support = self.statistic("coef") * (1 if label else -1)
+        direct = np.isin(self._ends, self._anchors).any(axis=0)
+        return np.argsort(-support * np.where(direct, _AT_TARGET, 1), kind="stable")
+
     def mean_of(self, values: Floats | Bools) -> Floats:
         """Each edge's mean over its directions, from a value for each of `players.edge_id`."""
         playing = self.players.edge_row != HELD
         totals = np.bincount(self.players.edge_row[playing], values[playing], len(self))
-        return (totals / self.exp._analysis.directions)[self.rows]
+        return (totals / self.result.analysis.directions)[self.rows]
 
     def table(self, places: Ints) -> pd.DataFrame:
-        return self.exp.edges.iloc[places].reset_index(drop=True)
+        return self.result.table("edges").iloc[places].reset_index(drop=True)
 
     def keep(self, sets: Ints, *, only: bool) -> Bools:
         """Masks over the players' rows that keep `only` each set of places, or all but it."""
@@ -68,12 +90,12 @@ class Ranking:
         return np.flatnonzero(near)
 
     def grown(self, k: int, among: Ints | None = None) -> Ints:
-        """Up to `k` edges, each the most important that touches the target or an earlier one.
+        """Up to `k` edges, each the first of `among` that touches the target or an earlier one.
 
-        A graph-level result has no target, so it grows from its most important edge.
+        A graph-level result has no target, so it grows from the very first.
         """
-        places = np.arange(len(self)) if among is None else np.sort(among)
-        ends = dict(zip(places.tolist(), self._ends[:, places].T.tolist(), strict=True))
+        places = np.arange(len(self)) if among is None else among
+        ends = dict(enumerate(self._ends[:, places].T.tolist()))
         waiting = defaultdict(list)
         for place, pair in ends.items():
             for node in pair:
@@ -90,7 +112,7 @@ class Ranking:
             nodes = ends.pop(place := heapq.heappop(heap), [])
             if nodes:
                 chosen.append(place)
-        return np.array(chosen, dtype=np.int64)
+        return places[np.array(chosen, dtype=np.int64)]
 
     def linked(self, k: int, among: Ints) -> Ints:
         """Up to `k` edges: each leading one that fits, after a shortest path from the target."""
@@ -136,4 +158,4 @@ class Ranking:
 
     @cached_property
     def _anchors(self) -> Ints:
-        return np.searchsorted(self.players.node_id, self.exp._provenance.task.anchors)
+        return np.searchsorted(self.players.node_id, self.result.task.anchors)

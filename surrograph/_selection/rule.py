@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surrograph._arrays import Ints
+from surrograph._arrays import Ints, locate
 from surrograph._errors import unknown
-from surrograph._explanation import Explanation
 from surrograph._graph import Mask
 from surrograph._options import whole_number
+from surrograph._results import Result
 from surrograph._selection.cross_validation import cross_validated_size
 from surrograph._selection.ranking import Ranking
 
@@ -18,8 +18,8 @@ _NAMES_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Subgraph:
-    """Some of a result's edges. Immutable: tables and masks are fresh copies."""
+class Chosen:
+    """Some of a result's edges."""
 
     _ranking: Ranking
     _places: Ints
@@ -36,35 +36,55 @@ class Subgraph:
 
     @property
     def k(self) -> int:
+        """The number of edges."""
         return len(self._places)
 
+    def _places_in(self, ranking: Ranking) -> Ints:
+        own, players = self._ranking, ranking.players
+        ids = own.players.edge_id[np.isin(own.players.edge_row, own.rows[self._places])]
+        places = np.flatnonzero(ranking.mean_of(locate(np.sort(ids), players.edge_id) >= 0))
+        task, other = own.result.task, ranking.result.task
+        same = own.players.schema == players.schema and task.label == other.label
+        if not same or len(places) != self.k:
+            raise ValueError(f"This subgraph is from another result, for {task.label}.")
+        return places
+
     def __repr__(self) -> str:
-        label = self._ranking.exp._provenance.task.label
+        label = self._ranking.result.task.label
         size = f"{self.k:,} of {len(self._ranking):,} edges"
         return f"{type(self).__name__} for {label}: {size}{listing(self._ranking, self._places)}"
 
 
+def places_of(subgraph: Chosen, ranking: Ranking) -> Ints:
+    """A subgraph's edges as places in a ranking, which may be of another result for its target."""
+    if not isinstance(subgraph, Chosen):
+        raise TypeError(
+            "Expected a Subgraph, from exp.subgraph() or explainer.select(); got "
+            f"{type(subgraph).__name__}."
+        )
+    return subgraph._places_in(ranking)  # noqa: SLF001
+
+
 def listing(ranking: Ranking, places: Ints) -> str:
     """The first few edges in words, on a line of their own."""
-    names = ranking.exp._names("edges")
+    names = ranking.result.names("edges")
     shown = [names[place] for place in places[:_NAMES_SHOWN]]
     if len(places) > _NAMES_SHOWN:
         shown.append(f"and {len(places) - _NAMES_SHOWN:,} more")
     return "\n  " + ", ".join(shown) if shown else ""
 
 
-def subgraph(exp: Explanation, k: Any = None, *, connected: bool = False) -> Subgraph:
+def subgraph(result: Result, k: Any = None, *, connected: bool = False) -> Chosen:
     """The `k` leading edges; for "cv" or None, as many as help the surrogate; or "significant"."""
-    ranking = Ranking(exp)
-    among = np.arange(len(ranking))
+    ranking = Ranking(result)
+    among = ranking.by_fit
     if k is None or isinstance(k, str):
         if k not in (None, "cv", "significant"):
             raise unknown("rule for k", k, ["cv", "significant"])
-        if k == "significant":
-            among = _significant(ranking)
+        among = _significant(ranking) if k == "significant" else ranking.by_size
         k = len(among) if k == "significant" else cross_validated_size(ranking, connected)
     k = whole_number("k", k, 0)
-    return Subgraph(ranking, np.sort(ranking.grown(k, among)) if connected else among[:k])
+    return Chosen(ranking, np.sort(ranking.grown(k, among) if connected else among[:k]))
 
 
 def _significant(ranking: Ranking) -> Ints:
@@ -74,4 +94,4 @@ def _significant(ranking: Ranking) -> Ints:
             "This result's surrogate gives no p-values. Pass a number or k='cv', or use "
             "refit(surrogate='auto')."
         )
-    return np.flatnonzero(qvalues <= 1 - ranking.exp._analysis.settings.confidence)
+    return np.flatnonzero(qvalues <= 1 - ranking.result.settings.confidence)

@@ -90,8 +90,13 @@ class Search:
         return next((k for k in sorted(self._tried) if k <= most and self.reached(k)), None)
 
     def orders(self, k: int) -> Iterator[Ints]:
-        """The first `k` edges of each order that needs no model, the ranking first."""
-        if not self.connected:
+        """The first `k` edges of each order that needs no model, that of `subgraph` first."""
+        by_fit = locate(self.places, self.ranking.by_fit)
+        by_fit = by_fit[by_fit >= 0]
+        if self.connected:
+            yield np.searchsorted(self.places, self.ranking.grown(k, self.places[by_fit]))
+        else:
+            yield by_fit[:k]
             yield np.arange(k)
             coef = self.ranking.statistic("coef")[self.places]
             yield np.argsort(-coef, kind="stable")[:k]

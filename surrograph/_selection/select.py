@@ -8,12 +8,9 @@ import numpy as np
 
 from surrograph._arrays import Floats, Ints
 from surrograph._errors import unknown
-from surrograph._explanation import Explanation
-from surrograph._options import _number, whole_number
-from surrograph._predictors import Oracle
+from surrograph._options import real_number, whole_number
 from surrograph._selection.probe import Probe
-from surrograph._selection.ranking import Ranking
-from surrograph._selection.rule import Subgraph
+from surrograph._selection.rule import Chosen
 from surrograph._selection.search import Goal, Search, budget_for
 from surrograph._selection.smallest import smallest
 
@@ -22,11 +19,8 @@ _TOLERANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection(Subgraph):
-    """A subgraph with what the plain model gives for it.
-
-    Outputs are the explained class's probability or, for a regression, the explained value.
-    """
+class Selected(Chosen):
+    """Chosen edges, with what the plain model gives for them."""
 
     goal: str
     prediction: float
@@ -58,11 +52,7 @@ class Selection(Subgraph):
         )
 
 
-def select(oracle: Oracle, exp: Explanation, k: Any = None, **options: Any) -> Selection:
-    return select_with(Probe(oracle, Ranking(exp)), k, **options)
-
-
-def select_with(
+def select(
     probe: Probe,
     k: Any = None,
     *,
@@ -70,7 +60,7 @@ def select_with(
     tolerance: float | None = None,
     connected: bool = False,
     budget: int | None = None,
-) -> Selection:
+) -> Selected:
     """`k` edges for the `goal`; with no `k`, the fewest that are sufficient within `tolerance`."""
     if goal not in GOALS:
         raise unknown("goal", goal, GOALS)
@@ -84,10 +74,12 @@ def select_with(
     budget = budget_for(ranking, budget)
     if tolerance is None:
         tolerance = _TOLERANCE * unit
-    tolerance = _number("tolerance", tolerance, lambda v: 0 <= v < np.inf, "a number, 0 or more")
+    tolerance = real_number(
+        "tolerance", tolerance, lambda v: 0 <= v < np.inf, "a number, 0 or more"
+    )
     noise = 8 * probe.readout.eps * max(unit, abs(probe.value))
 
-    def work() -> Selection:
+    def work() -> Selected:
         search = Search(ranking, _goal(probe, goal, max(tolerance, noise)), budget, connected)
         places = _fewest(search) if k is None else _of_size(search, k, max(tolerance / 10, noise))
         if k is not None and k < search.n and goal == "sufficient":
@@ -98,7 +90,7 @@ def select_with(
         kept, deleted = probe.values(np.concatenate(outputs)).tolist()
         if k is None:
             probe.require(abs(kept - probe.value) <= tolerance + 2 * noise or connected)
-        return Selection(
+        return Selected(
             ranking, places, goal, probe.value, kept, deleted, probe.calls, probe.quantity
         )
 
@@ -122,7 +114,7 @@ def _unit(probe: Probe) -> float:
     """What a tolerance is a share of: 1 for a probability, or how far the edges move a value."""
     if probe.readout.classifier:
         return 1.0
-    return float(probe.change(probe.ranking.exp.samples.raw_outputs).max(initial=0))
+    return float(probe.change(probe.ranking.result.evidence.raw).max(initial=0))
 
 
 def _goal(probe: Probe, name: str, tolerance: float) -> Goal:

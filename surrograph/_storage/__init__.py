@@ -1,6 +1,5 @@
 """Saved results. docs/saving.md describes the format."""
 
-from surrograph._storage.archive import replacing
 from surrograph._storage.record import load, save
 
-__all__ = ["load", "replacing", "save"]
+__all__ = ["load", "save"]

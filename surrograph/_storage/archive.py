@@ -1,39 +1,22 @@
 """The container: a ZIP of one JSON record and its arrays, with nothing in it that can run."""
 
+import io
 import json
 import os
-import uuid
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
 
-FORMAT, VERSION = "surrograph-explanation", 1
+from surrograph._files import replacing
+
+FORMAT, VERSION = "surrograph-explanation", 2
 _RECORD = "record.json"
 
 
 class NewerFileError(ValueError):
     """The file is sound, but from a later release."""
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is complete."""
-    path = Path(path)
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: there is no folder {path.parent}.")
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write(path: str | os.PathLike[str], record: Mapping[str, Any]) -> None:
@@ -73,7 +56,8 @@ def read(file: IO[bytes]) -> dict[str, Any]:
         def decode(value: dict[str, Any]) -> Any:
             if "$array" not in value:
                 return value
-            with archive.open(value["$array"]) as member:
-                return np.lib.format.read_array(member, allow_pickle=False)
+            # Read whole, a member is held to its checksum.
+            member = io.BytesIO(archive.read(value["$array"]))
+            return np.lib.format.read_array(member, allow_pickle=False)
 
         return json.loads(text, object_hook=decode)

@@ -1,107 +1,157 @@
-"""An Explanation as a record of plain values, and back.
+"""A result as a record of plain values, and back.
 
 Fields are listed by name, so that a change to a class cannot change the format unnoticed.
 """
 
 import os
-import zipfile
-import zlib
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from surrograph._explanation import Explanation, Samples
-from surrograph._explanation.analysis import Analysis, Fit, Settings
-from surrograph._explanation.decomposition import Terms
-from surrograph._explanation.provenance import Provenance
+import numpy as np
+
 from surrograph._graph import Schema
 from surrograph._players import Players, Task
-from surrograph._predictors import Readout
+from surrograph._results import (
+    Analysis,
+    Evidence,
+    Masks,
+    Pooled,
+    Problem,
+    Readout,
+    Result,
+    Run,
+    Settings,
+    Terms,
+)
+from surrograph._results.analysis import Fit
 from surrograph._samplers import Design
+from surrograph._samplers.mixture import Stratum
 from surrograph._storage import archive
+from surrograph._storage.migrations import migrated
 from surrograph._surrogates import SURROGATES
 
 _FIELDS = {
-    "run": "prediction baseline seed remove hops sampler path notes warnings",
+    "problem": "task_type remove hops seed",
     "task": "level anchors target label edge_type",
     "schema": "node_counts edge_counts node_types edge_types",
     "players": "n node_id node_switch node_names node_labels edge_id edge_ends edge_switch "
     "edge_row edge_group group_names feature_switch feature_names absent",
-    "readout": "returns scale output eps",
     "settings": "rank_by confidence correction min_effect",
     "fit": "method r2 exact pairs notes warnings",
+    "run": "sampler path notes warnings model",
+    "readout": "returns scale output eps",
     "terms": "intercept names effects",
+    "stratum": "role n_samples rates",
 }
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, TypeError, ValueError)
 
 
-def save(exp: Explanation, path: str | os.PathLike[str]) -> None:
-    made, analysis = exp._provenance, exp._analysis
+def save(result: Result, path: str | os.PathLike[str]) -> None:
+    analysis, players, masks = result.analysis, result.players, result.evidence.masks
     parts = {
-        "run": made,
-        "task": made.task,
-        "schema": analysis.players.schema,
-        "players": analysis.players,
-        "readout": exp._readout,
-        "settings": analysis.settings,
+        "problem": result.problem,
+        "task": result.task,
+        "schema": players.schema,
+        "players": players,
+        "settings": result.settings,
         "fit": analysis.fit,
-        "terms": made.terms,
+        "run": result.run,
     }
-    record: dict[str, Any] = {
-        key: None if part is None else {name: getattr(part, name) for name in _FIELDS[key].split()}
-        for key, part in parts.items()
-    }
-    surrogate: Any = analysis.settings.surrogate
+    record: dict[str, Any] = {key: _fields(key, part) for key, part in parts.items()}
+    surrogate: Any = result.settings.surrogate
     built_in = next((name for name, kind in SURROGATES.items() if type(surrogate) is kind), None)
+    models = zip(analysis.members or [analysis], result.run.members or [result.run], strict=True)
     record |= {
-        "options": dict(made.options),
-        "context": dict(made.context),
+        "request": {name: _listed(value) for name, value in result.problem.request.items()},
+        "options": dict(result.run.options),
+        "context": dict(result.problem.context),
+        "node_tags": {name: tags.tolist() for name, tags in players.node_tags.items()},
+        "edge_tags": {name: tags.tolist() for name, tags in players.edge_tags.items()},
         "surrogate": built_in and {"name": built_in, "settings": asdict(surrogate)},
-        "design": exp.samples.design.state(),
-        "raw_outputs": exp.samples.raw_outputs,
-        "tables": {table: analysis.statistics(table) for table in exp._tables},
+        "design": masks.design.state(),
+        "strata": masks.strata and [_fields("stratum", stratum) for stratum in masks.strata],
+        "models": [
+            {
+                "run": _fields("run", run),
+                "readout": _fields("readout", own.problem.readout),
+                "terms": own.problem.terms and _fields("terms", own.problem.terms),
+                "prediction": own.problem.prediction,
+                "baseline": own.evidence.baseline,
+                "raw_outputs": own.evidence.raw,
+            }
+            for own, run in models
+        ],
+        "tables": {table: analysis.statistics(table) for table in analysis.tables},
     }
     archive.write(path, record)
 
 
-def load(path: str | os.PathLike[str]) -> Explanation:
-    """Read what `Explanation.save` wrote. Needs no model, and runs no code from the file."""
+def load(path: str | os.PathLike[str]) -> Result:
     with open(path, "rb") as file:
         try:
-            return _explanation(archive.read(file))
+            return _result(migrated(archive.read(file)))
         except archive.NewerFileError as error:
             raise ValueError(f"Cannot load {os.fspath(path)}: {error}") from None
-        except _DAMAGE as error:
+        except Exception as error:  # One flipped bit can make a reader of ZIP files raise anything.
             raise ValueError(
                 f"Cannot load {os.fspath(path)}: it is truncated or damaged, or is not a saved "
                 f"surrograph result ({type(error).__name__}: {error}). Restore it or save it again."
             ) from error
 
 
-def _explanation(record: Mapping[str, Any]) -> Explanation:
-    def part(key: str) -> dict[str, Any]:
-        return {name: _tuples(record[key][name]) for name in _FIELDS[key].split()}
+def _result(record: Mapping[str, Any]) -> Result:
+    tags: dict[str, Any] = {
+        key: {name: np.array(values) for name, values in record[key].items()}
+        for key in ("node_tags", "edge_tags")
+    }
+    players = Players(Schema(**_part("schema", record)), **_part("players", record), **tags)
+    strata = record["strata"]
+    strata = None if strata is None else tuple(Stratum(**stratum) for stratum in strata)
+    masks, spec = Masks(Design.from_state(record["design"]), strata), record["surrogate"]
+    surrogate = spec and SURROGATES[spec["name"]](**_values(spec["settings"]))
+    settings, members, runs = Settings(surrogate, **_part("settings", record)), [], []
+    for model in record["models"]:
+        problem = Problem(
+            **_part("problem", record),
+            task=Task(**_part("task", record)),
+            request=_values(record["request"]),
+            players=players,
+            readout=Readout(**_part("readout", model)),
+            prediction=model["prediction"],
+            context=record["context"],
+            terms=model["terms"] and Terms(**_part("terms", model)),
+        )
+        raw, design = model["raw_outputs"], masks.design
+        if design.n_players != players.n or raw.shape != (
+            design.n_samples,
+            len(model["prediction"]),
+        ):
+            raise ValueError("its samples do not match its players")
+        members.append(Analysis(problem, Evidence(masks, raw, model["baseline"]), settings))
+        runs.append(Run(record["options"], **_part("run", model)))
+    analysis = Pooled(members) if len(members) > 1 else members[0]
+    analysis.fit, analysis.known = Fit(**_part("fit", record)), record["tables"]
+    run = Run(record["options"], **_part("run", record))
+    return Result(analysis, replace(run, members=tuple(runs)) if analysis.members else run)
 
-    provenance = Provenance(
-        **part("run"),
-        task=Task(**part("task")),
-        options=record["options"],
-        context=record["context"],
-        terms=record["terms"] and Terms(**part("terms")),
-        source=None,
-    )
-    players = Players(schema=Schema(**part("schema")), **part("players"))
-    design, raw = Design.from_state(record["design"]), record["raw_outputs"]
-    if design.n_players != players.n or raw.shape != (design.n_samples, len(provenance.prediction)):
-        raise ValueError("its samples do not match its players")
-    samples = Samples(design, raw, players, Readout(**part("readout")))
-    spec = record["surrogate"]
-    surrogate = spec and SURROGATES[spec["name"]](
-        **{k: _tuples(v) for k, v in spec["settings"].items()}
-    )
-    known = Fit(**part("fit")), record["tables"]
-    settings = Settings(surrogate, **part("settings"))
-    return Explanation(provenance, Analysis(samples, settings, provenance.prediction, known))
+
+def _fields(key: str, part: Any) -> dict[str, Any]:
+    return {name: getattr(part, name) for name in _FIELDS[key].split()}
+
+
+def _part(key: str, record: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _tuples(record[key][name]) for name in _FIELDS[key].split()}
+
+
+def _values(mapping: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _tuples(value) for name, value in mapping.items()}
+
+
+def _listed(value: Any) -> Any:
+    """With tensors and arrays as lists, which is how a target can be named without them."""
+    if isinstance(value, list | tuple):
+        return [_listed(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _tuples(value: Any) -> Any:

@@ -1,13 +1,16 @@
 """The default surrogate."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from surrograph._arrays import Floats
+from surrograph._backend import NUMPY, Backend
 from surrograph._samplers import Design
 from surrograph._surrogates.debias import can_debias, check_rows
 from surrograph._surrogates.estimates import Estimates
-from surrograph._surrogates.ols import Singular, check_size, least_squares
+from surrograph._surrogates.normal_equations import solve
+from surrograph._surrogates.ols import Singular, check_size, estimates_from, least_squares
 from surrograph._surrogates.regression import Regression
 from surrograph._surrogates.screening import screened
 
@@ -27,13 +30,35 @@ class Auto:
 
     def fit(self, design: Design, outputs: Floats) -> Estimates:
         check_rows(design)
-        return fit_suitably(Regression(design), outputs)
+        return fit_suitably([(Regression(design), outputs)], NUMPY)[0]
 
 
-def fit_suitably(regression: Regression, outputs: Floats) -> Estimates:
+def suits_least_squares(regression: Regression) -> bool:
+    few = regression.width <= min(_FEW, regression.n // 4)
+    return few or regression.design.exact or not can_debias(regression)
+
+
+def fit_suitably(
+    problems: Sequence[tuple[Regression, Floats]], backend: Backend
+) -> list[Estimates]:
+    """Each regression on its outputs. The small ones are solved together."""
+    plain = {
+        place: (regression, regression.response(outputs))
+        for place, (regression, outputs) in enumerate(problems)
+        if suits_least_squares(regression) and not regression.constrained
+        if regression.design.exact or can_debias(regression)
+    }
+    solved = dict(zip(plain, solve([*plain.values()], backend, "hc3 to seven digits"), strict=True))
+    return [
+        estimates_from(one, *problem) if (one := solved.get(place)) else _alone(*problem)
+        for place, problem in enumerate(problems)
+    ]
+
+
+def _alone(regression: Regression, outputs: Floats) -> Estimates:
     if regression.design.exact or not can_debias(regression):
         return least_squares(regression, outputs)
-    if regression.width <= min(_FEW, regression.n // 4):
+    if suits_least_squares(regression):
         with suppress(Singular):
-            return least_squares(regression, outputs, single=not regression.constrained)
+            return least_squares(regression, outputs)
     return screened(regression, outputs)

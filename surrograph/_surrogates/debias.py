@@ -12,8 +12,9 @@ import numpy as np
 
 from surrograph._arrays import Floats
 from surrograph._samplers import Design
+from surrograph._samplers.bits import pieces
 from surrograph._surrogates.estimates import Contrasts, Estimates
-from surrograph._surrogates.regression import Regression, masked_sums, pieces
+from surrograph._surrogates.regression import Regression
 from surrograph._surrogates.robust import Robust
 
 _ENTRIES = 1 << 20
@@ -23,7 +24,7 @@ FEWEST_ROWS = 10
 def can_debias(regression: Regression) -> bool:
     design = regression.design
     symmetric = design.exchangeable and regression.pairs is None
-    return design.weights is None and (regression.independent or symmetric)
+    return (design.weights is None or design.reweighted) and (regression.independent or symmetric)
 
 
 def check_rows(design: Design) -> None:
@@ -45,7 +46,8 @@ class Scores:
             spread = self.means * (1 - self.means)
             self.unknown = spread < 1.5 / n * (1 - 1.5 / n)
             if regression.width > p:
-                spread[p:] = regression.take(slice(p, None)).var(axis=1)
+                products = regression.take(slice(p, None)).T - self.means[p:]
+                spread[p:] = regression.mean(products**2)
                 self.unknown[p:] = spread[p:] < 1e-12
         else:
             kept = design.sizes()[regression.rows]
@@ -79,7 +81,7 @@ def debiased(
     scores: Scores, outputs: Floats, rough: Floats, held_out: Floats, **fields: Any
 ) -> Estimates:
     """Estimates from `rough`, the mean over rows of the fits that gave the `held_out` residuals."""
-    residuals = held_out - held_out.mean(axis=0)
+    residuals = scores.regression.weighted(held_out - scores.regression.mean(held_out))
     size = np.abs(residuals).max(axis=0)
     size[size == 0] = 1
     errors = _DebiasedErrors(scores, residuals, size)
@@ -112,7 +114,7 @@ class _DebiasedErrors(Robust):
         values = [residuals / size, self.squares]
         if not regression.independent:
             values.append(self.squares * shift[:, None])
-        sums, c = masked_sums(regression.columns, np.hstack(values)), len(size)
+        sums, c = regression.backend.masked_sums(regression.columns, np.hstack(values)), len(size)
         self.residual_sums, self.own, shifted = np.hsplit(sums, [c, 2 * c + 1])
         self.shifted = np.zeros_like(self.own)
         if not regression.independent:
@@ -131,7 +133,7 @@ class _DebiasedErrors(Robust):
         if len(first := starts[lengths == 2]):
             a, b = players[first], players[first + 1]
             mean_a, mean_b = scores.column[a, None], scores.column[b, None]
-            joint = masked_sums(columns[a] & columns[b], self.squares)
+            joint = scores.regression.backend.masked_sums(columns[a] & columns[b], self.squares)
             joint += mean_a * (mean_b * self.total - self.own[b]) - mean_b * self.own[a]
             joint -= self.shifted[a] + self.shifted[b]
             terms[first] += 2 * weights[first] * weights[first + 1] * joint

@@ -58,6 +58,8 @@ class Estimates:
     """Set by the core: effects this small are the model's rounding."""
     constant: Bools | None = None
     """Set by the core: the outputs that no sample moved."""
+    floor: Floats | None = None
+    """Set by the core: per output, the error that allows for an event that no sample showed."""
 
     def __post_init__(self) -> None:
         coef = _by_output(self.coef)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surrograph._arrays import Floats
+from surrograph._backend import NUMPY
 from surrograph._samplers.design import Design, subset
 from surrograph._surrogates.auto import Auto, fit_suitably
 from surrograph._surrogates.debias import FEWEST_ROWS
@@ -69,6 +70,6 @@ class Interactions:
                 "which pair terms are in the model."
             )
         pairs = leaders[np.column_stack(np.triu_indices(len(leaders), 1))]
-        estimates = fit_suitably(Regression(design, pairs), outputs)
+        estimates = fit_suitably([(Regression(design, pairs), outputs)], NUMPY)[0]
         method = f"{estimates.method}, and {len(pairs)} pair terms"
         return replace(estimates, method=method, notes=tuple(notes))

@@ -8,10 +8,11 @@ import numpy as np
 
 from surrograph._arrays import Floats
 from surrograph._samplers import Design
+from surrograph._samplers.bits import pieces
 from surrograph._surrogates.debias import Scores, can_debias, check_rows, debiased
 from surrograph._surrogates.estimates import Estimates
 from surrograph._surrogates.ols import least_squares
-from surrograph._surrogates.regression import Regression, pieces
+from surrograph._surrogates.regression import Regression
 
 
 class Shrunken(NamedTuple):

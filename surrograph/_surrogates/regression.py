@@ -1,48 +1,20 @@
 """A design as a regression with independent rows and no constraint, read from its bits."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surrograph._arrays import Floats, Ints
-from surrograph._backend import NUMPY
-from surrograph._samplers.design import Bytes, Design, count_ones
+from surrograph._arrays import Bytes, Floats, Ints
+from surrograph._backend import NUMPY, Backend
+from surrograph._samplers.bits import count_ones, pieces, transposed
+from surrograph._samplers.design import Design
 from surrograph._surrogates.estimates import Estimates
 
 MAX_ENTRIES = 10**8
 """The most numbers in a dense matrix that any fit may build: 0.8 GB."""
-_CACHE = 1 << 17
-"""Entries unpacked at a time: few enough to stay in the processor's cache."""
 _ENOUGH_DELETIONS = 10
-
-
-def pieces(length: int, width: int, entries: int = _CACHE) -> Iterator[slice]:
-    """Runs of `length` rows, each with about `entries` entries."""
-    step = max(1, entries // max(1, width))
-    return (slice(start, start + step) for start in range(0, length, step))
-
-
-masked_sums = NUMPY.masked_sums
-
-
-def _transposed(bits: Bytes) -> Bytes:
-    """A packed matrix's transpose, packed: each 8 x 8 tile is one word, turned by three swaps."""
-    n, width = bits.shape
-    tiles = (n + 7) // 8
-    result = np.empty((width, 8, tiles), np.uint8)
-    for piece in pieces(width, n):
-        columns = bits[:, piece].T
-        padded = np.zeros((len(columns), 8 * tiles), np.uint8)
-        padded[:, :n] = columns
-        words = padded.view("<u8")
-        for shift, mask in (9, 0x0055005500550055), (18, 0x0000333300003333), (36, 0x0F0F0F0F):
-            moved = (words ^ (words >> np.uint64(shift))) & np.uint64(mask)
-            words ^= moved | (moved << np.uint64(shift))
-        result[piece] = padded.reshape(len(columns), tiles, 8).transpose(0, 2, 1)
-    return result.reshape(8 * width, tiles)
 
 
 class Regression:
@@ -53,21 +25,21 @@ class Regression:
     its complement become one row.
     """
 
-    def __init__(self, design: Design, pairs: Ints | None = None) -> None:
-        self.design, self.pairs = design, pairs
+    def __init__(self, design: Design, pairs: Ints | None = None, backend: Backend = NUMPY) -> None:
+        self.design, self.pairs, self.backend = design, pairs, backend
         self.constrained = design.sum_constraint
         self.independent = design.rate is not None or design.n_players == 1
         self.binary = pairs is None and not self.constrained
         self.rows: Ints | slice = slice(None)
+        self.columns, self.n = design.columns, design.n_samples
+        """A row of packed bits per player, and the number of bits in each."""
         if self.constrained:
             sizes = design.sizes()
             self.share = sizes / design.n_players
             inner = np.flatnonzero((sizes > 0) & (sizes < design.n_players))
             self.rows = inner[::2] if design.paired else inner
-        bits = design.bits[self.rows]
-        self.columns = _transposed(bits)[: design.n_players]
-        """A row of packed bits per player."""
-        self.n = len(bits)
+            bits = design.bits[self.rows]
+            self.columns, self.n = transposed(bits, design.n_players), len(bits)
         self.width = design.n_players + (0 if pairs is None else len(pairs))
         self.weights = None if design.weights is None else design.weights[self.rows]
         if self.weights is not None and self.n:
@@ -107,21 +79,33 @@ class Regression:
 
     def dot(self, values: Floats, sums: Floats | None = None) -> Floats:
         """X'values, to single precision. Give the players' `masked_sums` if they are at hand."""
-        sums = masked_sums(self.columns, values) if sums is None else sums.copy()
+        sums = self.backend.masked_sums(self.columns, values) if sums is None else sums.copy()
         if self.constrained:
             sums -= self.share[self.rows] @ values
         if self.pairs is not None:
             sums = np.concatenate([sums, self.take(slice(len(sums), None)) @ values])
         return sums
 
+    def predict(self, coef: Floats) -> Floats:
+        """X coef, for one output."""
+        used = np.flatnonzero(coef)
+        parts = (coef[used[piece]] @ self.take(used[piece]) for piece in pieces(len(used), self.n))
+        return sum(parts, np.zeros(self.n))
+
     def means(self) -> Floats:
-        """Each regressor's mean, ignoring weights."""
+        """Each regressor's weighted mean."""
+        if self.weights is not None:
+            return self.dot(self.weights) / self.n
         means = count_ones(self.columns) / self.n
         if self.constrained:
             means -= self.share[self.rows].mean()
         if self.pairs is not None:
             means = np.append(means, self.take(slice(len(means), None)).mean(axis=1))
         return means
+
+    def weighted(self, values: Floats) -> Floats:
+        """Rows by columns, each row times its weight."""
+        return values if self.weights is None else values * self.weights[:, None]
 
     def response(self, outputs: Floats) -> Floats:
         """What is regressed: a row per row of the regressors."""

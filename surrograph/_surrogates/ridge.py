@@ -6,8 +6,9 @@ import numpy as np
 
 from surrograph._arrays import Floats
 from surrograph._samplers import Design
+from surrograph._samplers.bits import pieces
 from surrograph._surrogates.penalized import Penalized, Shrunken
-from surrograph._surrogates.regression import MAX_ENTRIES, Regression, pieces
+from surrograph._surrogates.regression import MAX_ENTRIES, Regression
 
 _MAX_SIDE = 6000
 

@@ -10,6 +10,8 @@ from surrograph._surrogates.regression import Regression
 
 FOLDS = 4
 _ROUNDS = 6
+_RUN = 8192
+"""Samples unpacked at a time."""
 _MOST = 150
 """The most regressors in one fold's fit."""
 
@@ -37,7 +39,7 @@ def screen(scores: Scores, y: Floats) -> tuple[Floats, Floats]:
     n, parts = regression.n, folds(regression.n)
     size = np.ptp(y) or 1.0
     y = (y - y[0]) / size
-    training = np.ones((FOLDS, n))
+    training = np.tile(regression.weighted(np.ones((n, 1))).T, (FOLDS, 1))
     for row, part in zip(training, parts, strict=True):
         row[part] = 0
     counts = training.sum(axis=1)
@@ -79,13 +81,21 @@ def _fit(
     parts: list[slice],
 ) -> tuple[Floats, Floats]:
     """Least squares per fold on its `chosen` among `union`: coefficients, and all residuals."""
-    x = regression.take(union)
-    counts = training.sum(axis=1)
-    means, moments = x @ training.T / counts, x @ (y * training).T
-    # Sums of zeros and ones are exact in single precision.
-    same = regression.take(union, np.float32) if regression.binary else x
-    grams = [same[:, part] @ same[:, part].T for part in parts]
-    total = sum(grams)
+    counts, right = training.sum(axis=1), np.vstack([training, y * training]).T
+    runs = [slice(at, at + _RUN) for at in range(0, regression.n, _RUN)]
+    sums, grams = np.zeros((len(union), 2 * FOLDS)), np.zeros((FOLDS, len(union), len(union)))
+    for run in runs:
+        x = regression.take(union, rows=run)
+        sums += x @ right[run]
+        if regression.weights is not None:
+            same = x * np.sqrt(regression.weights[run])
+        else:  # Sums of zeros and ones are exact in single precision.
+            same = x.astype(np.float32) if regression.binary else x
+        for gram, part in zip(grams, parts, strict=True):
+            own = same[:, max(0, part.start - run.start) : max(0, part.stop - run.start)]
+            gram += own @ own.T
+    means, moments = sums[:, :FOLDS] / counts, sums[:, FOLDS:]
+    total = grams.sum(axis=0)
     coef = np.zeros((len(union), len(parts)))
     for k, gram in enumerate(grams):
         if len(own := np.flatnonzero(chosen[:, k])):
@@ -94,4 +104,7 @@ def _fit(
             # A trace of ridge settles players that coincide in this fold.
             matrix.flat[:: len(own) + 1] += 1e-11 * counts[k]
             coef[own, k] = lapack.dposv(matrix, moments[own, k])[1]
-    return coef, y - coef.T @ x + (coef * means).sum(axis=0)[:, None]
+    left = y + (coef * means).sum(axis=0)[:, None]
+    for run in runs:
+        left[:, run] -= coef.T @ (x if len(runs) == 1 else regression.take(union, rows=run))
+    return coef, left

@@ -42,7 +42,7 @@ def test_a_planted_linear_function_is_recovered(sampler):
 
 
 def test_tables_agree_with_statsmodels():
-    exp = explain(surrogate="ols")
+    exp = explain(surrogate="ols", sampler="poisson")
     table = by_id(exp.directed_edges)
     masks = np.array([exp.samples.adj_mask(i)[table.index] for i in range(len(exp.samples))])
     fit = sm.OLS(exp.samples.outputs, sm.add_constant(masks.astype(float))).fit(cov_type="HC3")
@@ -202,7 +202,7 @@ def test_groups_switch_together():
 
 
 def test_subgraph_keeps_the_strongest_and_what_is_not_a_player():
-    exp = explain()
+    exp = explain(rank_by="magnitude")
     chosen = exp.subgraph(4)
     assert chosen.edges.edge_id.tolist() == exp.edges.edge_id[:4].tolist()
     dropped = exp.edges[4:]

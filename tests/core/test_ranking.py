@@ -13,7 +13,7 @@ def test_influence_finds_an_edge_whose_effects_cancel(tmp_path):
         # At rate 0.2, edge 0 adds 1 in four samples of five and takes 4 away in the fifth.
         return kept[0] * (1.0 if kept[1] else -4.0) + 0.01 * kept[2]
 
-    exp = sg.explain(predict, STAR, node=0)
+    exp = sg.explain(predict, STAR, node=0, rank_by="magnitude")
     assert exp.edges.edge_id.tolist()[:2] == [1, 2]
     exp.save(tmp_path / "result")
     for result in (exp, sg.load(tmp_path / "result")):

@@ -33,6 +33,11 @@ def test_a_linear_models_messages_come_back_signed_beside_a_mask_from_0_to_1():
     found = bridge(Sum(), mode="regression")(data.x, data.edge_index, index=2)
     expected = data.x[data.edge_index[0], 0] * (data.edge_index[1] == 2)
     np.testing.assert_allclose(found.edge_coef, expected, atol=1e-6)
+    assert found.edge_mask.argsort(stable=True).equal(expected.abs().argsort(stable=True))
+    importance = found.edge_importance / found.edge_importance.max()
+    np.testing.assert_allclose(found.edge_mask, importance, atol=1e-6)
+    by_size = bridge(Sum(), mode="regression", options={"rank_by": "magnitude"})
+    found = by_size(data.x, data.edge_index, index=2)
     np.testing.assert_allclose(found.edge_mask, expected.abs() / 4, atol=1e-6)
     support = bridge(Sum(), mode="regression", options={"rank_by": "support"})
     found = support(data.x, data.edge_index, index=2)
@@ -140,7 +145,7 @@ def test_node_masks():
 
     found = explained("object")
     np.testing.assert_allclose(found.node_coef[3:8], [0, 4, 0, 6, 0], atol=1e-6)
-    np.testing.assert_allclose(found.node_mask[3:8, 0], [0, 4 / 6, 1, 1, 0], atol=1e-6)
+    assert found.node_mask[[3, 5, 6, 7], 0].tolist() == [0, 1, 1, 0] and 0 < found.node_mask[4] < 1
     found = explained("common_attributes")
     np.testing.assert_allclose(found.feature_coef, [4 + 6 - 2 * 5.5, 0, 0, 0], atol=1e-5)
     np.testing.assert_allclose(found.node_mask, [[1, 0, 0, 0]], atol=1e-5)

@@ -6,6 +6,7 @@ import pytest
 import surrograph as sg
 from surrograph._report import text
 from surrograph._text import p_value
+from surrograph.extend import result_of
 from tests.report import browser
 from tests.report.results import AWKWARD, KARATE, MAKERS, _classifier, explain, result
 
@@ -160,7 +161,9 @@ def test_every_result_fits_a_phone_and_every_tab_has_its_rows(report, name):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert page.locator(".warning").count() == len(exp.warnings)
     tables = ["groups", "edges", "directed_edges", "nodes", "features", "interactions"]
-    effects = [getattr(exp, table)["coef"] for table in tables if table in exp._tables]
+    effects = [
+        getattr(exp, table)["coef"] for table in tables if table in result_of(exp).analysis.tables
+    ]
     tabs = page.locator("#tabs button").all()
     for tab, coef in zip(tabs, filter(len, effects), strict=True):
         tab.click()

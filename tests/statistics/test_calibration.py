@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import calibration_planted as planted
 from benchmarks.calibration_targets import Textbook
-from surrograph._inference import collect, settled
+from surrograph._inference import settled
 from surrograph._samplers import Poisson, Shapley
 from surrograph._surrogates import OLS, Auto, Interactions, Lasso, Ridge
 from tests.statistics.helpers import draw, each, fitted, table
@@ -45,23 +45,14 @@ def test_textbook_errors_fail_the_same_check():
     assert rates(repeat(MODEL, Poisson(), Textbook(), 1200, 150), MODEL.effects())[1] < 0.88
 
 
-def test_coverage_survives_the_stopping_rule():
-    tables, rows = [], each(fitted(Auto(), draw(Poisson(), 30, 100), np.zeros(100)))
+@pytest.mark.filterwarnings("ignore::surrograph.StatisticsWarning")
+@pytest.mark.parametrize("sampler", ["auto", "poisson"])
+def test_coverage_survives_the_stopping_rule(sampler):
+    tables, explainer = [], MODEL.explainer(precision=0.01, sampler=sampler)
     for seed in range(150):
-        design, raw, _ = collect(
-            lambda design: MODEL.predict_batch(design.masks)[:, None],
-            lambda raw: (raw, np.zeros(1)),
-            30,
-            sampler=Poisson(),
-            surrogate=Auto(),
-            n_samples=None,
-            precision=0.01,
-            contrasts=rows,
-            confidence=0.95,
-            rng=np.random.default_rng(seed),
-        )
-        assert design.n_samples > 1500
-        tables.append(table(Auto(), design, raw))
+        exp = explainer.explain(node=0, rng=seed)
+        assert "0.01 reached" in " ".join(exp.notes)
+        tables.append(exp.directed_edges.sort_values("edge_id"))
     overall, strongest, *_ = rates(tables, MODEL.effects())
     assert 0.93 <= overall <= 0.97
     assert strongest >= 0.92

@@ -45,7 +45,7 @@ def test_every_surrogate_estimates_the_same_effects_with_no_model_calls(
 def test_a_scikit_learn_estimator_leaves_the_statistics_empty(exp):
     refitted = exp.refit(HuberRegressor(max_iter=1000))
     assert refitted.edges[["std_err", "ci_low", "pvalue", "qvalue"]].isna().all(axis=None)
-    assert not refitted.top(3)["settled"].any()
+    assert not refitted.refit(rank_by="magnitude").top(3)["settled"].any()
     assert "no inference" in str(refitted.summary())
 
 

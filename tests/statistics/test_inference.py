@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -6,10 +8,12 @@ from scipy.sparse import csr_array
 from sklearn.linear_model import LinearRegression
 from statsmodels.stats.multitest import multipletests
 
-from surrograph._inference import collect, default_budget, joint_test, settled, statistics
+import surrograph as sg
+from surrograph._engine.budget import default_budget
+from surrograph._inference import joint_test, settled, statistics
 from surrograph._inference.intervals import CORRECTIONS
 from surrograph._samplers import Design, Poisson, PoissonCount, Shapley
-from surrograph._surrogates import OLS, Auto, Estimates, Interactions, Lasso, Ridge, as_surrogate
+from surrograph._surrogates import OLS, Auto, Estimates, Interactions, Lasso, Ridge
 from tests.statistics.helpers import curved, draw, each, fitted, table
 
 
@@ -89,17 +93,21 @@ def test_exact_twins_are_tied():
     assert settled(estimates, each(estimates), np.arange(3), 2, 0, 1, 0.95).tolist() == [1, 0]
 
 
-def gather(n_players, ask=lambda design: curved(design.masks)[:, None], **options):
-    defaults = {"sampler": Poisson(), "surrogate": Auto(), "n_samples": None, "precision": None}
-    return collect(
-        ask,
-        lambda raw: (raw, np.zeros(1)),
-        n_players,
-        contrasts=csr_array(np.eye(n_players)),
-        confidence=0.95,
-        rng=np.random.default_rng(0),
-        **defaults | options,
-    )
+def gather(n_players, ask=curved, **options):
+    """The design, raw outputs and notes for a function of all the masks at once."""
+
+    class Model:
+        def predict(self, mask):
+            return ask(mask[None])[0]
+
+        def predict_batch(self, masks):
+            return ask(masks)
+
+    star = sg.Graph([np.arange(1, n_players + 1), np.zeros(n_players)])
+    options = {"sampler": Poisson(), "rng": 0, "progress": False} | options
+    with warnings.catch_warnings(action="ignore", category=sg.StatisticsWarning):
+        exp = sg.explain(Model(), star, node=0, **options)
+    return exp.samples.design, exp.samples.raw_outputs, exp.notes
 
 
 def test_the_default_budget_grows_and_is_capped():
@@ -155,7 +163,7 @@ def test_fits_past_their_limits_are_refused_with_their_cost(surrogate, n_samples
 
 def test_precision_needs_intervals():
     with pytest.raises(ValueError, match="needs intervals"):
-        gather(30, precision=0.01, surrogate=as_surrogate(LinearRegression()))
+        gather(30, precision=0.01, surrogate=LinearRegression())
 
 
 @pytest.mark.parametrize(
@@ -168,5 +176,9 @@ def test_precision_needs_intervals():
     ],
 )
 def test_hopeless_requests_are_refused_before_the_model_runs(options):
+    def checked_only(masks):
+        assert len(masks) <= 8, "the model ran on samples"
+        return curved(masks)
+
     with pytest.raises(ValueError, match=r"n_samples|sampler|precision"):
-        gather(100, ask=lambda design: pytest.fail("the model ran"), **options)
+        gather(100, ask=checked_only, **options)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import surrograph as sg
+from surrograph.extend import result_of
 from tests.zoo.state import state_of
 
 N_SAMPLES = 24
@@ -37,9 +38,9 @@ def check_kind(kind, **options):
     if not whole:
         _check_zeros(kind, pristine, original, exp)
 
-    found = exp._provenance.hops, exp.returns
+    found = result_of(exp).problem.hops, exp.returns
     assert found == (kind.hops, kind.returns), found
-    doubts = exp._provenance.warnings
+    doubts = result_of(exp).run.warnings
     assert [kind.warns in doubt for doubt in doubts if kind.warns] == [True] * bool(kind.warns)
     assert kind.warns or not doubts, doubts
     return exp

@@ -1,0 +1,116 @@
+"""From evidence to results, with the fits of all targets done together on their Backend."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from surrograph._engine.oracle import Oracle
+from surrograph._engine.plan import Plan
+from surrograph._inference import fit_all
+from surrograph._inference.threads import blas_threads_for
+from surrograph._options import Options, as_json
+from surrograph._results import Analysis, Evidence, Masks, Pooled, Result, Run, Settings
+from surrograph._results.importance import responses
+from surrograph._surrogates import Auto, Surrogate
+from surrograph._surrogates.replicates import slopes
+
+
+def settings_for(options: Options, surrogate: Surrogate | None, masks: Masks) -> Settings:
+    rank_by = options.rank_by
+    if rank_by == "auto":
+        rank_by = "magnitude" if masks.strata is None else "dependence"
+    return Settings(surrogate, rank_by, options.confidence, options.correction, options.min_effect)
+
+
+def result_of(plan: Plan, evidence: Sequence[Evidence]) -> Result:
+    """Nothing is fitted yet."""
+    options, masks = plan.source.options, evidence[0].masks
+    settings = settings_for(options, plan.surrogate, masks)
+    sampler = (
+        options.sampler if isinstance(options.sampler, str) else type(options.sampler).__name__
+    )
+    if sampler == "auto":
+        sampler = "poisson" if masks.strata is None else "mixture"
+    given, analyses, runs = as_json(options.changed()), [], []
+    for problem, oracle, doubts, own in zip(
+        plan.problems, plan.oracles, plan.doubts, evidence, strict=True
+    ):
+        analyses.append(Analysis(problem, own, settings))
+        notes = (*oracle.adapter.notes(problem.task), *oracle.reasons, *_notes(oracle, own))
+        doubts += tuple(oracle.adapter.warnings(problem.task))
+        packed = oracle.shortcut.run_many is not None
+        runs.append(Run(given, sampler, oracle.path, notes, doubts, plan.source, packed=packed))
+    if len(runs) == 1:
+        return Result(analyses[0], runs[0])
+    pooled = Pooled(analyses)
+    return Result(pooled, _run_of_all(pooled, runs))
+
+
+def fit_effects(batch: Sequence[tuple[Plan, Result]]) -> None:
+    """Any other surrogate than the default is fitted when its result is first read."""
+    analyses = [result.analysis for plan, result in batch if type(plan.surrogate) is Auto]
+    _fit_effects(analyses, batch)
+
+
+def fit_importance(batch: Sequence[tuple[Plan, Result]]) -> None:
+    """What is left once no more samples will come: the ranking, and each model's own effects."""
+    own = [
+        member for plan, r in batch if type(plan.surrogate) is Auto for member in r.analysis.members
+    ]
+    _fit_effects(own, batch)
+    ranked = [
+        analysis
+        for _, result in batch
+        for analysis in result.analysis.members or [result.analysis]
+        if analysis.settings.rank_by == "dependence" and analysis.players.n
+    ]
+    if ranked:
+        posed = [responses(analysis.problem, analysis.evidence) for analysis in ranked]
+        with blas_threads_for(max(analysis.players.n for analysis in ranked)):
+            found = iter(slopes([p for each in posed for p in each.values()], batch[0][0].backend))
+        for analysis, each in zip(ranked, posed, strict=True):
+            analysis.slopes = {role: next(found) for role in each}
+
+
+def _fit_effects(analyses: Sequence[Analysis], batch: Sequence[tuple[Plan, Result]]) -> None:
+    # One target's refusal must not cost the others. It is raised when that result is read.
+    with suppress(ValueError):
+        if analyses:
+            found = fit_all(Auto(), [a.observed for a in analyses], batch[0][0].backend)
+            for analysis, estimates in zip(analyses, found, strict=True):
+                analysis.estimates = estimates
+
+
+def _notes(oracle: Oracle, evidence: Evidence) -> list[str]:
+    notes, task, remove = [], oracle.task, oracle.problem.remove
+    if not oracle.players.n:
+        notes.append(f"Nothing that can be removed reaches {task.label}: no players were sampled.")
+    if np.isnan(evidence.baseline).any():
+        notes.append("The model fails with every player off, so there is no baseline.")
+    if "edges" in remove and "nodes" in remove:
+        notes.append(
+            "Nodes and edges are removed together, so an edge's effect is scaled by the chance "
+            "that both its ends survive."
+        )
+    if oracle.problem.pooled.any():
+        value = np.array2string(oracle.empty_value, precision=3, threshold=6, separator=", ")
+        notes.append(f"A graph with no node left counts as the raw output {value} (empty_value=).")
+    return notes
+
+
+def _run_of_all(pooled: Pooled, runs: Sequence[Run]) -> Run:
+    notes = tuple(dict.fromkeys(note for run in runs for note in run.notes))
+    doubts = list(dict.fromkeys(doubt for run in runs for doubt in run.warnings))
+    if pooled.problem.readout.classifier:
+        problems = [member.problem for member in pooled.members]
+        labels = [int(p.readout.labels(p.prediction[None])[0]) for p in problems]
+        if len(set(labels)) > 1:
+            votes = ", ".join(f"{labels.count(c)} for class {c}" for c in sorted(set(labels)))
+            doubts.append(
+                f"The models disagree on the prediction itself: {votes}. All of them are "
+                "explained for the same output, whatever each predicts."
+            )
+    path = "; ".join(dict.fromkeys(run.path for run in runs))
+    return replace(runs[0], path=path, notes=notes, warnings=tuple(doubts), members=tuple(runs))

@@ -1,0 +1,208 @@
+"""A model's outputs for any number of perturbed graphs, in batches that fit the budget."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from surrograph._arrays import Floats, to_numpy
+from surrograph._backend import keys_from
+from surrograph._errors import ModelError, attempt
+from surrograph._options import Options
+from surrograph._players import Perturbations, Switches
+from surrograph._predictors.predictor import Predictor, Route
+from surrograph._progress import PATIENCE, progress_bar
+from surrograph._results import Problem
+
+_QUICK_BYTES = 2**30
+"""Work on more than this goes in steps, so that it can show its progress and mind its time."""
+
+
+class Oracle:
+    """Answers "what would the model say without these?" for one target.
+
+    Outputs are raw, samples x outputs, and in float64. Use it inside the adapter's session.
+    """
+
+    def __init__(
+        self, predictor: Predictor, problem: Problem, route: Route, options: Options
+    ) -> None:
+        self.problem, self.task, self.players = problem, problem.task, problem.players
+        self.adapter, self.options = predictor.adapter, options
+        self.shortcut, self.reasons = route.shortcut, route.reasons
+        self.random, self._plain = predictor.is_random(self.task), predictor.plain(self.task)
+        self._width = len(predictor.prediction(self.task))
+        self.empty_value = problem.readout.empty_value(options.empty_value, self._width)
+        self.failed_at: int | None = None
+        """The sample on which the model failed."""
+        masks = 4 * (len(self.players.edge_id) + self.players.n)
+        fitting = max(1, int(options.memory / 2 // (self.shortcut.bytes_per_sample + masks)))
+        most = self.shortcut.max_batch
+        self._batch_size = 1 if most == 1 else options.batch_size or min(fitting, most or fitting)
+
+    @property
+    def path(self) -> str:
+        return self.shortcut.name
+
+    @property
+    def is_plain(self) -> bool:
+        return self.path == self._plain.name
+
+    def ask(self, switches: Switches, first: int = 0) -> Floats:
+        """The outputs for drawn samples, which are numbered from `first`."""
+        if self.random:
+            self.adapter.reseed(int(keys_from(self.problem.seed % 2**62, first)[0]) % 2**32)
+
+        def answer(start: int, stop: int) -> Any:
+            if self.shortcut.run_many is None or self.random or start % 8:
+                return self._evaluate(switches.perturbations(start, stop))
+            columns = switches.columns[:, start // 8 : (stop + 7) // 8]
+            part = replace(switches, columns=columns, n_samples=stop - start)
+            (outputs,) = self.shortcut.run_many([(self.shortcut, part)], self.options.memory / 2)
+            return self.filled(outputs, part)
+
+        return self._run(switches.n_samples, answer, switches.perturbations, first)
+
+    def predict(self, batch: Perturbations) -> Floats:
+        """The outputs for these graphs, which differ from the original in players only."""
+        return self._run(
+            len(batch), lambda a, b: self._evaluate(batch[a:b]), lambda a, b: batch[a:b], None
+        )
+
+    def use_plain_model(self) -> None:
+        """From now on, take no shortcut."""
+        self.shortcut, self._batch_size = self._plain, 1
+
+    def joins_others(self, switches: Switches) -> bool:
+        """Whether these samples can go in one call with other targets'."""
+        quick = switches.n_samples * self.shortcut.bytes_per_sample <= _QUICK_BYTES
+        free = self.options.batch_size is None and not self.options.progress and not self.random
+        return self.shortcut.run_many is not None and quick and free
+
+    def filled(self, outputs: Any, switches: Switches) -> Floats:
+        """A shortcut's outputs, with the value of an empty graph where no node is left."""
+        outputs, nodes = np.array(outputs, dtype=np.float64), switches.wiring.node_switches
+        if self._can_empty(len(nodes)):
+            left = np.bitwise_or.reduce(to_numpy(switches.columns)[nodes], axis=0)
+            outputs[np.unpackbits(left, count=switches.n_samples) == 0] = self.empty_value
+        return outputs
+
+    def _can_empty(self, n_removable: int) -> bool:
+        return not self.task.anchors and n_removable == self.adapter.graph.num_nodes
+
+    def _run(
+        self,
+        n: int,
+        answer: Callable[[int, int], Any],
+        graphs: Callable[[int, int], Perturbations],
+        first: int | None,
+    ) -> Floats:
+        def name(row: int) -> str:
+            self.failed_at = None if first is None else first + row
+            return "a candidate subgraph" if first is None else f"sample {first + row}"
+
+        outputs = np.empty((n, self._width))
+        progress, began, start = self.options.progress, time.perf_counter(), 0
+        if progress is None and n <= self._batch_size:
+            progress = False
+        with progress_bar(progress, n, self.task.label, "sample") as bar:
+            while start < n:
+                whole_bytes = self._batch_size > 8 and self.shortcut.run_many is not None
+                stop = min(n, start + self._batch_size - self._batch_size % 8 * whole_bytes)
+                try:
+                    outputs[start:stop] = answer(start, stop)
+                except Exception as error:
+                    if self._recover(error, stop - start):
+                        continue
+                    error.add_note(f"This was on {name(start)} for {self.task.label}.")
+                    raise
+                if not (finite := np.isfinite(outputs[start:stop])).all():
+                    row = start + int(finite.argmin()) // self._width
+                    raise ModelError(self._not_finite(name(row), graphs(row, row + 1)))
+                bar.update(stop - start)
+                start = stop
+                self._check_pace(time.perf_counter() - began, start, n)
+        return self.task.read(outputs)
+
+    def _evaluate(self, batch: Perturbations) -> Any:
+        if batch.nodes is not None and self._can_empty(batch.nodes.shape[1]):
+            occupied = batch.nodes.any(axis=1)
+            if not occupied.all():
+                outputs = np.tile(self.empty_value, (len(batch), 1))
+                if occupied.any():
+                    outputs[occupied] = self._evaluate(batch[occupied])
+                return outputs
+        outputs = self.shortcut.run(batch)
+        if outputs.shape != (len(batch), self._width):
+            raise ModelError(f"{len(batch)} graphs gave outputs of shape {outputs.shape}.")
+        return outputs
+
+    def _recover(self, error: Exception, size: int) -> bool:
+        """Make room, or drop a shortcut that passed its check and then failed."""
+        if self.adapter.out_of_memory(error):
+            self._batch_size = max(1, size // 2)
+            return size > 1
+        if self.is_plain:
+            return False
+        self.reasons += (f"Not {self.path}: it raised {type(error).__name__} on some samples.",)
+        self.use_plain_model()
+        return True
+
+    def _check_pace(self, elapsed: float, done: int, total: int) -> None:
+        limit, forecast = self.options.time_limit, elapsed * total / done
+        if limit is None or done == total or elapsed < min(PATIENCE, limit):
+            return
+        if forecast > limit:
+            raise ValueError(
+                f"{total:,} samples would take about {forecast:,.0f} s (path: {self.path}), past "
+                f"time_limit={limit:g}. Lower n_samples= or hops=, or raise time_limit=."
+            )
+
+    def _not_finite(self, name: str, change: Perturbations) -> str:
+        deleted = self.players.schema.split_edges(np.sort(change.edge_ids[~change.edges[0]]))[1]
+        listed = ", ".join(map(str, deleted[:10])) + (", ..." if len(deleted) > 10 else "")
+        return (
+            f"The model gave NaN or infinity on {name} for {self.task.label}, which lacks the "
+            f"edges [{listed}]. A common cause is dividing by the degree of a node that has lost "
+            "its edges: clamp it, or hold those edges in place with candidates=."
+        )
+
+
+def ask_together(questions: Sequence[tuple[Oracle, Switches, int]]) -> list[Floats | Exception]:
+    """`Oracle.ask` for each, in as few calls as their shortcuts allow."""
+    alike = defaultdict(list)
+    for place, (oracle, switches, _) in enumerate(questions):
+        if oracle.joins_others(switches):
+            alike[oracle.shortcut.run_many].append(place)
+    answers: dict[int, Floats] = {}
+    for run_many, places in alike.items():
+        asked = [questions[place] for place in places]
+        with suppress(Exception):  # each is then asked alone, which finds the cause
+            assert run_many is not None
+            items = [(oracle.shortcut, switches) for oracle, switches, _ in asked]
+            found = run_many(items, asked[0][0].options.memory / 2)
+            for place, (oracle, switches, _), outputs in zip(places, asked, found, strict=True):
+                if np.isfinite(outputs := oracle.filled(outputs, switches)).all():
+                    answers[place] = oracle.task.read(outputs)
+    return [
+        answers[place] if place in answers else attempt(oracle.ask, switches, first)
+        for place, (oracle, switches, first) in enumerate(questions)
+    ]
+
+
+def baselines(oracles: Sequence[Oracle]) -> list[Floats]:
+    """Each one's output with every player off. No sample need be so bare, so it may be NaN."""
+    questions = []
+    for oracle in oracles:
+        off = oracle.adapter.backend.array(np.zeros((oracle.players.n, 1), np.uint8))
+        questions.append((oracle, Switches(off, 1, oracle.players.wiring), -1))
+    return [
+        np.full(len(oracle.problem.prediction), np.nan)
+        if isinstance(found, Exception)
+        else found[0]
+        for oracle, found in zip(oracles, ask_together(questions), strict=True)
+    ]

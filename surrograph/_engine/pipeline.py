@@ -1,0 +1,60 @@
+"""A batch of targets from start to end. One target is a batch of one.
+
+    targets --plan--> Problems --run--> Evidence --fit--> Results
+
+A target's schedule sees each fit, and may ask for more samples: to reach a precision, or where the
+effects hang on rare events. An error takes a target's place, and costs the others nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from surrograph._engine.fit import fit_effects, fit_importance, result_of
+from surrograph._engine.plan import Plan, Target, plan
+from surrograph._engine.rounds import Schedule
+from surrograph._engine.run import Round, run
+from surrograph._engine.schedule import schedule
+from surrograph._results import Evidence, Result
+
+
+def explain_batch(targets: Sequence[Target]) -> Iterator[Result | Exception]:
+    """Each target's outcome, in order. Call this inside the adapters' sessions."""
+    for plans in plan(targets):
+        outcomes: dict[int, Result | Exception] = {}
+        sound = {at: one for at, one in enumerate(plans) if isinstance(one, Plan)}
+        schedules = {at: schedule(one) for at, one in sound.items()}
+        evidence: dict[int, Sequence[Evidence]] = dict.fromkeys(sound, ())
+        rounds = _next_rounds(schedules, dict.fromkeys(sound), outcomes)
+        while rounds:
+            gathered = run([(sound[at], asked, evidence[at]) for at, asked in rounds.items()])
+            results: dict[int, Result | Exception | None] = {}
+            for at, found in zip(rounds, gathered, strict=True):
+                if isinstance(found, Exception):
+                    results[at] = found
+                else:
+                    evidence[at], results[at] = found, result_of(sound[at], found)
+            fit_effects([(sound[at], r) for at, r in results.items() if isinstance(r, Result)])
+            rounds = _next_rounds(schedules, results, outcomes)
+        fit_importance([(sound[at], r) for at, r in outcomes.items() if isinstance(r, Result)])
+        for at, one in enumerate(plans):
+            yield one if isinstance(one, Exception) else outcomes[at]
+
+
+def _next_rounds(
+    schedules: dict[int, Schedule],
+    results: dict[int, Result | Exception | None],
+    outcomes: dict[int, Result | Exception],
+) -> dict[int, Round]:
+    """What each schedule asks for, given its last result. Those that end go into `outcomes`."""
+    rounds = {}
+    for at, result in results.items():
+        try:
+            resume: Any = (
+                schedules[at].throw if isinstance(result, Exception) else schedules[at].send
+            )
+            rounds[at] = resume(result)
+        except StopIteration as end:
+            outcomes[at] = end.value
+        except Exception as error:
+            outcomes[at] = error
+    return rounds

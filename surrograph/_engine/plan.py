@@ -1,0 +1,172 @@
+"""From targets to problems: their players, how the output is read, and the way to the model."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from surrograph._arrays import Ints
+from surrograph._backend import Backend
+from surrograph._engine.budget import bytes_for, default_budget
+from surrograph._engine.oracle import Oracle
+from surrograph._errors import ModelError, attempt
+from surrograph._options import Options, seed_of
+from surrograph._players import Players, Task, choose_players
+from surrograph._players.features import feature_players
+from surrograph._plugins import make_surrogate, registry
+from surrograph._predictors import Predictor
+from surrograph._predictors.predictor import Route
+from surrograph._results import Problem, Readout, Source
+from surrograph._results.readout import consensus
+from surrograph._surrogates import Surrogate
+
+_ROUTE_BYTES = 400
+"""About what a route keeps for each edge."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A prediction to explain, with each model and its predictor."""
+
+    models: Sequence[Any]
+    predictors: Sequence[Predictor]
+    task: Task
+    request: Mapping[str, Any]
+    source: Source
+    absent: Ints | None = None
+    """Edges that are deleted in every sample."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """For each model, the problem and the way to ask. They share their players."""
+
+    problems: Sequence[Problem]
+    oracles: Sequence[Oracle]
+    doubts: Sequence[tuple[str, ...]]
+    source: Source
+    surrogate: Surrogate
+
+    @property
+    def backend(self) -> Backend:
+        return self.oracles[0].adapter.backend
+
+
+def plan(targets: Sequence[Target]) -> Iterator[list[Plan | Exception]]:
+    """The plans in order, as many at a time as leave most of the memory to the model."""
+    batch: list[tuple[Target, list[Problem] | Exception]] = []
+    taken = 0.0
+    for target in targets:
+        batch.append((target, problems := attempt(_problems, target)))
+        options = target.source.options
+        for problem in problems if isinstance(problems, list) else ():
+            n, p = options.n_samples or 2 * default_budget(problem.players.n), problem.players.n
+            taken += bytes_for(n, problem) + _ROUTE_BYTES * p
+            taken += options.memory * (options.precision is not None)  # its size is not known
+        if taken > options.memory / 4:
+            yield _routed(batch)
+            batch, taken = [], 0
+    if batch:
+        yield _routed(batch)
+
+
+def guess_warning(returns: str) -> str:
+    return f"The model's outputs were taken as {returns!r}, which is a guess. Pass returns= to say."
+
+
+def _problems(target: Target) -> list[Problem]:
+    """Each model's problem, with players that may yet prove unable to reach the output."""
+    task, options = target.task, target.source.options
+    adapters = [predictor.adapter for predictor in target.predictors]
+    predictions, readouts = _read(target)
+    hook = registry().hook.surrograph_decompose
+    terms = [hook(model=m, graph=target.source.graph, target=task) for m in target.models]
+    remove = options.remove or ("edges",)
+    if options.remove is None and all(adapter.ignores_edges(task) for adapter in adapters):
+        remove = ("nodes",)
+    # An additive model's main effects already account for its nodes.
+    elif options.remove is None and not task.anchors and adapters[0].drops_nodes and not any(terms):
+        remove = ("edges", "nodes")
+    hops = options.hops if task.anchors else None
+    if task.anchors and hops is None:
+        steps = [adapter.steps(task) for adapter in adapters]
+        hops = None if None in steps else max(step or 0 for step in steps)
+    features: tuple[Any, tuple[Any, ...]] = (np.empty(0, dtype=np.int64), ())
+    if "features" in remove:
+        features = feature_players(adapters[0].feature_widths(task), options)
+    pinned = np.concatenate([adapter.pinned for adapter in adapters])
+    players = choose_players(
+        adapters[0].graph, task, options, remove=remove, hops=hops, pinned=pinned, features=features
+    )
+    if target.absent is not None:
+        players = replace(players, absent=target.absent)
+    shared = task, target.request, type(task).__qualname__, players, remove, hops
+    seed, context = seed_of(options.rng), adapters[0].context()
+    return [
+        Problem(*shared, readout, prediction, seed, context, own)
+        for readout, prediction, own in zip(readouts, predictions, terms, strict=True)
+    ]
+
+
+def _read(target: Target) -> tuple[list[Any], list[Readout]]:
+    """Each model's raw prediction, and how to read it so that all explain the same output."""
+    task, options = target.task, target.source.options
+    predictions, readouts = [], []
+    for predictor in target.predictors:
+        returns = options.returns or predictor.returns(task)[0]
+        predictions.append(raw := task.read(predictor.prediction(task)[None].astype(np.float64)))
+        eps = predictor.eps(task)
+        readouts.append(Readout.resolve(raw[0], returns, options.scale, options.output, eps))
+    kinds = [
+        (r.classifier, r.exclusive(p), p.shape) for r, p in zip(readouts, predictions, strict=True)
+    ]
+    if len(set(kinds)) > 1:
+        told = [f"{p.size} {r.returns}" for r, p in zip(readouts, predictions, strict=True)]
+        raise ModelError(
+            f"The models must predict the same thing, but they give {', '.join(told)}. "
+            "If those are misread, pass returns=."
+        )
+    if options.output is None and len(readouts) > 1:
+        output = int(consensus(readouts, predictions).argmax())
+        readouts = [replace(readout, output=output) for readout in readouts]
+    return [raw[0] for raw in predictions], readouts
+
+
+def _routed(batch: Sequence[tuple[Target, list[Problem] | Exception]]) -> list[Plan | Exception]:
+    """Each predictor checks the shortcuts of all its targets in one go."""
+    asked: dict[Predictor, list[tuple[Task, Players, Sequence[str]]]] = defaultdict(list)
+    options: Options = batch[0][0].source.options
+    for target, problems in batch:
+        for predictor in target.predictors if isinstance(problems, list) else ():
+            assert isinstance(problems, list)
+            asked[predictor].append((target.task, problems[0].players, problems[0].remove))
+    routes = {predictor: iter(predictor.routes(own, options)) for predictor, own in asked.items()}
+    return [
+        attempt(_plan, target, problems, [next(routes[own]) for own in target.predictors])
+        if isinstance(problems, list)
+        else problems
+        for target, problems in batch
+    ]
+
+
+def _plan(target: Target, problems: list[Problem], found: Sequence[Route | Exception]) -> Plan:
+    routes = []
+    for route in found:
+        if isinstance(route, Exception):
+            raise route
+        routes.append(route)
+    players, options = problems[0].players, target.source.options
+    reached = [route.shortcut.edges for route in routes if route.shortcut.edges is not None]
+    if len(reached) == len(routes):
+        players = players.reaching(
+            reached[0] if len(routes) == 1 else np.unique(np.hstack(reached))
+        )
+    problems = [replace(problem, players=players) for problem in problems]
+    oracles, doubts = [], []
+    for predictor, problem, route in zip(target.predictors, problems, routes, strict=True):
+        oracles.append(Oracle(predictor, problem, route, options))
+        guessed = options.returns is None and predictor.returns(target.task)[1]
+        doubts.append((guess_warning(problem.readout.returns),) * guessed)
+    return Plan(problems, oracles, doubts, target.source, make_surrogate(options.surrogate))

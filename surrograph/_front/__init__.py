@@ -1,0 +1,1 @@
+"""What users call. Each method checks its arguments and hands over to the layers beneath."""

@@ -1,0 +1,85 @@
+"""The options as keywords: typed for an editor, and spelt out for `help()`."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypedDict, TypeVar
+
+from numpy.random import Generator
+
+from surrograph._options import Options
+from surrograph._samplers import Sampler
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+Kind = Literal["edges", "nodes", "features"]
+
+
+class Reading(TypedDict, total=False):
+    """What `refit` can change, beside the surrogate."""
+
+    output: int | Literal["all"] | None
+    scale: Literal["auto", "probability", "margin", "raw"]
+    rank_by: Literal["auto", "magnitude", "support", "all_outputs", "with_nodes", "influence"]
+    confidence: float
+    correction: str
+    min_effect: float
+
+
+class Keywords(Reading, total=False):
+    forward: Callable[..., Any] | None
+    inputs: Sequence[str] | Mapping[str, str] | None
+    returns: (
+        Literal["logits", "log_probs", "probs", "multilabel_logits", "multilabel_probs", "values"]
+        | None
+    )
+    node_names: Any
+    node_labels: Any
+    remove: Kind | Sequence[Kind] | None
+    hops: int | None
+    directions: Literal["separate", "joint"]
+    candidates: Any
+    groups: Mapping[Any, Any] | None
+    feature_names: Any
+    feature_groups: Mapping[Any, Any] | None
+    feature_baseline: Any
+    n_features: int | None
+    empty_value: float | Sequence[float] | None
+    sampler: str | Sampler
+    rate: float | None
+    n_samples: int | None
+    precision: float | None
+    rng: int | Generator | None
+    surrogate: Any
+    shortcuts: bool | str | Sequence[Literal["fuse", "crop", "stack"]]
+    check: Literal["auto", "each"]
+    batch_size: int | None
+    memory: float
+    time_limit: float | None
+    progress: bool | None
+
+
+def spelt_out(keywords: Any = Keywords) -> Callable[[_F], _F]:
+    """Put `keywords` in place of a function's `**options`, in its signature and its docstring."""
+
+    def decorate(function: _F) -> _F:
+        signature = inspect.signature(function)
+        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        kinds = keywords.__annotations__
+        names = [n for n in vars(Options()) if n in kinds and n not in signature.parameters]
+        only = inspect.Parameter.KEYWORD_ONLY
+        own += [
+            inspect.Parameter(name, only, default=getattr(Options, name), annotation=kinds[name])
+            for name in names
+        ]
+        function.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
+        told = dict(
+            re.findall(r"^(\w+)\n((?: .*\n)+)", inspect.getdoc(Options) or "", re.MULTILINE)
+        )
+        section = "".join(f"{name}\n{told.get(name, '')}" for name in names)
+        text = inspect.getdoc(function) or ""
+        function.__doc__ = text.replace(
+            "Examples\n---", f"Other Parameters\n----------------\n{section}\nExamples\n---", 1
+        )
+        return function
+
+    return decorate

@@ -1,0 +1,72 @@
+"""A mean over a few models, whose estimates share the noise of their common samples.
+
+The spread between the models' estimates holds their true differences and the noise that each has
+of its own. It cannot show the noise that they share, so that is added. With exact effects this is
+Student's one-sample t; otherwise the degrees of freedom are Satterthwaite's.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from surrograph._arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Across:
+    """`values` and their sampling `errors` have a model on each row of their first axis."""
+
+    values: Floats
+    errors: Floats
+    error_of_mean: Floats
+    """The sampling error of the models' mean, from a fit to their mean output."""
+
+    @property
+    def mean(self) -> Floats:
+        return self.values.mean(axis=0)
+
+    @property
+    def std_err(self) -> Floats:
+        return np.sqrt(self._between / len(self.values) + self._shared)
+
+    @property
+    def spread(self) -> Floats:
+        """The standard deviation between models, less what sampling adds to it."""
+        own = np.maximum(np.square(self.errors).mean(axis=0) - self._shared, 0)
+        return np.sqrt(np.maximum(self._between - np.nan_to_num(own), 0))
+
+    def reach(self, confidence: float) -> Floats:
+        """Half the width of the mean's interval."""
+        return self._reach(1 / len(self.values), 1, confidence)
+
+    def reach_of_another(self, confidence: float) -> Floats:
+        """Half the width of the interval for one more model's estimate, from samples of its own."""
+        return self._reach(1 + 1 / len(self.values), 2, confidence)
+
+    def pvalues(self, min_effect: float) -> Floats:
+        """The chance of a mean this far from zero, were the true one just `min_effect`."""
+        size, error = np.abs(self.mean), self.std_err
+        df = self._freedom(self._between / len(self.values), self._shared)
+        scale = np.where(error == 0, 1, error)
+        tails = stdtr(df, (min_effect - size) / scale) + stdtr(df, (-min_effect - size) / scale)
+        return np.where(error == 0, size <= min_effect, np.minimum(tails, 1))
+
+    @property
+    def _between(self) -> Floats:
+        return self.values.var(axis=0, ddof=1)
+
+    @property
+    def _shared(self) -> Floats:
+        """The mean covariance of two models' sampling errors."""
+        m, own = len(self.values), np.square(self.errors).mean(axis=0)
+        return np.maximum((m * self.error_of_mean**2 - own) / (m - 1), 0)
+
+    def _reach(self, of_between: float, of_shared: float, confidence: float) -> Floats:
+        between, shared = of_between * self._between, of_shared * self._shared
+        quantile = stdtrit(self._freedom(between, shared), 0.5 + confidence / 2)
+        return quantile * np.sqrt(between + shared)
+
+    def _freedom(self, between: Floats, shared: Floats) -> Floats:
+        share = np.divide(between, between + shared, out=np.ones_like(between), where=shared > 0)
+        return (len(self.values) - 1) / np.maximum(share, 1e-3) ** 2

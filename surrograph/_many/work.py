@@ -1,0 +1,112 @@
+"""The targets of `explain_many`, and what becomes of each."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+
+from surrograph._engine import Engine, Job
+from surrograph._options import Options
+from surrograph._players.lookup import is_mask
+from surrograph._plugins import registry
+from surrograph._results import Failure, Result
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """A job, its place among the results, and its target as the caller named it."""
+
+    position: int
+    target: Any
+    job: Job
+
+
+Work = list[Item] | Iterator[list[Item]]
+"""All the items, or those of one sampled batch after another."""
+
+
+def outcomes_of(engine: Engine, items: list[Item], options: Options) -> list[Result | Failure]:
+    found = engine.explain([item.job for item in items], options)
+    return [
+        one if isinstance(one, Result) else Failure(item.target, one)
+        for item, one in zip(items, found, strict=True)
+    ]
+
+
+def list_work(given: Mapping[str, Any]) -> Work:
+    kinds = [kind for kind, value in given.items() if value is not None]
+    if len(kinds) != 1:
+        raise ValueError(
+            "explain_many takes exactly one of nodes=, links=, edges=, graphs= and loader=."
+        )
+    kind, values = kinds[0], given[kinds[0]]
+    if kind == "loader" or (hasattr(values, "dataset") and hasattr(values, "collate_fn")):
+        return _from_loader(iter(values))
+    if kind == "graphs":
+        return _graph_items(_graphs(values))
+    read = {"nodes": _ids, "edges": _ids, "links": _links}.get(kind, _listed)
+    targets = read(values, kind)
+    return [Item(i, one, Job({kind[:-1]: one})) for i, one in enumerate(targets)]
+
+
+def _from_loader(batches: Iterator[Any]) -> Work:
+    if (first := next(batches, None)) is None:
+        return []
+    if registry().hook.surrograph_seeds(batch=first) is not None:
+        return _seeds(chain([first], batches))
+    # DGL's loaders give (graphs, labels).
+    each = (
+        b[0] if isinstance(b, tuple | list) and len(b) == 2 else b for b in chain([first], batches)
+    )
+    return _graph_items([graph for batch in each for graph in _graphs(batch)])
+
+
+def _seeds(batches: Iterable[Any]) -> Iterator[list[Item]]:
+    positions = count()
+    for batch in batches:
+        graph, requests = registry().hook.surrograph_seeds(batch=batch)
+        yield [
+            Item(next(positions), next(iter(request.values())), Job(request, graph))
+            for request in requests
+        ]
+
+
+def _graph_items(graphs: list[Any]) -> list[Item]:
+    return [Item(i, i, Job({}, graph)) for i, graph in enumerate(graphs)]
+
+
+def _graphs(graphs: Any) -> list[Any]:
+    split = registry().hook.surrograph_split(graphs=graphs)
+    if split is None and hasattr(graphs, "num_nodes"):
+        raise TypeError("graphs= is a list, a data set or a batch; got a single graph.")
+    listed = _listed(graphs if split is None else split, "graphs")
+    # DGL's data sets give (graph, label).
+    return [item[0] if isinstance(item, tuple) else item for item in listed]
+
+
+def _ids(given: Any, name: str) -> list[Any]:
+    if isinstance(given, Mapping):
+        return [(kind, one) for kind, part in given.items() for one in _ids(part, name)]
+    listed = _listed(given, name)
+    return np.flatnonzero(listed).tolist() if is_mask(listed) else listed
+
+
+def _links(links: Any, name: str) -> list[Any]:
+    if isinstance(links, Mapping):
+        return [(kind, *pair) for kind, part in links.items() for pair in _links(part, name)]
+    shape = tuple(getattr(links, "shape", ()))
+    if shape == (2, 2):
+        raise ValueError("A 2 x 2 array of links can be read two ways. Pass a list of pairs.")
+    listed = _listed(links, name)
+    if len(shape) == 2 and shape[0] == 2:  # as PyG holds them
+        listed = list(zip(*listed, strict=True))
+    return [tuple(link) if isinstance(link, list) else link for link in listed]
+
+
+def _listed(values: Any, name: str) -> list[Any]:
+    values = values.tolist() if hasattr(values, "tolist") else values
+    if isinstance(values, str) or not (isinstance(values, Iterable) or hasattr(values, "__len__")):
+        raise TypeError(f"{name}= is a list; got {values!r}. For one target, use explain.")
+    return list(values)

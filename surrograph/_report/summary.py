@@ -1,0 +1,147 @@
+"""A result as plain text."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from surrograph._players import HELD, ZERO
+from surrograph._results import Result
+from surrograph._text import WIDTH, aligned, counted, p_value, wrapped
+
+
+class Summary(str):
+    """Text that also shows as text at a prompt."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def summarise(whole: Result, k: int) -> Summary:
+    result = whole.for_output()
+    lines = [f"Explanation of {_printable(result.task.label)}", "=" * WIDTH]
+    lines += [wrapped(text, f"{name:<12}") for name, text in facts(result).items()]
+    if whole.readout.output == "all":
+        lines.append(wrapped("All were fitted; for_output(c) shows another.", f"{'Outputs':<12}"))
+    for table in ("groups", *result.problem.remove, "interactions"):
+        if table in result.analysis.tables:
+            lines += _table(result, table, k)
+    lines.append("")
+    lines += [wrapped(text, "Warning: ") for text in result.warnings]
+    lines += [wrapped(text, "Note: ") for text in result.notes]
+    lines.append(wrapped(meaning(result), ""))
+    return Summary("\n".join(lines))
+
+
+def quantity(result: Result) -> str:
+    """What a one-output result explains, such as "probability of class 3"."""
+    several, readout = len(result.problem.prediction) > 1, result.readout
+    if readout.scale == "raw":
+        return f"raw output {readout.output}" if several else "raw output"
+    kind = "probability" if readout.scale == "probability" else "log-odds"
+    if not several:
+        return f"{kind} of the {'link' if 'link' in result.problem.request else 'positive class'}"
+    noun = "label" if readout.returns.startswith("multilabel") else "class"
+    return f"{kind} of {noun} {readout.output}"
+
+
+def facts(result: Result) -> dict[str, str]:
+    """What a one-output result found and how it was made, by heading."""
+    settings, fit, n = result.settings, result.analysis.fit.method, result.n_samples
+    if np.isfinite(result.r2):
+        fit += f"; R2 {result.r2:.3f}" + ("" if result.analysis.fit.exact else " out of sample")
+    drawn = f"{n:,} by {result.run.sampler}, seed {result.problem.seed}"
+    if result.evidence.masks.design.exact:
+        drawn = f"all {n:,} combinations, enumerated, so the effects are exact" if n > 1 else "none"
+    against = f", against effects up to {settings.min_effect:g}" if settings.min_effect else ""
+    source = f"the model returns {result.readout.returns}"
+    if result.n_models > 1:
+        source = f"the mean of {result.n_models} models"
+    return {
+        "Prediction": f"{quantity(result)} = {result.prediction:.4g} "
+        f"({result.baseline:.4g} with every player off); {source}",
+        "Finding": finding(result),
+        "Uncertainty": uncertainty(result.n_models),
+        "Players": _players(result),
+        "Samples": drawn,
+        "Path": result.run.path,
+        "Surrogate": fit,
+        "Tests": f"q-values by {settings.correction}{against}; ranked by {settings.rank_by}",
+    }
+
+
+def finding(result: Result) -> str:
+    """How many players have an effect that is large enough to matter."""
+    marks = {table: result.matters(table) for table in ("groups", *result.problem.remove)}
+    size = f"the {quantity(result).partition(' of ')[0]} by {result.least_effect:g} or more"
+    counts = [f"{m.sum():,} of {counted(len(m), t[:-1])}" for t, m in marks.items() if m.any()]
+    if not counts:
+        return f"Nothing here matters much: no player clearly moves {size}"
+    moves = "moves" if sum(m.sum() for m in marks.values()) == 1 else "move"
+    return f"{' and '.join(counts)} clearly {moves} {size} (*)"
+
+
+def uncertainty(n_models: int) -> str:
+    """Which kind the intervals carry."""
+    if n_models == 1:
+        return "sampling only, for this one model; a retrained one may differ"
+    return f"retraining and sampling, over {n_models} models that share their samples"
+
+
+def meaning(result: Result) -> str:
+    effect = "the mean change from keeping it, while others go at random"
+    if result.evidence.masks.design.sum_constraint:
+        effect = "a Shapley value, so that the effects add up to prediction - baseline"
+    return (
+        "Importance is how much the answer depends on a player; its effect is which way, and how "
+        f"far, it moves this output: {effect}. They say nothing of causes in the world."
+    )
+
+
+def _players(result: Result) -> str:
+    players, made = result.players, result.problem
+    directed = np.count_nonzero(players.edge_row != HELD)
+    counts = {
+        "edges": f"{counted(players.n_rows, 'edge')} ({directed:,} directed)",
+        "nodes": counted(int(np.count_nonzero(players.node_switch != HELD)), "node"),
+        "features": counted(len(players.feature_names), "feature"),
+    }
+    text = ", ".join(counts[kind] for kind in made.remove)
+    if made.remove != ("features",):
+        text += (
+            " in the whole graph" if made.hops is None else f" within {counted(made.hops, 'hop')}"
+        )
+    zero = sum(int((switch == ZERO).sum()) for switch in (players.edge_switch, players.node_switch))
+    return text + (f"; {zero:,} cannot reach the output and are exactly zero" if zero else "")
+
+
+def _table(result: Result, table: str, k: int) -> list[str]:
+    rows, several = result.table(table), result.n_models > 1
+    if not len(rows) or not k:
+        return []
+    names = [_printable(name) for name in result.names(table)[:k]]
+    marks = result.matters(table)[result.analysis.order(table)]
+    header = [table[:-1], "importance", "error", "effect "]
+    header += [f"{100 * result.settings.confidence:g}% interval", "p", "q", *["agree"] * several]
+    cells = []
+    for name, mark, row in zip(names, marks, rows.head(k).itertuples(), strict=False):
+        tests = ["exact", "", ""] if row.exact else ["", "", ""]
+        if not row.exact and np.isfinite(row.std_err):
+            interval = f"[{_effect(row.ci_low)}, {_effect(row.ci_high)}]"
+            tests = [interval, p_value(row.pvalue), p_value(row.qvalue)]
+        if several:
+            tests.append(f"{round(row.sign_agreement * result.n_models)}/{result.n_models}")
+        error = f"{row.importance_std_err:#.2g}" if row.importance_std_err > 0 else ""
+        importance = [_effect(row.importance).removeprefix("+"), error]
+        cells.append([name, *importance, _effect(row.coef) + " *"[int(mark)], *tests])
+    more = [f"... and {len(rows) - k:,} more in .{table}"] if len(rows) > k else []
+    return ["", *aligned(header, cells), *more]
+
+
+def _effect(value: float) -> str:
+    """Three digits, trailing zeros too, so that a column reads evenly."""
+    return f"{value:+#.3g}".removesuffix(".") if value else "0"
+
+
+def _printable(text: str) -> str:
+    """Names may hold line breaks or terminal escapes, which must not act."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -1,0 +1,52 @@
+"""Each row of each table as a linear combination of the switches' coefficients."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from surrograph._arrays import Ints
+from surrograph._players import HELD, Players
+
+TABLES = ("edges", "directed_edges", "nodes", "features", "groups", "interactions")
+
+
+def contrasts(players: Players, table: str, n_pairs: int = 0) -> Any:
+    """Rows by (switches + interaction terms), in the players' own order."""
+    width = players.n + n_pairs
+    if table not in ("edges", "directed_edges"):
+        switch = switches(players, table, n_pairs)
+        return _matrix(np.arange(len(switch)), switch, np.ones(len(switch)), width)
+    playing = players.edge_row != HELD
+    switch = players.edge_switch[playing]
+    # Edges that share a switch share its effect equally, so every table has the same total.
+    share = 1 / np.bincount(switch + 2)[switch + 2]
+    row = players.edge_row[playing] if table == "edges" else np.arange(len(switch))
+    matrix = _matrix(row, switch, share, width)
+    if (share < 1).any():
+        matrix.sum_duplicates()
+    return matrix
+
+
+def directions(players: Players) -> Ints:
+    """How many directed edges make up each undirected one."""
+    return np.bincount(players.edge_row[players.edge_row != HELD])
+
+
+def switches(players: Players, table: str, n_pairs: int = 0) -> Ints:
+    """The one switch behind each row of a table that is not of edges."""
+    if table == "nodes":
+        return players.node_switch[players.node_switch != HELD]
+    if table == "features":
+        return np.arange(players.n - len(players.feature_names), players.n)
+    if table == "interactions":
+        return players.n + np.arange(n_pairs)
+    grouped = players.edge_group != HELD
+    first = np.unique(players.edge_group[grouped], return_index=True)[1]
+    return players.edge_switch[grouped][first]
+
+
+def _matrix(row: Ints, switch: Ints, weight: Any, width: int) -> Any:
+    n_rows, sampled = int(row.max(initial=-1)) + 1, switch >= 0
+    starts = np.concatenate([[0], np.cumsum(np.bincount(row[sampled], minlength=n_rows))])
+    return csr_array((weight[sampled], switch[sampled], starts), shape=(n_rows, width))

@@ -1,0 +1,71 @@
+"""Tests that involve more than one row: groups, differences, and places in the ranking."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from surrograph._arrays import Bools, Ints
+from surrograph._players import HELD
+from surrograph._results.analysis import Analysis
+from surrograph._results.naming import identify
+
+_REPORTED = ("coef", "std_err", "ci_low", "ci_high", "pvalue")
+
+
+def group_test(analysis: Analysis, edges: Any) -> pd.Series:
+    edges = edges.tolist() if hasattr(edges, "tolist") else list(edges)
+    if not edges:
+        raise ValueError("Name at least one edge to test.")
+    rows = np.unique(np.concatenate([_directed_rows(analysis, edge) for edge in edges]))
+    members = analysis.contrasts("directed_edges")[rows]
+    statistic, df, pvalue = (v[analysis.lead] for v in analysis.joint_test(members))
+    result = _test(analysis, csr_array(np.ones((1, len(rows)))) @ members)
+    return pd.Series(result | {"wald": statistic, "wald_df": df, "wald_pvalue": pvalue})
+
+
+def difference_test(analysis: Analysis, first: Any, second: Any) -> pd.Series:
+    contrasts = analysis.contrasts("directed_edges")
+    weights = np.zeros((1, contrasts.shape[0]))
+    weights[0, _directed_rows(analysis, first)] += 1
+    weights[0, _directed_rows(analysis, second)] -= 1
+    return pd.Series(_test(analysis, csr_array(weights) @ contrasts))
+
+
+def _test(analysis: Analysis, contrast: Any) -> dict[str, float]:
+    columns = analysis.test(contrast)
+    return {name: float(columns[name][0, analysis.lead]) for name in _REPORTED}
+
+
+def _directed_rows(analysis: Analysis, edge: Any) -> Ints:
+    """The rows of an edge id, or of both directions of a (source, target) pair.
+
+    On a heterogeneous graph either comes after its edge type.
+    """
+    players = analysis.players
+    columns = identify(players, "directed_edges")
+    parts = list(edge) if isinstance(edge, tuple | list) else [edge]
+    found = np.ones(len(columns["edge_id"]), dtype=bool)
+    if players.schema.heterogeneous:
+        kind = players.schema.edge_types[players.schema.edge_type(parts.pop(0))]
+        found = _equal(columns["edge_type"], kind)
+    if len(parts) == 2:
+        ahead = _equal(columns["source"], parts[0]) & _equal(columns["target"], parts[1])
+        if not players.schema.heterogeneous:
+            ahead |= _equal(columns["source"], parts[1]) & _equal(columns["target"], parts[0])
+        rows = players.edge_row[players.edge_row != HELD]
+        found = np.isin(rows, rows[found & ahead])
+    else:
+        found &= len(parts) == 1 and _equal(columns["edge_id"], parts[0])
+    if not found.any():
+        raise ValueError(
+            f"The edge {edge!r} is not among this result's players. "
+            "Give an edge_id or a (source, target) pair from .directed_edges."
+        )
+    return np.flatnonzero(found)
+
+
+def _equal(column: Any, value: Hashable) -> Bools:
+    return np.array([item == value for item in column.tolist()], dtype=bool)

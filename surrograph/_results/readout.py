@@ -1,0 +1,158 @@
+"""From a model's raw outputs to the numbers that are explained."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import expit
+
+from surrograph._arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Readout:
+    """What the raw outputs are, and which of them is explained on which scale.
+
+    Methods take samples x outputs. A single logit or probability is that of the positive class.
+    """
+
+    returns: str
+    scale: str
+    output: int | Literal["all"]
+    # The relative rounding error of the model's arithmetic.
+    eps: float
+
+    @classmethod
+    def resolve(
+        cls, prediction: Floats, returns: str, scale: str, output: Any, eps: float
+    ) -> Readout:
+        """Fill in the defaults from the raw output on the whole graph, and check the rest."""
+        if returns.endswith("probs") and returns != "log_probs":
+            if prediction.min() < 0 or prediction.max() > 1 + 100 * eps:
+                raise ValueError(
+                    f"returns={returns!r}, but the model gave values outside 0 to 1. "
+                    "Try returns='logits' or 'values'."
+                )
+            if len(prediction) > 1 and abs(prediction.sum() - 1) > max(1e-3, 10 * eps):
+                returns = "multilabel_probs"
+        if returns == "log_probs" and prediction.max() > 100 * eps:
+            raise ValueError("returns='log_probs', but the model gave positive values.")
+        if scale == "auto":
+            scale = "raw" if returns == "values" else "probability"
+        if returns == "values" and scale != "raw":
+            raise ValueError(
+                f"scale={scale!r} needs a classifier, but the outputs are read as plain values. "
+                "Pass returns='logits', 'log_probs' or 'probs'."
+            )
+        if output is None:
+            output = int(prediction.argmax())
+        elif output != "all" and output >= len(prediction):
+            raise ValueError(
+                f"output={output} is out of range: the model's outputs are 0 to "
+                f"{len(prediction) - 1}."
+            )
+        return cls(returns, scale, output, eps)
+
+    @classmethod
+    def of_consensus(cls, readouts: Sequence[Readout], prediction: Floats) -> Readout:
+        """How to read what `consensus` gives."""
+        first, returns = readouts[0], "values"
+        if first.classifier:
+            separate = len(prediction) > 1 and not first.exclusive(prediction[None])
+            returns = "multilabel_probs" if separate else "probs"
+        return replace(first, returns=returns, eps=max(readout.eps for readout in readouts))
+
+    @property
+    def classifier(self) -> bool:
+        return self.returns != "values"
+
+    def exclusive(self, raw: Floats) -> bool:
+        """Whether the outputs are classes of which exactly one holds."""
+        return raw.shape[1] > 1 and self.returns in ("logits", "log_probs", "probs")
+
+    def columns(self, raw: Floats) -> Ints:
+        """Which outputs are explained."""
+        return np.arange(raw.shape[1]) if self.output == "all" else np.array([self.output])
+
+    def values(self, raw: Floats) -> Floats:
+        """The explained outputs: one column, or all."""
+        columns = self.columns(raw)
+        if self.scale == "raw":
+            return raw[:, columns]
+        if self.scale == "probability":
+            return self.probabilities(raw)[:, columns]
+        logits = self._logits(raw)
+        if not self.exclusive(raw):
+            return logits[:, columns]
+        others = [np.logaddexp.reduce(np.delete(logits, c, axis=1), axis=1) for c in columns]
+        return logits[:, columns] - np.column_stack(others)
+
+    def read(self, raw: Floats) -> tuple[Floats, Floats]:
+        """`values`, and how much of each column's variation may be mere rounding."""
+        values = self.values(raw)
+        noise = 4 * self.eps * np.abs(values).max(axis=0, initial=0)
+        # Classes are computed together, so each is as noisy as the largest. Values may have units.
+        shared = np.full(len(noise), 4 * self.eps * np.abs(raw).max(initial=0))
+        if not self.classifier or self.returns in ("probs", "multilabel_probs"):
+            return values, noise
+        if self.scale != "probability":
+            return values, shared
+        # A saturated probability is computed here, in float64, and keeps its tiny effects.
+        slope = (values * (1 - values)).max(axis=0, initial=0)
+        return values, shared * slope + noise * np.finfo(np.float64).eps / self.eps
+
+    def probabilities(self, raw: Floats) -> Floats:
+        if self.returns in ("probs", "multilabel_probs"):
+            return raw
+        if not self.exclusive(raw):
+            return np.exp(raw) if self.returns == "log_probs" else expit(raw)
+        # Reductions along a short last axis are slow, so classes go first.
+        scores = np.ascontiguousarray(raw.T)
+        scores = np.exp(scores - scores.max(axis=0))
+        return (scores / scores.sum(axis=0)).T
+
+    def centred(self, raw: Floats) -> Floats:
+        """All outputs, as logits less their mean where only differences count."""
+        logits = self._logits(raw)
+        return logits - logits.mean(axis=1, keepdims=True) if self.exclusive(raw) else logits
+
+    def labels(self, raw: Floats) -> Ints:
+        """The predicted class or, without exclusive classes, whether the output is over a half."""
+        if self.exclusive(raw):
+            return raw.argmax(axis=1)
+        output = int(self.single(raw[0]).output)
+        return (self.probabilities(raw)[:, output] > 0.5).astype(np.int64)
+
+    def single(self, prediction: Floats) -> Readout:
+        """This readout for one output: under "all", the predicted one."""
+        return replace(self, output=int(prediction.argmax())) if self.output == "all" else self
+
+    def empty_value(self, given: Any, width: int) -> Floats:
+        """The raw output of a graph with no node: as given, or else no class preferred, or 0."""
+        if given is not None:
+            value = np.asarray(given, dtype=np.float64).ravel()
+            if len(value) not in (1, width) or not np.isfinite(value).all():
+                raise ValueError(f"empty_value= must be one finite number, or {width} of them.")
+            return np.broadcast_to(value, width)
+        even = 1 / max(2, width)
+        defaults = {"probs": even, "multilabel_probs": 0.5, "log_probs": np.log(even)}
+        return np.full(width, defaults.get(self.returns, 0.0))
+
+    def _logits(self, raw: Floats) -> Floats:
+        if self.returns in ("logits", "multilabel_logits", "values"):
+            return raw
+        # A probability rounded to 0 or 1 has no logit; it gets the nearest that could be told.
+        tiny = float(np.finfo(np.float32 if self.eps > 1e-10 else np.float64).tiny)
+        logs = raw if self.returns == "log_probs" else np.log(np.maximum(raw, tiny))
+        if self.exclusive(raw):
+            return logs
+        return logs - np.log(np.maximum(-np.expm1(logs), self.eps / 4))
+
+
+def consensus(readouts: Sequence[Readout], raws: Sequence[Floats]) -> Floats:
+    """Several models' raw outputs as one: their mean probabilities, or their mean values."""
+    pairs = zip(readouts, raws, strict=True)
+    return np.mean([r.probabilities(raw) if r.classifier else raw for r, raw in pairs], axis=0)

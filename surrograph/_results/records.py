@@ -1,0 +1,126 @@
+"""Plain, frozen data: what was asked, what the model answered, and how it was run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surrograph._arrays import Bools, Floats, Ints
+from surrograph._options import Options
+from surrograph._players import Players, Task
+from surrograph._results.readout import Readout
+from surrograph._samplers import Design
+from surrograph._samplers.mixture import Role, Stratum, part
+from surrograph._surrogates import Surrogate
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """What an additive model gives for a target without any edge.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Terms
+    >>> Terms(np.zeros(2), ("age",), np.array([[0.5, -0.5]])).names
+    ('age',)
+    """
+
+    intercept: Floats  # per output
+    names: tuple[Any, ...]
+    effects: Floats  # terms by outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """One prediction, and what can be switched off around it."""
+
+    task: Task
+    request: Mapping[str, Any]
+    """What the task was made from, so that its plugin can make it again."""
+    task_type: str
+    """The name of its class. A loaded result holds only a plain `Task`."""
+    players: Players
+    remove: tuple[str, ...]
+    hops: int | None
+    readout: Readout
+    prediction: Floats  # raw, on the whole graph
+    seed: int
+    context: Mapping[str, Any]
+    terms: Terms | None
+
+    @cached_property
+    def pooled(self) -> Bools:
+        """Which switches take a node out of a prediction about the whole graph."""
+        pooled, nodes = np.zeros(self.players.n, dtype=bool), self.players.node_switch
+        pooled[nodes[nodes >= 0]] = not self.task.anchors
+        return pooled
+
+
+@dataclass(frozen=True, eq=False)
+class Masks:
+    """The switches as drawn, which several models can share."""
+
+    design: Design
+    strata: tuple[Stratum, ...] | None = None
+    """Those of the default design, and none if it was enumerated. None for any other design."""
+    _parts: dict[Role, tuple[Design, Ints | slice]] = field(default_factory=dict, init=False)
+
+    def part(self, role: Role, pooled: Bools) -> tuple[Design, Ints | slice]:
+        """The samples that serve one purpose, and which rows they are."""
+        if self.strata is None or (role == "effect" and not self.strata):
+            return self.design, slice(None)
+        if role not in self._parts:
+            self._parts[role] = part(self.design, self.strata, role, pooled)
+        return self._parts[role]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One model's raw outputs: for each sample, and with every player off."""
+
+    masks: Masks
+    raw: Floats
+    baseline: Floats
+
+
+@dataclass(frozen=True)
+class Settings:
+    surrogate: Surrogate | None  # None where a loaded result had a custom one
+    rank_by: str
+    confidence: float
+    correction: str
+    min_effect: float
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The graph and options behind a result, so that its Explainer can ask the model again."""
+
+    graph: Any
+    options: Options
+    given: bool = False
+    """Whether the graph came with the target, in place of the Explainer's own."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A result that goes to another process must not take the whole graph along.
+        return type(None), ()
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """How the evidence was gathered."""
+
+    options: Mapping[str, Any]  # as JSON values: those that the caller set
+    sampler: str
+    path: str
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    source: Source | None = None
+    members: tuple["Run", ...] = ()
+    """Each model's own, if there are several."""
+    packed: bool = False
+    """Whether the model's path takes several targets at a time. It is not saved."""
+    model: int | None = None
+    """Which of an Explainer's several models this is about, if just one."""

@@ -1,0 +1,193 @@
+"""What the engine gives for a target. Every view is made from this, with no model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surrograph._arrays import Bools, Floats, frozen
+from surrograph._options import whole_number
+from surrograph._players import Players, Task
+from surrograph._results import naming
+from surrograph._results.analysis import Analysis
+from surrograph._results.readout import Readout
+from surrograph._results.records import Evidence, Problem, Run, Settings
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Holds the place of a target that could not be explained. It is false in an `if`.
+
+    Attributes
+    ----------
+    target
+        The node or link as it was given, or a graph's position in the list.
+    error
+        What was raised.
+
+    Examples
+    --------
+    >>> results = [sg.Failure(99, ValueError("Node 99 is out of range."))]
+    >>> [result.target for result in results if not result]
+    [99]
+    """
+
+    target: Any
+    error: Exception
+
+    def __bool__(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The record behind an `Explanation`, for plugins that build on one.
+
+    Examples
+    --------
+    >>> from surrograph.extend import result_of
+    >>> result = result_of(sg.explain(np.sum, sg.Graph([[1, 2], [0, 0]]), node=0))
+    >>> result.task.label, result.players.n
+    ('node 0', 2)
+    """
+
+    analysis: Analysis
+    run: Run
+
+    @property
+    def problem(self) -> Problem:
+        return self.analysis.problem
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.analysis.evidence
+
+    @property
+    def settings(self) -> Settings:
+        return self.analysis.settings
+
+    @property
+    def task(self) -> Task:
+        return self.problem.task
+
+    @property
+    def players(self) -> Players:
+        return self.problem.players
+
+    @property
+    def readout(self) -> Readout:
+        return self.problem.readout
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.evidence.raw)
+
+    @property
+    def n_models(self) -> int:
+        return len(self.analysis.members) or 1
+
+    @property
+    def prediction(self) -> Any:
+        return self._per_output(self.analysis.ends[0])
+
+    @property
+    def baseline(self) -> Any:
+        return self._per_output(self.analysis.ends[1])
+
+    @property
+    def r2(self) -> Any:
+        return self._per_output(self.analysis.fit.r2)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.run.notes + self.analysis.fit.notes
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.run.warnings + self.analysis.fit.warnings
+
+    @property
+    def least_effect(self) -> float:
+        """The smallest effect that matters, for a one-output result: `min_effect`, if it is set.
+
+        Otherwise a point of probability, what that is in log-odds at even odds, or a hundredth of
+        the range over which the players move a value.
+        """
+        if self.settings.min_effect:
+            return self.settings.min_effect
+        chances = self.readout.returns in ("probs", "multilabel_probs")
+        if self.readout.scale == "probability" or (self.readout.scale == "raw" and chances):
+            return 0.01
+        if self.readout.classifier:
+            return 0.04
+        seen = np.concatenate([self.analysis.explained()[0].ravel(), self.analysis.ends.ravel()])
+        return float(f"{0.01 * (np.nanmax(seen) - np.nanmin(seen)):.1g}")
+
+    def matters(self, table: str) -> Bools:
+        """Which rows, in the players' order, have an effect that is both clear and that large."""
+        columns = self.analysis.statistics(table)
+        coef, doubtful = (
+            columns["coef"][:, 0],
+            columns["qvalue"][:, 0] > 1 - self.settings.confidence,
+        )
+        return (np.abs(coef) >= self.least_effect) & (coef != 0) & ~doubtful
+
+    def table(self, table: str) -> pd.DataFrame:
+        """A fresh DataFrame, with the most important row first."""
+        order, statistics = self.analysis.order(table), self.analysis.statistics(table)
+        identity = naming.identify(self.players, table, self.analysis.fit.pairs)
+        width = statistics["coef"].shape[1]
+        columns = {name: np.tile(values[order], width) for name, values in identity.items()}
+        if self.readout.output == "all":
+            columns = {"output": np.repeat(np.arange(width), len(order)), **columns}
+        columns |= {name: values[order].T.flatten() for name, values in statistics.items()}
+        return pd.DataFrame(columns, copy=False)
+
+    def names(self, table: str) -> list[str]:
+        """The rows of a one-output table in words, in the table's order."""
+        names = naming.row_names(self.players, table, self.analysis.fit.pairs)
+        return [names[row] for row in self.analysis.order(table)]
+
+    def for_output(self, output: int | None = None) -> Result:
+        """The result for one output. By default this one's own, or the predicted class."""
+        own = self.readout.output
+        if own != "all" and output in (None, own):
+            return self
+        output = self.analysis.lead if output is None else whole_number("output", output, 0)
+        if own == "all":
+            return self.changed(self.analysis.of_output(output), {"output": output})
+        analysis = self.analysis.refitted(self.settings, self.readout.scale, output)
+        return self.changed(analysis, {"output": output})
+
+    def on_scale(self, scale: str) -> Result:
+        if scale == self.readout.scale:
+            return self
+        analysis = self.analysis.refitted(self.settings, scale, self.readout.output)
+        return self.changed(analysis, {"scale": scale})
+
+    def for_model(self, model: int) -> Result:
+        """One model's own result."""
+        if whole_number("model", model, 0) >= self.n_models:
+            raise ValueError(f"There is no model {model}: the models are 0 to {self.n_models - 1}.")
+        if not self.analysis.members:
+            return self
+        shared: dict[str, Any] = {
+            "options": self.run.options,
+            "source": self.run.source,
+            "model": model,
+        }
+        return Result(self.analysis.members[model], replace(self.run.members[model], **shared))
+
+    def changed(self, analysis: Analysis, options: Mapping[str, Any]) -> Result:
+        """With another analysis of the same samples, which these `options` would have given."""
+        return Result(analysis, replace(self.run, options={**self.run.options, **options}))
+
+    def with_run(self, **changes: Any) -> Result:
+        return Result(self.analysis, replace(self.run, **changes))
+
+    def _per_output(self, values: Floats) -> Any:
+        return frozen(values) if self.readout.output == "all" else float(values[0])
