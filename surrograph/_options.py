@@ -67,7 +67,8 @@ class Options:
     candidates
         The only edges or nodes that may play: ids, pairs or a mask, or a dict of both kinds.
     groups
-        Edges that switch together, by name.
+        Sets that switch together, by name: a list of edges, or {"nodes": ..., "edges": ...}. They
+        may overlap.
     feature_names
         A name per feature column.
     feature_groups

@@ -1,5 +1,6 @@
 """The Backend for a torch device."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,14 @@ from surrograph.extend import Backend, Bools
 from surrograph_torch.bits import unpack
 
 
+@dataclass(frozen=True)
 class TorchBackend(Backend):
+    device: torch.device
+
     xp = torch
     # Neither TF32 nor autocast, which the user may have turned on, rounds float64.
     single = torch.float64
     entries = 1 << 23
-
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
 
     def array(self, values: Any) -> torch.Tensor:
         return torch.tensor(np.ascontiguousarray(values), device=self.device)

@@ -199,7 +199,7 @@ def baselines(oracles: Sequence[Oracle]) -> list[Floats]:
     questions = []
     for oracle in oracles:
         off = oracle.adapter.backend.array(np.zeros((oracle.players.n, 1), np.uint8))
-        questions.append((oracle, Switches(off, 1, oracle.players.wiring), -1))
+        questions.append((oracle, oracle.players.switches(off, 1, oracle.adapter.backend), -1))
     return [
         np.full(len(oracle.problem.prediction), np.nan)
         if isinstance(found, Exception)

@@ -15,6 +15,7 @@ from surrograph._errors import ModelError, attempt
 from surrograph._options import Options, seed_of
 from surrograph._players import Players, Task, choose_players
 from surrograph._players.features import feature_players
+from surrograph._players.groups import kinds_grouped
 from surrograph._plugins import make_surrogate, registry
 from surrograph._predictors import Predictor
 from surrograph._predictors.predictor import Route
@@ -89,6 +90,8 @@ def _problems(target: Target) -> list[Problem]:
     # An additive model's main effects already account for its nodes.
     elif options.remove is None and not task.anchors and adapters[0].drops_nodes and not any(terms):
         remove = ("edges", "nodes")
+    if options.remove is None and "nodes" in kinds_grouped(options) - set(remove):
+        remove = (*remove, "nodes")
     hops = options.hops if task.anchors else None
     if task.anchors and hops is None:
         steps = [adapter.steps(task) for adapter in adapters]

@@ -48,7 +48,7 @@ def run(
         for oracle in plan.oracles:
             own = oracle.adapter.backend
             there = columns if columns is not None and own == backend else own.array(design.columns)
-            switches = Switches(there, design.n_samples, oracle.players.wiring)
+            switches = oracle.players.switches(there, design.n_samples, own)
             questions.append((oracle, switches, len(had[0].raw) if had else 0))
     answers = iter(ask_together(questions))
     outputs = [[next(answers) for _ in plan.oracles] for plan, _, _ in batch]

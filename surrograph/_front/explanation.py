@@ -69,13 +69,20 @@ class Explanation(Tables, Exports):
         leading = self._result.for_output().table(table).head(k)
         return leading.assign(settled=self._result.analysis.settled(table, k))
 
-    def test_group(self, edges: Any) -> pd.Series:
-        """The total effect of some edges, and a joint test that none of them has any.
+    def test_group(self, edges: Any = None, *, nodes: Any = None) -> pd.Series:
+        """The total effect of some edges or nodes, and a joint test that none of them has any.
 
         Parameters
         ----------
         edges
             Each is an `edge_id`, for one direction, or a (source, target) pair, for both.
+        nodes
+            Nodes, such as a functional group's atoms.
+
+        Returns
+        -------
+        pandas.Series
+            Its name spells out what was tested.
 
         Examples
         --------
@@ -84,7 +91,7 @@ class Explanation(Tables, Exports):
         >>> round(float(exp.test_group([0, 1])["coef"]), 3)
         -2.0
         """
-        return hypotheses.group_test(self._result.analysis, edges)
+        return hypotheses.group_test(self._result.analysis, edges, nodes)
 
     def test_difference(self, first: Any, second: Any) -> pd.Series:
         """The effect of one edge less that of another.

@@ -1,6 +1,6 @@
 """From a target and the options to its players."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from surrograph._arrays import Ints, distinct, locate
 from surrograph._graph import Graph, pair_directions
 from surrograph._options import Options
-from surrograph._players.lookup import edge_ids, node_ids
-from surrograph._players.players import HELD, Players
+from surrograph._players.groups import read_groups
+from surrograph._players.lookup import by_kind, edge_ids, node_ids
+from surrograph._players.players import HELD, Players, first_groups
 from surrograph._players.task import Task
 
 _NONE: Ints = np.empty(0, dtype=np.int64)
@@ -31,9 +32,6 @@ def choose_players(
     """
     region = task.region(graph, hops)
     edge_choice, node_choice = _candidates(graph, options.candidates, remove)
-    if options.groups and "edges" not in remove:
-        raise ValueError("groups= ties edges together, so remove= must include 'edges'.")
-
     edges = nodes = _NONE
     if "edges" in remove:
         edges = graph.neighbours.edges_among(region)
@@ -47,18 +45,29 @@ def choose_players(
 
     bystanders = np.setdiff1d(graph.neighbours.edges_at(nodes), edges) if len(nodes) else _NONE
     edges, rows = pair_directions(graph, edges)
-    group, group_names = _groups(graph, edges, rows, options)
+    groups = read_groups(graph, options, remove, edges, rows, nodes)
+    group, node_group = (
+        first_groups(groups.edges, len(edges)),
+        first_groups(groups.nodes, len(nodes)),
+    )
+    alone = group == HELD
     unit = rows if options.directions == "joint" else np.arange(len(edges))
-    # Groups sort after the single edges.
-    switches, switch = np.unique(np.where(group == HELD, unit, len(edges) + group), False, True)
-
+    singles, single = np.unique(unit[alone], return_inverse=True)
+    switch = len(singles) + group
+    switch[alone] = single
+    first_node = len(singles) + len(groups.names)
+    of_node = np.where(
+        node_group == HELD,
+        first_node + np.cumsum(node_group == HELD) - 1,
+        len(singles) + node_group,
+    )
     listed = np.concatenate([edges, bystanders])
     ends = graph.edge_index[:, listed]
     shown = region if task.level == "graph" else np.array(task.anchors, dtype=np.int64)
     node_id = distinct(np.concatenate([ends.ravel(), nodes, shown]))
     node_switch = np.full(len(node_id), HELD)
-    node_switch[locate(node_id, nodes)] = len(switches) + np.arange(len(nodes))
-    first_feature = len(switches) + len(nodes)
+    node_switch[(places := locate(node_id, nodes))] = of_node
+    first_feature = first_node + int((node_group == HELD).sum())
     held = np.full(len(bystanders), HELD)
 
     def of_nodes(values: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
@@ -75,8 +84,10 @@ def choose_players(
         edge_ends=np.searchsorted(node_id, ends),
         edge_switch=np.concatenate([switch, held]),
         edge_row=np.concatenate([rows, held]),
-        edge_group=np.concatenate([group, held]),
-        group_names=group_names,
+        group_names=groups.names,
+        group_switch=len(singles) + np.arange(len(groups.names)),
+        group_edges=groups.edges,
+        group_nodes=np.stack([places[groups.nodes[0]], groups.nodes[1]]),
         feature_switch=first_feature + features[0],
         feature_names=features[1],
         node_tags={name: np.asarray(tags)[node_id] for name, tags in graph.node_tags.items()},
@@ -88,7 +99,7 @@ def _candidates(graph: Graph, given: Any, remove: Sequence[str]) -> tuple[Ints |
     """The edges and the nodes that may play, sorted; None for no restriction."""
     if given is None:
         return None, None
-    if not (isinstance(given, Mapping) and given and set(given) <= {"edges", "nodes"}):
+    if not by_kind(given):
         given = {"edges" if "edges" in remove else "nodes": given}
     if not set(given) <= set(remove):
         raise ValueError(f"candidates= restricts {list(given)}, but remove= is {list(remove)}.")
@@ -96,25 +107,3 @@ def _candidates(graph: Graph, given: Any, remove: Sequence[str]) -> tuple[Ints |
         edge_ids(graph, given["edges"], "candidates=") if "edges" in given else None,
         node_ids(graph, given["nodes"]) if "nodes" in given else None,
     )
-
-
-def _groups(
-    graph: Graph, edges: Ints, rows: Ints, options: Options
-) -> tuple[Ints, tuple[Any, ...]]:
-    """Each edge's group, and the groups' names."""
-    group = np.full(len(edges), HELD)
-    names: list[Any] = []
-    for name, members in (options.groups or {}).items():
-        inside = locate(edge_ids(graph, members, f"group {name!r}"), edges) >= 0
-        if options.directions == "joint":
-            inside = np.isin(rows, rows[inside])
-        if (group[inside] != HELD).any():
-            raise ValueError(
-                f"The groups {names[group[inside].max()]!r} and {name!r} share an edge. "
-                "Each edge can be in one group."
-            )
-        # One set of groups can serve many targets, each of which sees only some of them.
-        if inside.any():
-            group[inside] = len(names)
-            names.append(name)
-    return group, tuple(names)

@@ -32,6 +32,11 @@ def node_ids(graph: Graph, given: Any) -> Ints:
     return np.unique(np.array([graph.position(node) for node in _listed(given)], dtype=np.int64))
 
 
+def by_kind(given: Any) -> bool:
+    """Whether `given` says which are meant, as {"edges": ..., "nodes": ...} does."""
+    return isinstance(given, Mapping) and bool(given) and set(given) <= {"edges", "nodes"}
+
+
 def is_mask(given: Any) -> bool:
     values = _listed(given)
     return bool(values) and isinstance(values[0], bool | np.bool_)

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array
 
 from surrograph._arrays import Bools, Ints, locate
-from surrograph._backend import keys_from
+from surrograph._backend import Backend, keys_from
 from surrograph._graph import Schema
 from surrograph._players.perturbations import Perturbations
-from surrograph._players.switches import ON, Wiring
+from surrograph._players.switches import ON, Switches, Wiring
 
 # In place of a switch's number:
 HELD = -1  # not a player
@@ -39,8 +40,12 @@ class Players:
     edge_ends: Ints  # 2 x edges, positions in `node_id`
     edge_switch: Ints
     edge_row: Ints  # which undirected player edge, counting from 0, or HELD
-    edge_group: Ints  # position in `group_names`, or HELD
     group_names: tuple[Any, ...]
+    group_switch: Ints
+    # Memberships, 2 x k: a listed edge or node above its group. A member's own switch is that of
+    # its first group.
+    group_edges: Ints
+    group_nodes: Ints
     feature_switch: Ints  # one per feature column; empty unless features are players
     feature_names: tuple[Any, ...]  # one per feature switch; these are the last switches
     # Edges that are deleted in every sample, when a subgraph is explained on its own.
@@ -54,6 +59,15 @@ class Players:
     def n_rows(self) -> int:
         """The number of undirected player edges."""
         return int(self.edge_row.max(initial=-1)) + 1
+
+    @cached_property
+    def edge_group(self) -> Ints:
+        """Each listed edge's first group, or HELD."""
+        return first_groups(self.group_edges, len(self.edge_id))
+
+    @cached_property
+    def node_group(self) -> Ints:
+        return first_groups(self.group_nodes, len(self.node_id))
 
     @cached_property
     def n_units(self) -> int:
@@ -105,7 +119,14 @@ class Players:
 
     def perturb(self, switches: Bools) -> Perturbations:
         """The graphs for these settings (samples x n) of the switches."""
-        return self.wiring.perturb(switches)
+        overlaps = [switches[:, own].all(axis=1) for own in self._wired[1]]
+        return self.wiring.perturb(np.column_stack([switches, *overlaps]) if overlaps else switches)
+
+    def switches(self, columns: Any, n_samples: int, backend: Backend) -> Switches:
+        """Likewise from a packed row per switch, in an array of the backend's."""
+        overlaps = [reduce(and_, (columns[at] for at in own))[None] for own in self._wired[1]]
+        columns = backend.xp.concatenate([columns, *overlaps]) if overlaps else columns
+        return Switches(columns, n_samples, self.wiring)
 
     def keep_rows(self, rows: Bools) -> Perturbations:
         """The graphs that keep these undirected edges (samples x n_rows), and all else."""
@@ -121,6 +142,9 @@ class Players:
         live[self.edge_switch[matters]] = True
         live[self.node_switch[self.edge_ends[:, matters]]] = True
         live[self.feature_switch] = True
+        live[self.group_switch[self.group_edges[1, matters[self.group_edges[0]]]]] = True
+        ends = np.isin(self.group_nodes[0], self.edge_ends[:, matters])
+        live[self.group_switch[self.group_nodes[1, ends]]] = True
         live = live[: self.n]
         number = np.concatenate([np.where(live, np.cumsum(live) - 1, ZERO), [ZERO, HELD]])
         return replace(
@@ -128,18 +152,42 @@ class Players:
             n=int(live.sum()),
             edge_switch=number[self.edge_switch],
             node_switch=number[self.node_switch],
+            group_switch=number[self.group_switch],
             feature_switch=number[self.feature_switch],
         )
 
-    @cached_property
+    @property
     def wiring(self) -> Wiring:
-        columns = np.maximum(np.vstack([self.edge_switch, self.node_switch[self.edge_ends]]), ON)
-        varies, sampled = (columns >= 0).any(axis=0), self.node_switch >= 0
-        nodes = self.node_id[sampled], self.node_switch[sampled]
-        edges = self.edge_id[varies], columns[:, varies]
-        return Wiring(*edges, *nodes, self.feature_switch, self.absent)
+        return self._wired[0]
+
+    @cached_property
+    def _wired(self) -> tuple[Wiring, list[tuple[int, ...]]]:
+        """A member of several groups gets a further switch, which is on while these all are."""
+        edge, node = np.maximum(self.edge_switch, ON), np.maximum(self.node_switch, ON)
+        overlaps: dict[tuple[int, ...], int] = {}
+        for switch, (members, groups) in (edge, self.group_edges), (node, self.group_nodes):
+            for member in np.flatnonzero(np.bincount(members) > 1):
+                own = self.group_switch[groups[members == member]]
+                if len(own := own[own >= 0]):
+                    switch[member] = overlaps.setdefault(
+                        tuple(own.tolist()), self.n + len(overlaps)
+                    )
+        columns = np.vstack([edge, node[self.edge_ends]])
+        varies, sampled = (columns >= 0).any(axis=0), node >= 0
+        edges, nodes = (
+            (self.edge_id[varies], columns[:, varies]),
+            (self.node_id[sampled], node[sampled]),
+        )
+        return Wiring(*edges, *nodes, self.feature_switch, self.absent), list(overlaps)
 
     @cached_property
     def _row_wiring(self) -> tuple[Ints, Ints]:
         playing = self.edge_row != HELD
         return self.edge_id[playing], self.edge_row[playing]
+
+
+def first_groups(memberships: Ints, count: int) -> Ints:
+    """For each of `count` edges or nodes, the first group that it is in, or HELD."""
+    first = np.full(count, HELD)
+    first[memberships[0, ::-1]] = memberships[1, ::-1]
+    return first

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import textwrap
+
 import numpy as np
 
 from surrograph._players import HELD, ZERO
@@ -134,6 +136,9 @@ def _table(result: Result, table: str, k: int) -> list[str]:
         importance = [_effect(row.importance).removeprefix("+"), error]
         cells.append([name, *importance, _effect(row.coef) + " *"[int(mark)], *tests])
     more = [f"... and {len(rows) - k:,} more in .{table}"] if len(rows) > k else []
+    if table == "groups":
+        for name, members in zip(names, rows["members"], strict=False):
+            more.append(wrapped(textwrap.shorten(_printable(members), 240), f"{name}: "))
     return ["", *aligned(header, cells), *more]
 
 

@@ -113,6 +113,9 @@ class View:
             if table == "edges":
                 edges = naming.edge_positions(self.players, table)[self.order(table)]
                 rows = self._ungrouped(rows, edges)
+            elif table == "nodes":
+                groups = self.players.node_group[self.players.node_switch != HELD]
+                rows = rows[groups[self.order(table)] == HELD]
             frames.append(rows)
         parts = pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
         return parts.sort_values("coef", key=np.abs, ascending=False, kind="stable")

@@ -14,15 +14,30 @@ TABLES = ("edges", "directed_edges", "nodes", "features", "groups", "interaction
 def contrasts(players: Players, table: str, n_pairs: int = 0) -> Any:
     """Rows by (switches + interaction terms), in the players' own order."""
     width = players.n + n_pairs
-    if table not in ("edges", "directed_edges"):
+    if table == "nodes":
+        playing, members, first = (
+            players.node_switch != HELD,
+            players.group_nodes,
+            players.node_group,
+        )
+        switch, row = players.node_switch, np.cumsum(playing) - 1
+    elif table in ("edges", "directed_edges"):
+        playing, members, first = players.edge_row != HELD, players.group_edges, players.edge_group
+        switch = players.edge_switch
+        row = players.edge_row if table == "edges" else np.arange(len(switch))
+    else:
         switch = switches(players, table, n_pairs)
         return _matrix(np.arange(len(switch)), switch, np.ones(len(switch)), width)
-    playing = players.edge_row != HELD
-    switch = players.edge_switch[playing]
-    # Edges that share a switch share its effect equally, so every table has the same total.
+    alone = playing & (first == HELD)
+    rows, switch = row[alone], switch[alone]
+    # What shares a switch shares its effect equally, so every table has the same total.
     share = 1 / np.bincount(switch + 2)[switch + 2]
-    row = players.edge_row[playing] if table == "edges" else np.arange(len(switch))
-    matrix = _matrix(row, switch, share, width)
+    if members.size:
+        sizes = np.bincount(np.append(players.group_edges[1], players.group_nodes[1]))
+        order = np.argsort(rows := np.append(rows, row[members[0]]), kind="stable")
+        rows, share = rows[order], np.append(share, 1 / sizes[members[1]])[order]
+        switch = np.append(switch, players.group_switch[members[1]])[order]
+    matrix = _matrix(rows, switch, share, width)
     if (share < 1).any():
         matrix.sum_duplicates()
     return matrix
@@ -41,9 +56,7 @@ def switches(players: Players, table: str, n_pairs: int = 0) -> Ints:
         return np.arange(players.n - len(players.feature_names), players.n)
     if table == "interactions":
         return players.n + np.arange(n_pairs)
-    grouped = players.edge_group != HELD
-    first = np.unique(players.edge_group[grouped], return_index=True)[1]
-    return players.edge_switch[grouped][first]
+    return players.group_switch
 
 
 def _matrix(row: Ints, switch: Ints, weight: Any, width: int) -> Any:

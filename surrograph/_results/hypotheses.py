@@ -5,25 +5,32 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from surrograph._arrays import Bools, Ints
 from surrograph._players import HELD
 from surrograph._results.analysis import Analysis
-from surrograph._results.naming import identify
+from surrograph._results.naming import identify, spelt
 
 _REPORTED = ("coef", "std_err", "ci_low", "ci_high", "pvalue")
 
 
-def group_test(analysis: Analysis, edges: Any) -> pd.Series:
-    edges = edges.tolist() if hasattr(edges, "tolist") else list(edges)
-    if not edges:
-        raise ValueError("Name at least one edge to test.")
-    rows = np.unique(np.concatenate([_directed_rows(analysis, edge) for edge in edges]))
-    members = analysis.contrasts("directed_edges")[rows]
+def group_test(analysis: Analysis, edges: Any, nodes: Any) -> pd.Series:
+    edges, nodes = (
+        [] if given is None else given.tolist() if hasattr(given, "tolist") else list(given)
+        for given in (edges, nodes)
+    )
+    if not edges and not nodes:
+        raise ValueError("Name at least one edge to test, or nodes with nodes=.")
+    none, players = np.empty(0, dtype=np.int64), analysis.players
+    of_edges = np.unique(np.concatenate([none, *(_directed_rows(analysis, e) for e in edges)]))
+    of_nodes = np.unique(np.concatenate([none, *(_node_rows(analysis, node) for node in nodes)]))
+    parts = analysis.contrasts("directed_edges")[of_edges], analysis.contrasts("nodes")[of_nodes]
+    members = csr_array(vstack(parts))
+    (name,) = spelt(players, [(of_edges, np.flatnonzero(players.node_switch != HELD)[of_nodes])])
     statistic, df, pvalue = (v[analysis.lead] for v in analysis.joint_test(members))
-    result = _test(analysis, csr_array(np.ones((1, len(rows)))) @ members)
-    return pd.Series(result | {"wald": statistic, "wald_df": df, "wald_pvalue": pvalue})
+    result = _test(analysis, csr_array(np.ones((1, members.shape[0]))) @ members)
+    return pd.Series(result | {"wald": statistic, "wald_df": df, "wald_pvalue": pvalue}, name=name)
 
 
 def difference_test(analysis: Analysis, first: Any, second: Any) -> pd.Series:
@@ -63,6 +70,18 @@ def _directed_rows(analysis: Analysis, edge: Any) -> Ints:
         raise ValueError(
             f"The edge {edge!r} is not among this result's players. "
             "Give an edge_id or a (source, target) pair from .directed_edges."
+        )
+    return np.flatnonzero(found)
+
+
+def _node_rows(analysis: Analysis, node: Any) -> Ints:
+    """The row of a node, which on a heterogeneous graph comes after its type."""
+    columns, typed = identify(analysis.players, "nodes"), analysis.players.schema.heterogeneous
+    found = _equal(columns["node"], node[1] if typed else node)
+    if not (found := found & _equal(columns["node_type"], node[0]) if typed else found).any():
+        raise ValueError(
+            f"The node {node!r} is not among this result's players. Give one from .nodes, which "
+            "has rows only if remove= includes 'nodes'."
         )
     return np.flatnonzero(found)
 

@@ -12,12 +12,16 @@ from surrograph._results.contrasts import switches
 def identify(players: Players, table: str, pairs: Ints | None = None) -> dict[str, Any]:
     """A table's leading columns, with rows in the players' order."""
     if table == "nodes":
-        return _node_columns(players, np.flatnonzero(players.node_switch != HELD), "node")
+        nodes = np.flatnonzero(players.node_switch != HELD)
+        named = _node_columns(players, nodes, "node")
+        return named | _group_column(players, players.node_group[nodes], players.group_nodes)
     if table == "features":
         return {"feature": _column(players.feature_names)}
     if table == "groups":
-        sizes = np.bincount(players.edge_group[players.edge_group != HELD])
-        return {"group": _column(players.group_names), "n_edges": sizes}
+        count, both = len(players.group_names), (players.group_edges, players.group_nodes)
+        n_edges, n_nodes = (np.bincount(own[1], minlength=count) for own in both)
+        sizes = {"n_edges": n_edges, "n_nodes": n_nodes, "members": _objects(members(players))}
+        return {"group": _column(players.group_names), **sizes}
     if table == "interactions":
         assert pairs is not None
         names = _column(switch_names(players))
@@ -34,9 +38,38 @@ def identify(players: Players, table: str, pairs: Ints | None = None) -> dict[st
     for end, nodes in zip(("source", "target"), players.edge_ends[:, edges], strict=True):
         columns |= _node_columns(players, nodes, end)
     columns |= {name: tags[edges] for name, tags in players.edge_tags.items()}
-    if players.group_names:
-        columns["group"] = _objects([*players.group_names, None])[players.edge_group[edges]]
-    return columns
+    return columns | _group_column(players, players.edge_group[edges], players.group_edges)
+
+
+def members(players: Players) -> list[str]:
+    """Each group's members in words, which say whether they are edges or nodes."""
+    (edges, of_edge), (nodes, of_node) = players.group_edges, players.group_nodes
+    return spelt(
+        players,
+        [(edges[of_edge == g], nodes[of_node == g]) for g in range(len(players.group_names))],
+    )
+
+
+def spelt(players: Players, sets: list[tuple[Ints, Ints]]) -> list[str]:
+    """Sets of listed edges and nodes, such as "edges 3 - 7, 7 -> 8; node 4"."""
+    texts, found = node_texts(players) if sets else [], []
+    for edges, nodes in sets:
+        _, first, counts = np.unique(players.edge_row[edges], return_index=True, return_counts=True)
+        pairs = zip(players.edge_ends[:, edges[first]].T.tolist(), counts.tolist(), strict=True)
+        parts = {
+            "edge": [
+                f"{texts[a]} {'-' if count > 1 else '->'} {texts[b]}" for (a, b), count in pairs
+            ],
+            "node": [texts[node] for node in nodes],
+        }
+        found.append(
+            "; ".join(f"{n}{'s' * (len(p) > 1)} {', '.join(p)}" for n, p in parts.items() if p)
+        )
+    return found
+
+
+def _group_column(players: Players, first: Ints, memberships: Ints) -> dict[str, Any]:
+    return {"group": _objects([*players.group_names, None])[first]} if memberships.size else {}
 
 
 def edge_positions(players: Players, table: str) -> Ints:
@@ -84,9 +117,9 @@ def switch_names(players: Players) -> list[str]:
     named = [
         (directed, row_names(players, "directed_edges")),
         (players.edge_switch[first][joint], _column(row_names(players, "edges"))[joint]),
-        (switches(players, "groups"), row_names(players, "groups")),
         (switches(players, "nodes"), [f"node {name}" for name in row_names(players, "nodes")]),
         (switches(players, "features"), [f"feature {n}" for n in row_names(players, "features")]),
+        (switches(players, "groups"), row_names(players, "groups")),
     ]
     for numbers, texts in named:
         for number, text in zip(numbers, texts, strict=True):

@@ -53,7 +53,8 @@ class Problem:
     @cached_property
     def pooled(self) -> Bools:
         """Which switches take a node out of a prediction about the whole graph."""
-        pooled, nodes = np.zeros(self.players.n, dtype=bool), self.players.node_switch
+        players, pooled = self.players, np.zeros(self.players.n, dtype=bool)
+        nodes = np.append(players.node_switch, players.group_switch[players.group_nodes[1]])
         pooled[nodes[nodes >= 0]] = not self.task.anchors
         return pooled
 

@@ -2,16 +2,30 @@
 
 from typing import Any
 
+import numpy as np
+
 
 def migrated(record: dict[str, Any]) -> dict[str, Any]:
     return _from_first(record) if record["version"] == 1 else record
 
 
 def _from_first(record: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 had one model and no strata. The errors of `importance` are added when read."""
+    """Version 1 had one model, no strata, and groups of edges that did not overlap.
+
+    The errors of `importance` are worked out when a table is read.
+    """
     task, run = record["task"], record["run"] | {"model": None}
     model = {name: record[name] for name in ("readout", "terms", "raw_outputs")}
+    players = record["players"]
+    grouped = np.flatnonzero(players["edge_group"] >= 0)
+    groups = players["edge_group"][grouped]
+    memberships = {
+        "group_switch": players["edge_switch"][grouped[np.unique(groups, return_index=True)[1]]],
+        "group_edges": np.stack([grouped, groups]),
+        "group_nodes": np.empty((2, 0), dtype=np.int64),
+    }
     return record | {
+        "players": players | memberships,
         "problem": run | {"task_type": "Task"},
         "run": run,
         "request": {} if task["target"] is None else {task["level"]: task["target"]},

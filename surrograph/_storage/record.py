@@ -36,7 +36,8 @@ _FIELDS = {
     "task": "level anchors target label edge_type",
     "schema": "node_counts edge_counts node_types edge_types",
     "players": "n node_id node_switch node_names node_labels edge_id edge_ends edge_switch "
-    "edge_row edge_group group_names feature_switch feature_names absent",
+    "edge_row group_names group_switch group_edges group_nodes feature_switch feature_names "
+    "absent",
     "settings": "rank_by confidence correction min_effect",
     "fit": "method r2 exact pairs notes warnings",
     "run": "sampler path notes warnings model",

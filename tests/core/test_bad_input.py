@@ -42,7 +42,6 @@ GRAPH = karate()
         ({"candidates": [(0, 33)]}, "does not have"),
         ({"candidates": [True, False]}, "156 edges"),
         ({"candidates": np.ones(156, int)}, "0s and 1s"),
-        ({"groups": {"a": [0, 1], "b": [1]}}, "share an edge"),
         ({"groups": [[0, 1]]}, "dict"),
     ],
 )
