@@ -17,6 +17,7 @@ from surrograph._options import Options
 from surrograph._players import Task
 from surrograph._players.task import node_task
 from surrograph._predictors import Adapter, FunctionAdapter
+from surrograph._predictors.names import named_graph
 from surrograph._results import Terms
 from surrograph._samplers import SAMPLERS, Sampler
 from surrograph._surrogates import SURROGATES, Surrogate, as_surrogate
@@ -164,18 +165,8 @@ def make_adapter(model: Any, graph: Any, options: Options) -> Adapter:
             f"sg.Graph.from_networkx(graph).{registry().trouble()}"
         )
     if options.node_names is not None or options.node_labels is not None:
-        names = (_read_from(graph, given) for given in (options.node_names, options.node_labels))
-        adapter.graph = adapter.graph.named(*names)
+        adapter.graph = named_graph(adapter, graph, options.node_names, options.node_labels)
     return adapter
-
-
-def _read_from(graph: Any, given: Any) -> Any:
-    """Names or labels given outright, as an attribute of the graph, or as a function of it."""
-    if isinstance(given, str):
-        if not hasattr(graph, given):
-            raise ValueError(f"The graph has no attribute {given!r} to take names or labels from.")
-        return getattr(graph, given)
-    return given(graph) if callable(given) else given
 
 
 def make_task(graph: Graph, request: Mapping[str, Any]) -> Task:

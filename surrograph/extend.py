@@ -6,10 +6,13 @@ from surrograph._errors import unknown
 from surrograph._files import replacing
 from surrograph._front.explanation import result_of
 from surrograph._front.keywords import Keywords, spelt_out
-from surrograph._graph import Flow
+from surrograph._graph import Flow, Position, Schema
 from surrograph._options import Options, seed_of
-from surrograph._players import Perturbations, Switches, Task
+from surrograph._players import Perturbations, Switches, Task, Wiring
 from surrograph._predictors import Adapter, Crop, Reach, Shortcut, Stack, StackingAdapter
+from surrograph._predictors.adapter import Excerpt
+from surrograph._predictors.agreement import agrees
+from surrograph._predictors.noise import Noise, referred_to
 from surrograph._progress import progress_bar
 from surrograph._results import Result, Terms
 
@@ -18,23 +21,30 @@ __all__ = [
     "Backend",
     "Bools",
     "Crop",
+    "Excerpt",
     "Floats",
     "Flow",
     "Ints",
     "Keywords",
+    "Noise",
     "Options",
     "Perturbations",
+    "Position",
     "Reach",
     "Result",
+    "Schema",
     "Shortcut",
     "Stack",
     "StackingAdapter",
     "Switches",
     "Task",
     "Terms",
+    "Wiring",
+    "agrees",
     "distinct",
     "locate",
     "progress_bar",
+    "referred_to",
     "replacing",
     "result_of",
     "seed_of",

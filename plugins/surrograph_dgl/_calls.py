@@ -17,7 +17,7 @@ from surrograph_torch.calls import (
     left_out,
     pair_sources,
 )
-from surrograph_torch.inputs import Input
+from surrograph_torch.fields import Input
 
 BLOCKS, PAIR_GRAPH, RELATION = "blocks", "pair_graph", "etype"
 
@@ -84,6 +84,8 @@ class Names:
             return RELATION
         if word in ("blocks", "mfgs"):
             return BLOCKS if self._blocks else None
+        if word in ("input_nodes", "nids", "n_id") and "ndata['_ID']" in self._items:
+            return "ndata['_ID']"
         if GRAPH_NAMES.fullmatch(word) or is_block(parameter):
             return GRAPH
         if (name in LABEL_NAMES and not parameter.required) or (name == "h" and parameter.required):

@@ -1,5 +1,6 @@
 """What is known about DGL's layers, and how their message-passing steps are counted."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -10,7 +11,8 @@ from dgl import nn
 
 from surrograph.extend import Reach
 from surrograph_torch.calls import GRAPH_NAMES, parameters_of
-from surrograph_torch.reach import Watch
+from surrograph_torch.session import layers_of
+from surrograph_torch.watch import Watch
 
 # Which of its senders' edges each layer counts. A subclass may do anything, so it is not known.
 _DEGREES = {
@@ -20,6 +22,11 @@ _DEGREES = {
     ),
     **dict.fromkeys((nn.GINConv, nn.GINEConv, nn.NNConv, nn.RelGraphConv, nn.SAGEConv), "none"),
     **dict.fromkeys((nn.APPNPConv, nn.GCN2Conv, nn.SGConv, nn.TAGConv), "in"),
+}
+# The methods of a graph that look at its index for something other than its edges.
+_WITHOUT_EDGES = {
+    *("num_nodes", "num_src_nodes", "num_dst_nodes", "is_homogeneous", "get_ntype_id"),
+    *("device", "idtype", "_idtype_str", "_set_n_repr", "is_pinned", "is_unibipartite"),
 }
 
 
@@ -51,33 +58,67 @@ def is_block(parameter: Any) -> bool:
 
 
 @contextmanager
-def reporting_graphs(module: torch.nn.Module | None, watch: Watch) -> Iterator[type]:
-    """A class of graphs that tell `watch` of their message passing, which torch cannot see."""
+def reporting_graphs(
+    module: torch.nn.Module | None, watch: Watch, graphs: Sequence[Any]
+) -> Iterator[type]:
+    """Have these graphs tell `watch` of their message passing, which torch cannot see.
+
+    Gives a class for graphs of pairs to score, whose edges are not those that are explained.
+    """
     running: list[Any] = [None]
 
-    class Reporting(dgl.DGLGraph):
+    class Reporting:
         def update_all(self, message_func: Any, *args: Any, **kwargs: Any) -> None:
             with _reported(self, [message_func], watch, running[-1], passes=True):
-                super().update_all(message_func, *args, **kwargs)
+                super().update_all(message_func, *args, **kwargs)  # type: ignore[misc]
 
         def multi_update_all(self, etype_dict: Any, *args: Any, **kwargs: Any) -> None:
             functions = [given[0] for given in etype_dict.values()]
             with _reported(self, functions, watch, running[-1], passes=True):
-                super().multi_update_all(etype_dict, *args, **kwargs)
+                super().multi_update_all(etype_dict, *args, **kwargs)  # type: ignore[misc]
 
         def apply_edges(self, func: Any, *args: Any, **kwargs: Any) -> None:
             with _reported(self, [func], watch, running[-1], passes=False):
-                super().apply_edges(func, *args, **kwargs)
+                super().apply_edges(func, *args, **kwargs)  # type: ignore[misc]
 
-    def leave(*_: Any) -> None:
-        running.pop()
+    class Explained(Reporting):
+        # Whatever DGL does with a graph's edges goes through this index.
+        @property
+        def _graph(self) -> Any:
+            if sys._getframe(1).f_code.co_name not in _WITHOUT_EDGES:
+                watch.use_edges()
+            return vars(self)["_graph"]
+
+        @_graph.setter
+        def _graph(self, index: Any) -> None:
+            vars(self)["_graph"] = index
+
+    def enter(layer: Any, args: Any, kwargs: Any) -> None:
+        running.append(layer)
+        if _is_known(layer):
+            watch.enter_known_layer(
+                any(isinstance(a, Explained) for a in (*args, *kwargs.values()))
+            )
+
+    def leave(layer: Any, args: Any, outputs: Any) -> None:
+        if _is_known(running.pop()):
+            watch.leave_known_layer(())
 
     with ExitStack() as undo:
-        for layer in () if module is None else module.modules():
+        for layer in layers_of(module):
             if not isinstance(layer, torch.jit.ScriptModule):
-                undo.enter_context(layer.register_forward_pre_hook(lambda m, _: running.append(m)))
-                undo.enter_context(layer.register_forward_hook(leave))
-        yield Reporting
+                undo.enter_context(layer.register_forward_pre_hook(enter, with_kwargs=True))
+                undo.enter_context(layer.register_forward_hook(leave, prepend=True))
+        for graph in graphs:
+            graph.__class__ = type(type(graph).__name__, (Explained, type(graph)), {})
+        yield type("DGLGraph", (Reporting, dgl.DGLGraph), {})
+
+
+def _is_known(layer: Any) -> bool:
+    """Whether this layer does with its graph just what its class is known to do."""
+    if type(layer) is nn.HeteroGraphConv:
+        return all(map(_is_known, layer.mods.values()))
+    return _degrees(layer) is not None and "forward" not in vars(layer)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from surrograph import hookimpl
 from surrograph.extend import Adapter, Options
+from surrograph_pyg._seeds import seeds_of
 
 if TYPE_CHECKING:
     from surrograph_pyg._bridge import SurrographExplainer
@@ -28,7 +29,7 @@ def __getattr__(name: str) -> Any:
 def surrograph_adapter(model: Any, graph: Any, options: Options) -> Adapter | None:
     # Whoever holds a PyG graph has imported PyG.
     pyg = sys.modules.get("torch_geometric.data")
-    if pyg is None or not isinstance(graph, pyg.Data | pyg.HeteroData):
+    if pyg is None or not isinstance(graph, pyg.Data | pyg.HeteroData | pyg.TemporalData):
         return None
     from surrograph_pyg._adapter import PyGAdapter
 
@@ -37,8 +38,24 @@ def surrograph_adapter(model: Any, graph: Any, options: Options) -> Adapter | No
 
 @hookimpl
 def surrograph_split(graphs: Any) -> Any:
+    if (pyg := sys.modules.get("torch_geometric.data")) is None:
+        return None
+    from surrograph_pyg._layers import send_generated_code_along
+
+    send_generated_code_along()  # these graphs may go to workers before any adapter is made
+    return graphs.to_data_list() if isinstance(graphs, pyg.Batch) else None
+
+
+@hookimpl
+def surrograph_seeds(batch: Any) -> Any:
     pyg = sys.modules.get("torch_geometric.data")
-    return graphs.to_data_list() if pyg is not None and isinstance(graphs, pyg.Batch) else None
+    if pyg is None or not isinstance(batch, pyg.Data | pyg.HeteroData):
+        return None
+    from surrograph_pyg._layers import send_generated_code_along
+
+    send_generated_code_along()
+    requests = seeds_of(batch)
+    return None if requests is None else (batch, requests)
 
 
 @hookimpl

@@ -1,240 +1,206 @@
-"""The adapter for PyG's `Data` and `HeteroData`."""
+"""The adapter for PyG's `Data`, `HeteroData` and `TemporalData`."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from typing import Any
 
-import torch
-from torch_geometric.data import Batch, HeteroData
+import numpy as np
+from torch_geometric.data import TemporalData
+from torch_geometric.data.hypergraph_data import HyperGraphData
+from torch_geometric.nn import HypergraphConv
 
-from surrograph import Graph
-from surrograph.extend import Options, Reach, Stack, Task, unknown
-from surrograph_pyg._attributes import could_be_per_edge, kind_of
-from surrograph_pyg._calls import BATCH, COUNT, EDGES, Names
-from surrograph_pyg._edges import KEYS, Edges
+from surrograph.extend import Ints, Options, Perturbations, Reach, Task
+from surrograph_pyg._attributes import could_be_per_edge
+from surrograph_pyg._builder import QUERY, Builder
+from surrograph_pyg._calls import BATCH, EDGES, takes_edges
+from surrograph_pyg._direction import follows_edges
 from surrograph_pyg._fusion import PyGFusion
-from surrograph_pyg._layers import judge_layers, message_passing_layers
-from surrograph_torch.adapter import TorchAdapter
-from surrograph_torch.calls import GRAPH, PAIRS, parameters_of
-from surrograph_torch.inputs import Input, declared_kinds
+from surrograph_pyg._layers import judge_layers, reporting, send_generated_code_along
+from surrograph_pyg._structure import INCIDENCES, Structure, edge_keys, edge_stores_of, matrix_keys
+from surrograph_torch.calls import GRAPH, arguments_of, entry_point, parameters_of
+from surrograph_torch.fields import declared_kinds, shape_of
 from surrograph_torch.prepared import Prepared
-from surrograph_torch.reach import Watch
-from surrograph_torch.session import unwrap
+from surrograph_torch.session import layers_of, unwrap
+from surrograph_torch.watch import Watch
 
-_QUERY = "edge_label_index"
+# Before any target is known, the model is asked as for one of these.
+_ANY_TASKS = (Task("graph", (), None, "the graph"), Task("link", (0, 0), None, "a link"))
 
 
-class PyGAdapter(TorchAdapter):
+class PyGAdapter(Builder):
     def __init__(self, model: Any, data: Any, options: Options) -> None:
-        self._data, self._typed = data, isinstance(data, HeteroData)
-        self._node_stores = data.node_stores
-        self._edge_stores = [s for s in data.edge_stores if any(key in s for key in KEYS)]
-        if not self._edge_stores:
-            raise ValueError(
-                "The graph has no edge_index, adj_t or adj. If it has no edges, give it "
-                "edge_index=torch.empty(2, 0, dtype=torch.long)."
-            )
-        declared = declared_kinds(options.inputs)
-        # A graph may hold its edges in two forms, of which only the matrix has their weights.
-        asked = [*(declared or ()), *(p.word for p in parameters_of(unwrap(model)) or ()), *KEYS]
-        keys = [next(k for k in asked if k in KEYS and k in s) for s in self._edge_stores]
-        self.edge_forms = [Edges(k, s[k]) for k, s in zip(keys, self._edge_stores, strict=True)]
-        if self._typed:
-            ends = {s._key: e.ends for s, e in zip(self._edge_stores, self.edge_forms, strict=True)}
-            graph = Graph.from_types(ends, {s._key: s.num_nodes or 0 for s in self._node_stores})
-        else:
-            graph = Graph(self.edge_forms[0].ends, data.num_nodes)
-        super().__init__(model, graph, options, self._edge_stores[0][keys[0]].device)
+        named = parameters_of(entry_point(unwrap(model))) if options.forward is None else ()
+        words = (name for p in named or () for name in (p.name, p.word))
+        asked = [*(declared_kinds(options.inputs) or ()), *words]
+        stores = edge_stores_of(data)
+        keys = [edge_keys(data, store, asked, takes_edges(named or ())) for store in stores]
+        is_hyper = isinstance(data, HyperGraphData) or keys == [(INCIDENCES,)]
+        super().__init__(model, data, Structure(data, keys, is_hyper), options)
+        self.fusion = PyGFusion()
+        self._direction_is_known = True
+        if not self.structure.is_typed:
+            self._review_edges(stores[0], asked)
+        # A memory of events is looked up by number.
+        self.may_renumber &= not isinstance(data, TemporalData)
+        # A graph that has only hyperedges left is one that no model expects.
+        self.drops_nodes = not self.structure.is_hyper
         if any(edges.is_dense for edges in self.edge_forms):
             self.max_stack_nodes //= 16  # a stack's matrix grows with the square of its nodes
-        # Each attribute, with the key of the store that holds it.
-        self._attributes: dict[Input, Any] = {}
-        self._guessed: set[Input] = set()
-        self._read_attributes(declared)
-        names = None if declared is None else list(declared)
-        self.vocabulary = Names(list(self._attributes), names, self._typed)
-        self.fusion = PyGFusion()
-
-    def find_inputs(self, task: Task) -> tuple[Sequence[Input], Sequence[Input]]:
-        if task.level == "graph" and self._n_graphs() > 1:
-            raise ValueError("This is a batch of graphs. Use explain_many(graphs=batch).")
-        call = self.planned(task)
-        items = [item for item in self._attributes if call.takes(GRAPH) or call.takes(item.name)]
-        matrices = [
-            item
-            for item in items
-            if item.kind == "node" and torch.is_tensor(item.value) and item.value.ndim == 2
-        ]
-        names = {item.name for item in matrices} - {"y"}
-        return items, [m for m in matrices if m.name == "x" or names == {m.name}]
-
-    def prepare_with(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Prepared:
-        edges, batches = self._build_edges(stack), self._batches(task, stack, values)
-
-        def call(pairs: Any) -> Any:
-            return self.planned(task)(self._arguments(task, stack, values, edges, batches, pairs))
-
-        return Prepared(call, edges, values, batches)
+        send_generated_code_along()
 
     def describe_call(self, task: Task) -> str:
-        call = self.planned(task)
+        call, keys = self.planned(task), self.edge_forms[0].keys
         if self.options.forward is not None:
-            call_text = f"forward(model, graph{', pairs' * (task.level == 'link')})"
+            call_text = f"forward(model, {', '.join(arguments_of(task))})"
         else:
-            has_batch = any(item.name == BATCH for item in self._attributes)
-            batched = task.level == "graph" or call.needs(BATCH) or has_batch
+            has_batch = any(field.likeliest.name == BATCH for field in self.fields)
+            batched = task.is_pooled or call.needs(BATCH) or has_batch
             call_text = call.describe(absent=() if batched else (BATCH,))
         if not call.takes(GRAPH):
-            return call_text.replace(EDGES, self.edge_forms[0].key)
-        names = dict.fromkeys(item.name for item in self.inputs(task).items)
-        return f"{call_text}, with {', '.join([self.edge_forms[0].key, *names])}"
+            return call_text.replace(f"{EDGES},", f"{keys[0]},").replace(f"{EDGES})", f"{keys[0]})")
+        names = dict.fromkeys(item.name for item in self.items_in_use(task))
+        return f"{call_text}, with {', '.join([*keys, *names])}"
 
     def suggest_forward(self, task: Task) -> str:
-        suffix, pairs = "_dict" * self._typed, ", pairs" * (task.level == "link")
-        rest = pairs or f", graph.batch{suffix}" * (task.level == "graph")
-        edges = f"graph.{self.edge_forms[0].key}{suffix}"
+        suffix, pairs = (
+            "_dict" * self.structure.is_typed,
+            "".join(f", {n}" for n in arguments_of(task)[1:]),
+        )
+        rest = pairs or f", graph.batch{suffix}" * task.is_pooled
+        edges = ", ".join(f"graph.{key}{suffix}" for key in self.edge_forms[0].keys)
         if "adj" in self.planned(task).sources and edges == "graph.edge_index":
             edges = f"to_dense_adj({edges}, max_num_nodes=graph.num_nodes)[0]"
         return f"forward=lambda model, graph{pairs}: model(graph.x{suffix}, {edges}{rest})"
 
+    def notes(self, task: Task) -> Sequence[str]:
+        notes = list(super().notes(task))
+        if not self._direction_is_known:
+            key = self.edge_forms[0].key
+            notes.append(
+                f"The model does not show which way messages flow in {key}, so a row is taken to "
+                "be a receiver."
+            )
+        return notes
+
     def warnings(self, task: Task) -> Sequence[str]:
-        doubts = list(super().warnings(task))
-        if guessed := [item.name for item in self.inputs(task).items if item in self._guessed]:
+        doubts = [*super().warnings(task), *self.form_doubts]
+        changed = {item.name for item in self.inputs(task).items if item.kind != "node"}
+        guessed = [
+            item.name
+            for field, place in self.fields.items()
+            if field.is_doubtful and could_be_per_edge(place, item := field.likeliest)
+            if item.name not in changed
+            and (self.planned(task).takes(GRAPH) or self.planned(task).takes(item.name))
+        ]
+        if guessed:
             doubts.append(
                 f"The graph has as many edges as nodes, and {guessed} was taken to be per node. "
                 f"To say, list the inputs: inputs={{'x': 'node', {guessed[0]!r}: 'edge'}}."
             )
-        trained = [store._key for store in self._data.edge_stores if _QUERY in store]
-        if self._typed and task.level == "link" and trained and task.edge_type not in trained:
+        trained = [store._key for store in self.data.edge_stores if QUERY in store]
+        if (
+            self.structure.is_typed
+            and task.scores_pairs
+            and trained
+            and task.edge_type not in trained
+        ):
             doubts.append(
-                f"The graph's {_QUERY} is for {trained[0]}, not {task.edge_type}. Check that the "
+                f"The graph's {QUERY} is for {trained[0]}, not {task.edge_type}. Check that the "
                 "model scores this relation, with its ends in this order."
             )
         return doubts
 
-    @contextmanager
-    def watching(self, watch: Watch) -> Iterator[None]:
-        with ExitStack() as undo:
-            for layer in message_passing_layers(self.module):
-                undo.callback(layer.register_propagate_forward_hook(watch.step).remove)
-            yield
+    def why_not_fused(self, task: Task) -> str | None:
+        if self.structure.is_hyper or not all(form.is_usual for form in self.edge_forms):
+            return "the edges are not one edge_index or adj_t"
+        return super().why_not_fused(task)
+
+    def watching(self, task: Task, watch: Watch, ready: Prepared) -> AbstractContextManager[Any]:
+        watch.follow_edges(ready.edges)
+        return reporting(self.module, watch) if task.anchors else nullcontext()
 
     def judge_layers(self, layers: Sequence[Any]) -> Reach:
-        return judge_layers(layers)
+        return Reach() if self.structure.is_hyper else judge_layers(layers)
 
     def labels(self, task: Task) -> Any:
-        if task.level == "link":
-            stores = [s for s in self._data.edge_stores if s._key == task.edge_type]
+        if task.is_pooled:
+            return self.data.stores[0].get("y")
+        if task.scores_pairs:
+            stores = [s for s in self.data.edge_stores if s._key == task.edge_type]
             names = ("edge_label", "pos_edge_label")
             return next((s[name] for s in stores for name in names if name in s), None)
-        if task.level == "graph":
-            return self._data.stores[0].get("y")
-        store = self._node_stores[self.graph.schema.split_nodes(task.anchors[0])[0]]
+        schema = self.stacked_graph.schema
+        kind = task.output_row(schema)[0]
+        if task.own_edges:
+            store, count = self.structure.edge_stores[kind], schema.edge_counts[kind]
+        else:
+            store, count = (
+                self.structure.node_stores[kind * self.structure.is_typed],
+                schema.node_counts[kind],
+            )
         # A graph's own label says nothing about its nodes' outputs.
-        return store["y"] if "y" in store and store.is_node_attr("y") else None
+        given = (
+            store.get(name) for name in ("edge_label", "edge_y", "y")[2 * (not task.own_edges) :]
+        )
+        return next((labels for labels in given if (shape_of(labels) or ())[:1] == (count,)), None)
 
     def graph_state(self) -> Iterator[Any]:
-        for store in self._data.stores:
+        for store in self.data.stores:
             yield from store.values()
 
+    def has_edges_still(self, edges: Ints) -> bool:
+        schema = self.stacked_graph.schema
+        kinds, columns = schema.split_edges(edges)
+        for kind, (form, ends) in enumerate(zip(self.edge_forms, schema.end_types, strict=True)):
+            own = kinds == kind
+            now = form.ends[:, columns[own]] + schema.node_offsets[list(ends), None]
+            if not np.array_equal(now, self.graph.edge_index[:, edges[own]]):
+                return False
+        return True
+
+    def node_attribute(self, graph: Any, name: str) -> Any:
+        if not self.structure.is_typed or name in graph.stores[0]:
+            return getattr(graph, name, None)
+        by_type = {store._key: store[name] for store in graph.node_stores if name in store}
+        return by_type or getattr(graph, name, None)
+
     def context(self) -> Mapping[str, Any]:
-        smiles = self._data.stores[0].get("smiles")
+        smiles = self.data.stores[0].get("smiles")
         return {"smiles": smiles} if isinstance(smiles, str) else {}
 
-    def _read_attributes(self, declared: Mapping[str, str | None] | None) -> None:
-        schema = self.graph.schema
-        places: list[tuple[Any, int, int | None, int | None]]
-        places = [(self._data.stores[0], 0, schema.node_counts[0], schema.edge_counts[0])]
-        if self._typed:
-            nodes, edges = enumerate(self._node_stores), enumerate(self._edge_stores)
-            places = [
-                (self._data.stores[0], 0, None, None),
-                *((store, i, schema.node_counts[i], None) for i, store in nodes),
-                *((store, i, None, schema.edge_counts[i]) for i, store in edges),
-            ]
-        for store, position, *counts in places:
-            for name, value in store.items():
-                if name in KEYS or (declared is not None and name not in declared):
-                    continue
-                given = (declared or {}).get(name)
-                if kind := given or kind_of(name, value, *counts):
-                    item = Input(name, kind, value, position)
-                    self._attributes[item] = store._key if self._typed else None
-                    if not given and could_be_per_edge(name, kind, *counts):
-                        self._guessed.add(item)
-        found = {name for store in self._data.stores for name in store}
-        for name in declared or ():
-            if name not in found and name != BATCH:
-                raise unknown("input", name, sorted(found))
+    def _review_edges(self, store: Any, asked: Sequence[str]) -> None:
+        """Take the edges to be what the model takes them to be."""
+        keys, matrices = self.structure.keys[0], matrix_keys(store)
+        if keys == (EDGES,) and any(isinstance(m, HypergraphConv) for m in layers_of(self.module)):
+            if INCIDENCES not in store:
+                self.adopt(Structure(self.data, [keys], is_hyper=True))
+        elif keys == (EDGES,) and matrices and EDGES not in asked:
+            needed = [key for key in matrices if not self._runs_without(key)]
+            if needed and self._runs_without(EDGES):
+                self.adopt(Structure(self.data, [tuple(needed)], is_hyper=False))
+        if self.edge_forms[0].is_matrix and self.edge_forms[0].key not in (EDGES, "adj_t"):
+            with self.session():
+                follows = follows_edges(self.graph.edge_index, self.graph.num_nodes, self._probes)
+            self._direction_is_known = follows is not None
+            if follows is False:
+                self.adopt(Structure(self.data, self.structure.keys, False, rows_receive=False))
 
-    def _build_edges(self, stack: Stack) -> list[Any]:
-        sizes = [len(nodes) for nodes in stack.nodes]
-        return [
-            edges.build(stack.edge_index[i], stack.edges[i], (sizes[a], sizes[b]), self.device)
-            for i, (edges, (a, b)) in enumerate(
-                zip(self.edge_forms, self.graph.schema.end_types, strict=True)
-            )
-        ]
+    def _runs_without(self, name: str) -> bool:
+        for task in _ANY_TASKS:
+            with suppress(Exception), self.session():
+                self.prepare_untouched(task, left_out=[name]).call(
+                    self.pairs(task, np.zeros((1, 2), int))
+                )
+                return True
+        return False
 
-    def _batches(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> list[Any]:
-        """By node type, which graph each node is in; empty where the model need not be told."""
-        own = {item.type: value for item, value in values.items() if item.name == BATCH}
-        if not (stack.labelled or self.planned(task).needs(BATCH) or own):
-            return []
-        tensor, per_copy = self.inputs(task).tensor, self._n_graphs()
-        return [
-            tensor(copy * per_copy) + own[kind]
-            if per_copy > 1 and kind in own
-            else tensor(copy * per_copy)
-            for kind, copy in enumerate(stack.node_copy)
-        ]
-
-    def _arguments(
-        self,
-        task: Task,
-        stack: Stack,
-        values: Mapping[Input, Any],
-        edges: list[Any],
-        batches: list[Any],
-        pairs: Any,
-    ) -> dict[str, Any]:
-        """Everything that a parameter may be given, by source."""
-        schema, call = self.graph.schema, self.planned(task)
-        node_keys, edge_keys = schema.node_types or (None,), schema.edge_types or (None,)
-        # By name, then by type; an untyped graph has the one type None.
-        named: dict[str, dict[Any, Any]] = {
-            COUNT: dict(zip(node_keys, map(len, stack.nodes), strict=True)),
-            EDGES: dict(zip(edge_keys, edges, strict=True)),
-        }
-        for item, value in values.items():
-            named.setdefault(item.name, {})[self._attributes[item]] = value
-        if batches:
-            named[BATCH] = dict(zip(node_keys, batches, strict=True))
-        arguments = {name: by_type.get(None, by_type) for name, by_type in named.items()}
-        if pairs is not None:
-            named[_QUERY] = {task.edge_type: pairs}
-            arguments[PAIRS] = named[_QUERY] if f"{_QUERY}_dict" in call.sources else pairs
-        if call.takes(GRAPH):
-            arguments[GRAPH] = self._as_data(named, stack.n_copies * self._n_graphs())
-        return arguments
-
-    def _n_graphs(self) -> int:
-        """How many graphs the user's own holds: a plain `Data` too may carry a batch vector."""
-        if isinstance(self._data, Batch):
-            return int(self._data.num_graphs)
-        vectors = [i.value for i in self._attributes if i.name == BATCH and i.kind == "node"]
-        return 1 + max((int(vector.max()) for vector in vectors if len(vector)), default=0)
-
-    def _as_data(self, named: dict[str, dict[Any, Any]], n_graphs: int) -> Any:
-        data = Batch(_base_cls=type(self._data))
-        data._num_graphs = n_graphs
-        edge_names = dict(zip(named[EDGES], (edges.key for edges in self.edge_forms), strict=True))
-        for name, by_type in named.items():
-            for key, value in by_type.items():
-                store = data if key is None else data[key]
-                store[edge_names[key] if name == EDGES else name] = value
-                if name == BATCH:
-                    store["ptr"] = torch.nn.functional.pad(
-                        value.bincount(minlength=n_graphs).cumsum(0), (1, 0)
-                    )
-        return data
+    def _probes(self, deleted: Ints, disturbed: Ints) -> list[Callable[[], Any]]:
+        change, calls = Perturbations(deleted, np.zeros((1, len(deleted)), dtype=bool)), []
+        for task in _ANY_TASKS:
+            with suppress(Exception):  # the model may serve one kind of task only
+                stack = self.whole.stack(task, change)
+                inputs = self.inputs_of(task, [field.likeliest for field in self.find_fields(task)])
+                ready = self.prepare_with(task, stack, inputs.disturbed(stack, disturbed))
+                calls.append(partial(self.answer, ready, self.pairs(task, stack.anchors)))
+        return list(calls)

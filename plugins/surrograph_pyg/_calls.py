@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from surrograph_pyg._edges import KEYS
+from surrograph_pyg._attributes import HOP_COUNTS
+from surrograph_pyg._edges import EVENTS, KEYS
 from surrograph_torch.calls import (
     FEATURE_NAMES,
     GRAPH,
@@ -15,24 +16,39 @@ from surrograph_torch.calls import (
     left_out,
     pair_sources,
 )
-from surrograph_torch.inputs import Input
+from surrograph_torch.fields import Input
 
 EDGES, BATCH, COUNT = "edge_index", "batch", "num_nodes"
 
 _ALIASES = {
     **dict.fromkeys((*KEYS, "edges", "edge_idx", "edge_indices", "adjacency"), EDGES),
+    "hyperedge_index": EDGES,
     **dict.fromkeys(("batch", "batch_index", "batch_idx", "batch_vec", "batch_ids"), BATCH),
 }
 _PER_EDGE = re.compile(r"(edge|bond)_?(attr|feat|weight|type).*|e|ew|w|weights?")
 
 
+def takes_edges(parameters: Sequence[Parameter]) -> bool:
+    return any(_ALIASES.get(parameter.word) == EDGES for parameter in parameters)
+
+
 class Names:
-    """Matches parameters with the attributes `items`, which the user may have `declared`."""
+    """Matches parameters with the attributes `items`, which the user may have `declared`.
+
+    `keys` are those of the attributes that hold the edges.
+    """
 
     usual: Sequence[Parameter] = (Parameter("x"), Parameter(EDGES))
     pair_graph = GRAPH
 
-    def __init__(self, items: Sequence[Input], declared: Sequence[str] | None, typed: bool) -> None:
+    def __init__(
+        self,
+        items: Sequence[Input],
+        keys: Sequence[str],
+        declared: Sequence[str] | None,
+        typed: bool,
+    ) -> None:
+        self._keys = tuple(keys)
         self._items = {item.name: item for item in items}
         self._declared, self._suffix = declared, "_dict" * typed
         self.example = f"model(graph.x{self._suffix}, graph.edge_index{self._suffix})"
@@ -43,11 +59,20 @@ class Names:
         if not parameters:
             raise cannot_supply([Parameter("graph")], {}, self._items, link)
         pairs = pair_sources(parameters) if link else {}
+        if self._keys == EVENTS and PAIRS in pairs.values():  # src and dst are then the events'
+            pairs = {name: source for name, source in pairs.items() if source == PAIRS}
         sources = {p.name: s for p in parameters if (s := self._by_name(p))} | pairs
+        if BATCH in sources.values():  # beside a batch vector, it is the number of graphs
+            sources = {
+                p.name: sources[p.name]
+                for p in parameters
+                if p.name in sources and (p.required or p.name != "batch_size")
+            }
         first, required = parameters[0], [p for p in parameters if p.required]
         named = first.word == BATCH or GRAPH_NAMES.fullmatch(first.word)
-        whole = named and EDGES not in sources.values()
-        if whole or (len(required) == 1 and not set(sources.values()) & {EDGES, first.word}):
+        edges = {EDGES, *self._keys}
+        whole = named and not edges & set(sources.values())
+        if whole or (len(required) == 1 and not set(sources.values()) & {*edges, first.word}):
             # The graph holds the rest, so only what must be passed beside it is.
             sources = {p.name: sources[p.name] for p in required if p.name in sources} | pairs
             sources[first.name] = GRAPH
@@ -66,13 +91,17 @@ class Names:
         return sources, doubts[:1]
 
     def _by_name(self, parameter: Parameter) -> str | None:
+        asked = parameter.required or self._declared
         for name in (parameter.name.removesuffix("_dict"), parameter.word):
-            if name in _ALIASES:
-                return _ALIASES[name]
-            if name in self._items and (
-                parameter.required or self._declared or name not in LABEL_NAMES
-            ):
+            if name in self._keys:
+                return EDGES if len(self._keys) == 1 else name
+            # A model is as exact without trimming its layers, and faster ways are open to it.
+            if (counts := name.removesuffix("_per_hop")) in HOP_COUNTS.keys() - {"batch_size"}:
+                return counts if asked and counts in self._items else None
+            if name in self._items and (asked or name not in LABEL_NAMES):
                 return name
+            if name in _ALIASES:
+                return _ALIASES[name] if self._keys or _ALIASES[name] != EDGES or asked else None
         return COUNT if parameter.name == COUNT and parameter.required else None
 
     def _by_place(
@@ -86,7 +115,7 @@ class Names:
         features = "x" in self._items and (first or FEATURE_NAMES.fullmatch(parameter.word))
         spare = ["x"] if features else []
         declared = [name for name in self._declared or () if name in self._items]
-        spare += declared[:1] * first + [EDGES] * (GRAPH not in taken) + declared
+        spare += declared[:1] * first + [EDGES] * (not taken & {GRAPH, *self._keys}) + declared
         spare += [PAIRS] * (link and not any(source.startswith(PAIRS) for source in taken))
         return next((source for source in spare if source not in taken), None)
 

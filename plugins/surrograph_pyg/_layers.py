@@ -1,12 +1,18 @@
 """What is known about PyG's layers."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import cloudpickle
 import torch
 from torch_geometric import nn
 
 from surrograph.extend import Flow, Reach
+from surrograph_torch.reach import modes_see_indexing
+from surrograph_torch.session import layers_of
+from surrograph_torch.watch import Watch
 
 # A node's output from these depends on its incoming edges and their senders' values alone.
 # A subclass may do anything, so it does not count.
@@ -33,9 +39,7 @@ _NORMALISED = {nn.APPNP, nn.GCN2Conv, nn.GCNConv, nn.LGConv, nn.SGConv, nn.SSGCo
 
 
 def message_passing_layers(module: torch.nn.Module | None) -> list[Any]:
-    return [
-        m for m in (() if module is None else module.modules()) if isinstance(m, nn.MessagePassing)
-    ]
+    return [layer for layer in layers_of(module) if isinstance(layer, nn.MessagePassing)]
 
 
 def judge_layers(layers: Sequence[Any]) -> Reach:
@@ -47,3 +51,48 @@ def judge_layers(layers: Sequence[Any]) -> Reach:
         return Reach(flow=flow)
     normalises = any(getattr(layer, "normalize", True) for layer in others)
     return Reach(flow=flow, degrees=flow if normalises else "none")
+
+
+def is_known(layer: Any) -> bool:
+    """Whether this layer does with its edges just what its class is known to do."""
+    patched = vars(layer).keys() & {"forward", "propagate", "message", "aggregate", "update"}
+    hooked = layer._propagate_forward_pre_hooks or layer._aggregate_forward_pre_hooks
+    return (
+        (type(layer) in _MESSAGES_ONLY or type(layer) in _NORMALISED) and not patched and not hooked
+    )
+
+
+@contextmanager
+def reporting(module: torch.nn.Module | None, watch: Watch) -> Iterator[None]:
+    """Have the layers tell `watch` of their steps, and of when a known one has the edges."""
+
+    def enter(layer: Any, args: Any, kwargs: Any) -> None:
+        watch.enter_known_layer(watch.has_edges((args, kwargs)))
+
+    def leave(layer: Any, args: Any, outputs: Any) -> None:
+        watch.leave_known_layer(outputs)
+
+    scripted = any(isinstance(layer, torch.jit.ScriptModule) for layer in layers_of(module))
+    watch.is_loose |= scripted or not modes_see_indexing()
+    with ExitStack() as undo:
+        for layer in message_passing_layers(module):
+            if is_known(layer):
+                # Innermost, so that the user's own hooks count as outside the layer.
+                undo.enter_context(layer.register_forward_pre_hook(enter, with_kwargs=True))
+                undo.enter_context(layer.register_forward_hook(leave, prepend=True))
+            undo.enter_context(layer.register_propagate_forward_hook(watch.step))
+        yield
+
+
+def send_generated_code_along() -> None:
+    """Let layers from a script or a notebook be pickled for other processes.
+
+    PyG gives each class a `propagate` from a module that it generates, which they cannot import.
+    """
+    classes = nn.MessagePassing.__subclasses__()
+    while classes:
+        classes += (layer := classes.pop()).__subclasses__()
+        if layer.__module__ == "__main__" or "<locals>" in layer.__qualname__:
+            for method in ("propagate", "edge_updater"):
+                if module := sys.modules.get(f"{layer.__module__}_{layer.__name__}_{method}"):
+                    cloudpickle.register_pickle_by_value(module)

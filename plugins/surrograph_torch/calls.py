@@ -12,7 +12,7 @@ from surrograph import ModelError
 from surrograph.extend import Task
 
 # What a parameter can be given in any framework. The rest are named by the framework's adapter.
-GRAPH, PAIRS = "graph", "pairs"
+GRAPH, PAIRS, RELATIONS = "graph", "pairs", "relations"
 _ENCODED, _FIRSTS, _SECONDS, _NO_PAIRS = "z", "pairs[0]", "pairs[1]", "pairs[:, :0]"
 _PARTS = {_FIRSTS: 0, _SECONDS: 1, _NO_PAIRS: (slice(None), slice(0))}
 _PAIR_NAMES = {
@@ -20,10 +20,14 @@ _PAIR_NAMES = {
     _FIRSTS: re.compile(r"(src|source|head)s?(_(nodes|ids?|idx|index))?"),
     _SECONDS: re.compile(r"(dst|target|tail)s?(_(nodes|ids?|idx|index))?"),
 }
+_RELATION_NAMES = re.compile(
+    r"(edge_label|label|link|query|pair)_types?|rel(ation)?s?(_(types?|ids?))?"
+)
 GRAPH_NAMES = re.compile(r"(batch(ed)?_|hetero_|input_)?(data|graphs?|g)|bg|hg|sg")
 FEATURE_NAMES = re.compile(
     r"(node_?|n|in_|input_|atom_)?(x|h|feats?|features?|attrs?)(_in|0)?|inputs?"
 )
+_INNER = ("encoder", "model", "module", "net", "gnn")
 # A model that may be given these tends to answer with its loss.
 LABEL_NAMES = ("y", "label", "labels")
 
@@ -95,24 +99,55 @@ class Vocabulary(Protocol):
 
 
 def plan_call(model: Any, forward: Any, task: Task, vocabulary: Vocabulary) -> Call:
-    link = task.level == "link"
+    call = _plan(entry_point(model) if forward is None else model, forward, task, vocabulary)
+    if task.own_relation is not None and not (call.takes(RELATIONS) or call.takes(GRAPH)):
+        raise ModelError(
+            f"The link has a relation, but {call.describe()} takes none. Pass link=(source, "
+            "target), or forward=lambda model, graph, pairs, relations: ..."
+        )
+    return call
+
+
+def entry_point(model: Any) -> Any:
+    """The model, or what stands for the forward that a Lightning module may lack."""
+    if not isinstance(model, torch.nn.Module) or not _inherited(model, "forward"):
+        return model
+    if not _inherited(model, "predict_step"):
+        step: Any = model.predict_step
+        takes_number = sum(p.required for p in parameters_of(step) or ()) > 1
+        return lambda batch: step(batch, *[0] * takes_number)
+    held = (getattr(model, name, None) for name in _INNER)
+    return next((inner for inner in held if isinstance(inner, torch.nn.Module)), model)
+
+
+def arguments_of(task: Task) -> tuple[str, ...]:
+    """What `forward=` is given after the model."""
+    return (GRAPH, PAIRS, RELATIONS)[: 1 + task.scores_pairs + (task.own_relation is not None)]
+
+
+def _inherited(model: torch.nn.Module, method: str) -> bool:
+    owner = next((c for c in type(model).__mro__ if method in vars(c)), object)
+    return owner.__name__ == "LightningModule"
+
+
+def _plan(model: Any, forward: Any, task: Task, vocabulary: Vocabulary) -> Call:
+    link, related = task.scores_pairs, task.own_relation is not None
     if forward is not None:
-        names = (GRAPH, PAIRS) if link else (GRAPH,)
+        names = arguments_of(task)
         given = [Parameter(name) for name in names]
         return Call("forward=", lambda *args: forward(model, *args), given, {n: n for n in names})
 
     parameters = parameters_of(model)
     if parameters is None:  # autoencoders and wrappers pass *args on
-        inner = (
-            getattr(model, name, None) for name in ("encoder", "model", "module", "net", "gnn")
-        )
+        inner = (getattr(model, name, None) for name in _INNER)
         parameters = next(filter(None, map(parameters_of, inner)), vocabulary.usual)
     halves = link and hasattr(model, "encode") and hasattr(model, "decode")
     if halves and PAIRS not in pair_sources(parameters).values():
         parameters = parameters_of(model.encode) or parameters
         call = _matched("model.encode", model.encode, parameters, False, vocabulary)
-        return replace(call, decode=_decoder(model.decode, vocabulary))
-    call = _matched("model", model, parameters, link, vocabulary)
+        return replace(call, decode=_decoder(model, related, vocabulary))
+    told = {p.name: RELATIONS for p in parameters if related and _RELATION_NAMES.fullmatch(p.word)}
+    call = _matched("model", model, parameters, link, vocabulary, told)
     if link and not any(map(call.takes, (PAIRS, _FIRSTS, vocabulary.pair_graph))):
         first, second = (f"[{t!r}]" for t in task.edge_type[::2]) if task.edge_type else ("", "")
         raise ModelError(
@@ -176,28 +211,40 @@ def left_out(parameter: str, attribute: str) -> str:
 
 
 def _matched(
-    name: str, function: Any, parameters: Sequence[Parameter], link: bool, vocabulary: Vocabulary
+    name: str,
+    function: Any,
+    parameters: Sequence[Parameter],
+    link: bool,
+    vocabulary: Vocabulary,
+    told: Mapping[str, str] | None = None,
 ) -> Call:
-    sources, doubts = vocabulary.match(parameters, link)
+    sources, doubts = vocabulary.match([p for p in parameters if p.name not in (told or ())], link)
+    sources |= told or {}
     ordered = {p.name: sources[p.name] for p in parameters if p.name in sources}
     return Call(name, function, parameters, ordered, doubts=doubts)
 
 
-def _decoder(decode: Any, vocabulary: Vocabulary) -> Call:
-    parameters = parameters_of(decode) or [Parameter(_ENCODED), Parameter(PAIRS)]
+def _decoder(model: Any, related: bool, vocabulary: Vocabulary) -> Call:
+    # PyG's autoencoders hand *args to their decoder.
+    named = parameters_of(model.decode) or parameters_of(getattr(model, "decoder", None))
+    parameters = named or [Parameter(_ENCODED), Parameter(PAIRS)]
     sources = pair_sources(parameters)
+    for parameter in parameters if related else ():
+        if _RELATION_NAMES.fullmatch(parameter.word) or "type" in parameter.word:
+            sources[parameter.name] = RELATIONS
     for parameter in (p for p in parameters if p.required):
         if GRAPH_NAMES.fullmatch(parameter.word.split("_")[-1]):
             sources[parameter.name] = vocabulary.pair_graph
         elif parameter.word.startswith("neg"):
             sources[parameter.name] = _NO_PAIRS
-    spare = [_ENCODED] if set(sources.values()) - {_NO_PAIRS} else [_ENCODED, PAIRS]
+    spare = [_ENCODED] if set(sources.values()) - {_NO_PAIRS, RELATIONS} else [_ENCODED, PAIRS]
     sources |= zip((p.name for p in parameters if p.name not in sources), spare, strict=False)
     if any(p.required and p.name not in sources for p in parameters):
         raise ModelError(
             f"Tried to call model.decode({', '.join(p.name for p in parameters)}), which needs "
-            "more than embeddings and pairs. Pass forward=lambda model, graph, pairs: "
+            "more than embeddings and pairs. If that is the relation, pass link=(relation, source, "
+            "target). Else pass forward=lambda model, graph, pairs: "
             "model.decode(model.encode(...), pairs, ...)"
         )
     ordered = {p.name: sources[p.name] for p in parameters if p.name in sources}
-    return Call("model.decode", decode, parameters, ordered)
+    return Call("model.decode", model.decode, parameters, ordered)

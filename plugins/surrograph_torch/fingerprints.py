@@ -8,18 +8,22 @@ import torch
 
 from surrograph.extend import to_numpy
 
+# Up to this many whole numbers, such as a small graph's edges, are all compared.
+_COMPARED = 1 << 16
 
-def stamp(value: Any) -> Hashable:
+
+def stamp(value: Any, counts_edits: bool = True) -> Hashable:
     """Writing through `.data` or numpy goes uncounted, so some values are compared as well."""
     if not torch.is_tensor(value):
         return value if isinstance(value, int | str) else id(value)
-    edits = 0 if value.is_inference() else value._version
+    edits = value._version if counts_edits and not value.is_inference() else 0
     if value.layout != torch.strided:
         return id(value), edits
     value, some = plain(value), b""
     if value.is_cpu and value.is_contiguous() and value.dtype != torch.bfloat16:
         flat = value.detach().numpy().reshape(-1)
-        some = flat[:: 1 + len(flat) // 256].tobytes()
+        whole = flat.dtype.kind == "i" and len(flat) <= _COMPARED
+        some = flat[:: 1 if whole else 1 + len(flat) // 256].tobytes()
     return value.data_ptr(), value.shape, edits, some
 
 

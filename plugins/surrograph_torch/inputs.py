@@ -1,7 +1,6 @@
-"""The tensors that go with a graph, and their counterparts for a stack of perturbed copies."""
+"""The attributes that the model gets, and their counterparts for a stack of perturbed copies."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,97 +9,72 @@ import torch
 
 from surrograph import Graph
 from surrograph.extend import Ints, Stack, to_numpy, unknown
-from surrograph_torch.fingerprints import stamp
+from surrograph_torch.copies import Copies, in_layout
+from surrograph_torch.fields import Input, whole_numbers
+from surrograph_torch.numbering import Numbering, in_form_of
 
-KINDS = ("node", "edge", "index", "graph")
-_WORTH_KEEPING = range(128 << 10, 64 << 20)  # bytes
-
-
-@dataclass(frozen=True, eq=False)
-class Input:
-    """A graph attribute: per "node", per "edge", an "index" of nodes, or one for the "graph"."""
-
-    name: str
-    kind: str
-    value: Any
-    # The position of its node or edge type.
-    type: int = 0
-
-    def fits(self, parameter: str) -> bool:
-        """Whether this edge attribute is what a parameter of that name would expect."""
-        if not torch.is_tensor(self.value) or self.value.dtype == torch.bool:
-            return False
-        if self.name in ("e_id", "_ID") or "label" in self.name or "mask" in self.name:
-            return False
-        scalar, real = self.value.shape[1:].numel() == 1, self.value.is_floating_point()
-        if "type" in parameter or parameter.startswith("rel"):
-            return scalar and not real
-        if "weight" in parameter or parameter in ("w", "ew", "norm"):
-            return scalar and real
-        return real or not scalar or "type" not in self.name.lower()
-
-
-def declared_kinds(inputs: Any) -> dict[str, str | None] | None:
-    """`inputs=` as a dict from name to kind, with None where the kind is left to be found."""
-    if inputs is None:
-        return None
-    if not isinstance(inputs, Mapping):
-        return dict.fromkeys([inputs] if isinstance(inputs, str) else inputs)
-    for kind in inputs.values():
-        if kind not in KINDS:
-            raise unknown("kind of input", kind, KINDS)
-    return dict(inputs)
-
-
-def is_index(value: Any, n_nodes: int) -> bool:
-    """Whether `value` could be numbers of nodes."""
-    index = to_numpy(value)
-    return index.dtype.kind in "iu" and bool(((index >= 0) & (index < n_nodes)).all())
+__all__ = ["Input", "Inputs"]
 
 
 class Inputs:
-    """The attributes that the model gets. `features` are those whose columns can be players."""
+    """`features` are those of the `items` whose columns can be players, by node type's name."""
 
     def __init__(
         self,
         graph: Graph,
         items: Sequence[Input],
-        features: Sequence[Input],
+        features: Mapping[str | None, Input],
         baseline: Any,
-        device: torch.device,
+        copies: Copies,
     ) -> None:
-        self.items, self.features, self.device = items, features, device
-        self._schema, self._baseline = graph.schema, baseline
-        self._last: dict[Input, tuple[Ints, torch.Tensor, Hashable]] = {}
-        self._left_alone: dict[Input, bool] = {}
-        counts = {"node": graph.schema.node_counts, "edge": graph.schema.edge_counts}
-        for item in items:
-            if item.kind in counts and len(item.value) != counts[item.kind][item.type]:
-                raise ValueError(
-                    f"{item.name!r} has {len(item.value)} rows, but the graph has "
-                    f"{counts[item.kind][item.type]} {item.kind}s."
-                )
-            if item.kind == "index" and not is_index(item.value, counts["node"][item.type]):
-                raise ValueError(f"{item.name!r} is to be an index, but holds no node numbers.")
+        self.items, self.features, self.device = items, list(features.values()), copies.device
+        self._graph, self._schema, self._names = graph, graph.schema, list(features)
+        self._baseline, self._copies = baseline, copies
+        self._tables: dict[Hashable, list[Input]] = {}
+        for item in (item for item in items if item.kind == "table"):
+            self._tables.setdefault(item.table, []).append(item)
 
     @cached_property
     def pinned(self) -> Ints:
-        """The nodes that an index refers to."""
-        offsets = self._schema.node_offsets
-        parts = [
-            to_numpy(i.value).ravel() + offsets[i.type] for i in self.items if i.kind == "index"
-        ]
-        return np.unique(np.concatenate([np.empty(0, dtype=np.int64), *parts]))
+        """The nodes that an input points to."""
+        parts = [np.empty(0, dtype=np.int64)]
+        for item in self.items:
+            if item.numbers == "node" and item.kind in ("index", "node", "edge"):
+                ids = np.atleast_1d(whole_numbers(item.value))
+                if item.kind == "edge":  # an edge's own ends are there whenever it is
+                    ids = np.moveaxis(ids, item.axes[0], -1)
+                    ids = ids[
+                        (ids != self._graph.edge_index[0]) & (ids != self._graph.edge_index[1])
+                    ]
+                parts.append(ids[ids >= 0] + self._schema.node_offsets[item.type])
+        return np.unique(np.concatenate(parts))
+
+    @cached_property
+    def ties(self) -> dict[str, Ints]:
+        """By input: for each edge of the graph, the edge that it points to, or -1."""
+        ties: dict[str, Ints] = {}
+        for item in self.items:
+            if item.kind == item.numbers == "edge":
+                start, stop = self._schema.edge_offsets[item.type : item.type + 2]
+                ids = np.moveaxis(whole_numbers(item.value), item.axes[0], -1)
+                for i, row in enumerate(ids.reshape(-1, stop - start)):
+                    needs = ties.setdefault(item.name + "'" * i, np.full(self._graph.num_edges, -1))
+                    needs[start:stop] = np.where(row >= 0, row + start, -1)
+        return ties
+
+    def named(self, *kinds: str) -> list[str]:
+        return list(dict.fromkeys(item.name for item in self.items if item.kind in kinds))
 
     def widths(self) -> dict[str | None, int]:
         if not self.features:
             raise ValueError("To remove features, the model must get a matrix of node features.")
-        names: Sequence[str | None] = self._schema.node_types or (None,)
-        return {names[item.type]: item.value.shape[1] for item in self.features}
+        return {n: item.value.shape[1] for n, item in zip(self._names, self.features, strict=True)}
 
     def gather(self, stack: Stack) -> dict[Input, Any]:
         """Copies on the model's device, so a model may write to them."""
-        values = {item: self._gather(item, stack) for item in self.items}
+        numbering = Numbering(self._schema, stack)
+        tables = {key: numbering.table_rows(members) for key, members in self._tables.items()}
+        values = {item: self._gather(item, stack, numbering, tables) for item in self.items}
         if stack.features is not None or torch.is_grad_enabled():
             self.release()  # the model will not see these, or they may join a graph of gradients
         if stack.features is not None:
@@ -108,76 +82,67 @@ class Inputs:
             for item, mask, baseline in zip(self.features, masks, self._baselines, strict=True):
                 keep = mask if len(mask) == 1 else mask[self.tensor(stack.node_copy[item.type])]
                 replaced = torch.where(keep, values[item].to_dense(), baseline)
-                values[item] = _in_layout(replaced, item.value.layout)
+                values[item] = in_layout(replaced, item.value.layout)
         return values
 
-    def disturbed(self, stack: Stack, kind: int, row: int) -> dict[Input, Any]:
-        """As `gather`, with other values for one node of one type."""
+    @cached_property
+    def disturbable(self) -> list[Input]:
+        """The inputs in which a node can be given other values."""
+        return [
+            item
+            for item in self.items
+            if item.kind == "node" and len(item.axes) == 1 and torch.is_tensor(item.value)
+            if item.value.layout == torch.strided
+            if item.value.is_floating_point() or item in self.features
+        ]
+
+    def disturbed(self, stack: Stack, nodes: Ints) -> dict[Input, Any]:
+        """As `gather`, with other values for these nodes of the graph."""
         values = self.gather(stack)
         self.release()
-        for item, value in values.items():
-            mine = item.kind == "node" and item.type == kind
-            if mine and torch.is_tensor(value) and value.layout == torch.strided:
-                if value.is_floating_point():
-                    noise = np.random.default_rng(0).normal(size=tuple(value.shape[1:]))
-                    value[row] += torch.as_tensor(noise).to(value) * (1 + value[row].abs().max())
-                elif item in self.features:  # categories can only be swapped for others
-                    value[row] = value[(value != value[row]).sum(dim=1).argmax()].clone()
+        kinds, positions = self._schema.split_nodes(nodes)
+        for item in self.disturbable:
+            rows = np.flatnonzero(np.isin(stack.nodes[item.type], positions[kinds == item.type]))
+            if not len(rows) or not (value := values[item].movedim(item.axes[0], 0)).numel():
+                continue
+            at = self.tensor(rows)
+            if value.is_floating_point():
+                noise = np.random.default_rng(0).normal(size=tuple(value.shape[1:]))
+                value[at] += torch.as_tensor(noise).to(value) * (1 + value[at].abs().max())
+            else:  # categories can only be swapped for others
+                value[at] = value[(value != value[at[0]]).sum(dim=1).argmax()].clone()
         return values
 
     def release(self) -> None:
         """Let go of the copies that were kept for the next `gather`."""
-        self._last.clear()
+        self._copies.release()
 
     def tensor(self, array: Any) -> torch.Tensor:
         return torch.tensor(array, device=self.device)
 
-    def _gather(self, item: Input, stack: Stack) -> Any:
+    def _gather(
+        self, item: Input, stack: Stack, numbering: Numbering, tables: Mapping[Any, Any]
+    ) -> Any:
         value = item.value
-        if item.kind in ("node", "edge"):
-            rows = (stack.nodes if item.kind == "node" else stack.edges)[item.type]
-            if isinstance(value, torch.Tensor):
-                return self._rows(item, rows)
-            return value[rows] if isinstance(value, np.ndarray) else [value[row] for row in rows]
-        if item.kind == "index":
-            return self._renumbered(item, stack)
-        if not isinstance(value, torch.Tensor):
-            return value
-        if stack.n_copies > 1 and (value.ndim == 0 or len(value) == 1):
-            return torch.cat([torch.atleast_1d(value)] * stack.n_copies).to(self.device)
-        return value.to(self.device, copy=True)
-
-    def _rows(self, item: Input, rows: Ints) -> torch.Tensor:
-        # Copying wide features can cost more than the model, and most stacks have the same nodes.
-        kept = self._last.get(item)
-        if kept and np.array_equal(rows, kept[0][: len(rows)]):
-            if item not in self._left_alone and len(rows) == len(kept[0]):
-                # A write through `.data` or numpy is not counted, so look at every value once.
-                whole = np.array_equal(rows, np.arange(len(item.value)))
-                truth = item.value.to(self.device) if whole else self._copy(item, rows)
-                self._left_alone[item] = torch.equal(kept[1], truth)
-            if self._left_alone.get(item) and stamp(kept[1]) == kept[2]:
-                return kept[1][: len(rows)]
-        self._last.pop(item, None)
-        copy = self._copy(item, rows)
-        plain = item.kind == "node" and copy.layout == torch.strided and not copy.is_inference()
-        if plain and copy.nbytes in _WORTH_KEEPING and self._left_alone.get(item, True):
-            self._last[item] = rows, copy, stamp(copy)
-        return copy
-
-    def _copy(self, item: Input, rows: Ints) -> torch.Tensor:
-        value = item.value if item.value.layout == torch.strided else item.value.to_sparse_coo()
-        copy = value.index_select(0, torch.as_tensor(rows, device=value.device))
-        return _in_layout(copy, item.value.layout).to(self.device)
-
-    def _renumbered(self, item: Input, stack: Stack) -> Any:
-        count = self._schema.node_counts[item.type]
-        codes = stack.node_copy[item.type] * count + stack.nodes[item.type]
-        index = to_numpy(item.value)
-        copies = [np.searchsorted(codes, index + copy * count) for copy in range(stack.n_copies)]
-        if len(copies) == 1 and not isinstance(item.value, torch.Tensor):
-            return np.asarray(copies[0]).tolist()
-        return self.tensor(copies[0] if len(copies) == 1 else np.hstack(copies))
+        if item.kind in ("index", "count"):
+            numbers = numbering.of_index(item) if item.kind == "index" else numbering.counts(item)
+            return in_form_of(value, numbers, self.device)
+        if item.kind == "node":
+            rows, copy = stack.nodes[item.type], stack.node_copy[item.type]
+        elif item.kind == "edge":
+            rows, copy = stack.edges[item.type], stack.edge_copy[item.type]
+        elif item.kind == "table":
+            rows, copy = tables[item.table]
+        else:
+            return self._copies.whole(value)
+        if item.numbers:
+            return in_form_of(value, numbering.of_rows(item, rows, copy), self.device)
+        taken = self._copies.rows(value, rows, item.axes, lasting=item.kind == "node")
+        if len(item.axes) == 2 and stack.n_copies > 1 and torch.is_tensor(taken):
+            # In a matrix over pairs of nodes, those of different copies are not joined.
+            apart = self.tensor(copy[:, None] != copy)
+            taken.movedim(item.axes, (-2, -1)).masked_fill_(apart, 0)
+        return taken
 
     @cached_property
     def _baselines(self) -> list[torch.Tensor]:
@@ -190,7 +155,8 @@ class Inputs:
             given = given.get(name) if isinstance(given, Mapping) else given
             if given is None or (isinstance(given, str) and given == "mean"):
                 # Whole numbers are usually categories, whose mean is no category.
-                given = x.mean(dim=0) if x.is_floating_point() else x.mode(dim=0).values
+                empty, real = not len(x), x.is_floating_point()
+                given = 0 if empty else x.mean(dim=0).double() if real else x.mode(dim=0).values
             if isinstance(given, str) or np.shape(to_numpy(given)) not in ((), (width,)):
                 raise ValueError(f"feature_baseline= is 'mean', one number or {width} numbers.")
             exact = torch.as_tensor(given, dtype=torch.float64)
@@ -198,9 +164,3 @@ class Inputs:
                 raise ValueError(f"The features are {x.dtype}; feature_baseline= must fit that.")
             baselines.append(exact.to(self.device, x.dtype))
         return baselines
-
-
-def _in_layout(tensor: torch.Tensor, layout: torch.layout) -> torch.Tensor:
-    if layout == torch.strided:
-        return tensor
-    return tensor.to_sparse_coo().coalesce().to_sparse(layout=layout)

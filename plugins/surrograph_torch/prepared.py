@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from surrograph_torch.inputs import Input
+from surrograph_torch.fields import Input
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ _MANY = 20
 
 
 def infer_returns(
-    outputs: Any, labels: Any, link: bool, squashed: Callable[[], bool | None]
+    outputs: Any, eps: float, labels: Any, link: bool, squashed: Callable[[], bool | None]
 ) -> tuple[str, bool]:
     """What the outputs (rows x outputs) are, and whether that is a guess.
 
     `labels` has a row per node, pair or graph. `squashed` tells whether the outputs came out of a
     sigmoid or softmax, and gives None where the model's operations are out of sight.
     """
-    slack = 1e-4 if outputs.dtype.itemsize > 2 else 2e-2
+    slack = 1e-4 if eps < 1e-6 else 2e-2
     outputs = outputs[np.isfinite(outputs).all(axis=1)].astype(np.float64)
     width = outputs.shape[1]
     bounded = bool(outputs.min() >= 0 and outputs.max() <= 1)

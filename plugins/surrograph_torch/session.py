@@ -1,24 +1,23 @@
 """Readying a user's model for perturbed graphs, and putting it back as it was found."""
 
-import inspect
-import random
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
+
+from surrograph.extend import Noise, referred_to
+from surrograph_torch.state import TORCH_OWN, Snapshot, holds_tensors, scripted_attributes
 
 # A layer that caches its graph ignores deletions, and would keep a perturbed graph afterwards.
 # Turning the flag off is not enough: a filled cache is still read. DGL refuses a node that has
 # lost all its incoming edges.
 _SETTINGS = {"cached": False, "_cached": False, "_allow_zero_in_degree": True}
-_SCRIPTED_CACHES = ("_cached_edge_index", "_cached_adj_t", "_cached_x")
-# Larger buffers are tables, which are not worth a copy for every explanation.
-_LARGEST_SAVED = 1 << 16
+_NO_SETTING = TORCH_OWN | _SETTINGS.keys()
+_PLAIN = (int, float, str, FunctionType, BuiltinFunctionType)
 
 
 def unwrap(model: Any) -> Any:
@@ -29,91 +28,91 @@ def unwrap(model: Any) -> Any:
     return model if inner is None else unwrap(inner)
 
 
+def parts_of(*callables: Any) -> list[Any]:
+    """The modules and other objects that these are, belong to, or refer to."""
+    found = {}
+    for given in callables:
+        for part in referred_to(given, 0 if isinstance(given, nn.Module) else 2):
+            found[id(part)] = part
+    return list(found.values())
+
+
 def module_of(*callables: Any) -> nn.Module | None:
-    """One module that holds every module that these are, belong to, or refer to."""
-    found = list({id(m): m for given in callables for m in _modules(given, 2)}.values())
+    """One module that holds every module among the parts of these."""
+    return joined(parts_of(*callables))
+
+
+def joined(parts: Iterable[Any]) -> nn.Module | None:
+    found = [part for part in parts if isinstance(part, nn.Module)]
+    if len(found) > 1:
+        inner = {id(layer) for module in found for layer in layers_of(module)[1:]}
+        found = [module for module in found if id(module) not in inner]
     return None if not found else found[0] if len(found) == 1 else nn.ModuleList(found)
 
 
-def _modules(value: Any, depth: int) -> Iterator[nn.Module]:
-    value = value.__self__ if inspect.ismethod(value) else value
-    if isinstance(value, nn.Module):
-        yield value
-    elif depth and not isinstance(value, type) and not inspect.ismodule(value):
-        held = list(getattr(value, "__dict__", {}).values())
-        if isinstance(value, partial):
-            held = [value.func, *value.args, *value.keywords.values()]
-        elif inspect.isfunction(value):
-            with suppress(ValueError):  # a variable of the closure that is not set yet
-                names = inspect.getclosurevars(value)
-                held = [*names.nonlocals.values(), *names.globals.values()]
-            held += value.__defaults__ or ()
-        for item in held:
-            yield from _modules(item, depth - 1)
+def layers_of(module: nn.Module | None) -> list[nn.Module]:
+    return [] if module is None else list(module.modules())
+
+
+def settings_of(layers: Iterable[nn.Module]) -> Hashable:
+    """What can be changed in a model, short of its tensors, and stays the same in a session."""
+    return tuple(
+        (
+            id(layer),
+            *layer._forward_hooks,
+            *layer._forward_pre_hooks,
+            *(
+                v
+                for n, v in vars(layer).items()
+                if n not in _NO_SETTING and isinstance(v, _PLAIN) and v == v
+            ),
+        )
+        for layer in layers
+    )
 
 
 @contextmanager
-def evaluating(module: nn.Module | None, device: torch.device) -> Iterator[Callable[[], None]]:
-    """Eval mode, no gradients and no caches; restores every attribute and the random state.
+def evaluating(
+    module: nn.Module | None,
+    device: torch.device,
+    noise: Noise | None = None,
+    helpers: Sequence[Any] = (),
+    thorough: bool = True,
+) -> Iterator[Snapshot]:
+    """Eval mode, no gradients and no caches; restores the model and the random state.
 
-    Gives a function to call after each forward pass, which empties what that pass cached.
+    Gives the readied model's state, to go back to between calls. Threads take turns, since the
+    random state and the compiler's stance are the whole process's.
     """
+    if device.type == "cuda":
+        torch.cuda.init()  # its generators can be saved only once they exist
     with ExitStack() as undo:
+        undo.enter_context((noise or Noise(())).borrowed())
         undo.enter_context(torch.no_grad())
-        undo.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
-        undo.callback(random.setstate, random.getstate())
-        undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
             # A compiled part would be compiled again for each size of graph.
             undo.enter_context(torch.compiler.set_stance("force_eager"))
-        layers = [] if module is None else list(module.modules())
+        layers = layers_of(module)
+        training = [layer for layer in layers if getattr(layer, "training", False)]
+        # A memory of events takes in its pending messages when it leaves training mode.
+        thorough |= any(type(layer).train is not nn.Module.train for layer in training)
+        found = Snapshot([*layers, *helpers], thorough)
+        undo.callback(found.restore, thorough)
         for layer in layers:
-            _ready(layer, undo)
-        if module is not None and any(getattr(layer, "training", False) for layer in layers):
+            _ready(layer)
+        if module is not None and training:
             module.eval()
-        states = (state for layer in layers for state in (vars(layer), layer._buffers))
-        empty = [(s, name) for s in states for name, value in s.items() if value is None]
-        yield partial(_forget, empty)
+        ready = Snapshot([*layers, *helpers], thorough, found)
+        undo.callback(ready.restore, False)
+        yield ready
 
 
-def _ready(layer: nn.Module, undo: ExitStack) -> None:
-    if isinstance(layer, torch.jit.ScriptModule):
-        # Its attributes live outside Python, and can only be asked for by name.
-        names = [n for n in ("training", *_SETTINGS, *_SCRIPTED_CACHES) if layer._c.hasattr(n)]
-        for name in names:
-            undo.callback(setattr, layer, name, getattr(layer, name))
-    else:
-        names = list(vars(layer))
-        for state in (vars(layer), layer._buffers):
-            undo.callback(_restore, state, dict(state))
-        for buffer in layer._buffers.values():
-            plain = type(buffer) is torch.Tensor and not buffer.is_inference()
-            if buffer is not None and plain and buffer.numel() <= _LARGEST_SAVED:
-                undo.callback(_refill, buffer, buffer._version, buffer.clone())
+def _ready(layer: nn.Module) -> None:
+    scripted = isinstance(layer, torch.jit.ScriptModule)
+    names = scripted_attributes(layer) if scripted else vars(layer).keys() - TORCH_OWN
     for name in names:
+        is_cache = name.startswith("_cached") or ("cache" in name and "cached" in names)
         if name in _SETTINGS and isinstance(getattr(layer, name), bool):
             setattr(layer, name, _SETTINGS[name])
-        elif name.startswith("_cached") and _holds_tensors(getattr(layer, name)):
+        elif is_cache and holds_tensors(getattr(layer, name)):
             setattr(layer, name, None)
-
-
-def _holds_tensors(value: Any) -> bool:
-    # torch_sparse's matrix is no Tensor.
-    return isinstance(value, torch.Tensor | tuple) or type(value).__name__ == "SparseTensor"
-
-
-def _forget(empty: list[tuple[Any, str]]) -> None:
-    for state, name in empty:
-        if name in state and state[name] is not None and _holds_tensors(state[name]):
-            state[name] = None
-
-
-def _restore(state: dict[str, Any], saved: dict[str, Any]) -> None:
-    for name in state.keys() - saved.keys():
-        del state[name]
-    state.update(saved)
-
-
-def _refill(buffer: torch.Tensor, version: int, saved: torch.Tensor) -> None:
-    if buffer._version != version:
-        buffer.copy_(saved)

@@ -14,7 +14,7 @@ import scipy.sparse
 
 from surrograph._arrays import Ints, frozen, to_numpy
 from surrograph._graph.edge_list import read_edge_list
-from surrograph._graph.relations import reverse_types
+from surrograph._graph.relations import Relations, reverse_types
 from surrograph._graph.schema import EdgeType, Schema
 from surrograph._graph.traversal import Neighbours
 
@@ -22,13 +22,46 @@ from surrograph._graph.traversal import Neighbours
 MAX_NODES = 500_000_000
 
 
+class Position(int):
+    """A node's position within its type, which no name of a node is mistaken for.
+
+    Examples
+    --------
+    >>> Graph([[0], [1]], node_names=[7, 0]).position(Position(0))
+    0
+    """
+
+
 class Graph:
     """A directed multigraph. An undirected edge is listed once in each direction.
 
-    `edge_index` is 2 x m, sources above targets, and holds node positions or node names. A column's
-    position is that edge's id in every mask and table. `node_names` are unique and replace
-    positions in targets and tables; `node_labels` (an element, a word) are shown beside them.
+    Parameters
+    ----------
+    edge_index : array-like, 2 x m
+        Sources above targets, as node positions or node names. A column's position is that edge's
+        id in every mask and table.
+    num_nodes : int, optional
+        By default, as many as the names or the edges call for.
+    node_names : sequence, optional
+        Unique names, which replace positions in targets and tables.
+    node_labels : sequence, optional
+        Text that is shown beside each node, such as an element or a word.
+    relations : array-like, optional
+        A number or a name for each edge. Two directions are one edge only within a relation, or
+        between one and its inverse, named like "rev_likes" or "likes_inv".
+    relation_names : sequence of str, optional
+        What the numbers in `relations` stand for.
+
+    Examples
+    --------
+    >>> import surrograph as sg
+    >>> sg.Graph([["a", "b"], ["b", "c"]], relations=["likes", "blocks"])
+    Graph(3 nodes, 2 directed edges)
     """
+
+    relations: Relations | None = None
+    # Whether no edge is the other direction of another, as with events in time.
+    one_way = False
 
     def __init__(
         self,
@@ -37,6 +70,8 @@ class Graph:
         *,
         node_names: Sequence[Hashable] | None = None,
         node_labels: Sequence[object] | None = None,
+        relations: Any = None,
+        relation_names: Sequence[Any] | None = None,
     ) -> None:
         ends, names = read_edge_list(edge_index, _as_list(node_names))
         needed = int(ends.max()) + 1 if ends.size else 0
@@ -60,12 +95,21 @@ class Graph:
         # node or edge, through all types in order.
         self.node_tags: Mapping[str, Any] = {}
         self.edge_tags: Mapping[str, Any] = {}
+        if relations is not None:
+            self.relations = Relations(relations, relation_names, ends.shape[1])
+            self.edge_tags = {"relation": self.relations.column()}
         self._weights: Any = None
         self._name(names, node_labels)
 
     @classmethod
     def from_adjacency(cls, matrix: Any, **names: Any) -> Graph:
-        """An edge i -> j for each non-zero `matrix[i, j]`, dense or sparse, in row-major order."""
+        """An edge i -> j for each non-zero `matrix[i, j]`, dense or sparse, in row-major order.
+
+        Examples
+        --------
+        >>> Graph.from_adjacency([[0, 2], [0, 0]]).edge_index.tolist()
+        [[0], [1]]
+        """
         if not scipy.sparse.issparse(matrix):
             matrix = to_numpy(matrix)
         if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
@@ -81,7 +125,14 @@ class Graph:
 
     @classmethod
     def from_networkx(cls, graph: Any, *, node_labels: Sequence[object] | None = None) -> Graph:
-        """Nodes keep their names and order. Undirected edges are listed in both directions."""
+        """Nodes keep their names and order. Undirected edges are listed in both directions.
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> Graph.from_networkx(nx.path_graph("abc"))
+        Graph(3 nodes, 4 directed edges)
+        """
         position = {name: i for i, name in enumerate(graph)}
         directed = graph if graph.is_directed() else graph.to_directed(as_view=True)
         pairs = [(position[source], position[target]) for source, target in directed.edges()]
@@ -91,7 +142,13 @@ class Graph:
 
     @classmethod
     def from_types(cls, edge_index: Mapping[EdgeType, Any], num_nodes: Mapping[str, int]) -> Graph:
-        """A heterogeneous graph, from each edge type's 2 x m array and each node type's size."""
+        """A heterogeneous graph, from each edge type's 2 x m array and each node type's size.
+
+        Examples
+        --------
+        >>> Graph.from_types({("user", "buys", "item"): [[0, 1], [0, 0]]}, {"user": 2, "item": 1})
+        Graph(3 nodes, 2 directed edges)
+        """
         parts = [read_edge_list(ends, None)[0] for ends in edge_index.values()]
         schema = Schema(
             tuple(int(count) for count in num_nodes.values()),
@@ -113,16 +170,23 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
+        """The number of nodes, of all types."""
         return sum(self.schema.node_counts)
 
     @property
     def num_edges(self) -> int:
+        """The number of directed edges, of all types."""
         return self.edge_index.shape[1]
 
     def adjacency(self, adj_mask: Any = None, *, sparse: bool = False) -> Any:
         """The matrix of the kept edges, with `[i, j]` for i -> j. Duplicates add up.
 
         A graph made by `from_adjacency` keeps that matrix's values.
+
+        Examples
+        --------
+        >>> Graph([[0, 1], [1, 0]]).adjacency([True, False]).tolist()
+        [[0.0, 1.0], [0.0, 0.0]]
         """
         keep = slice(None) if adj_mask is None else self.schema.flatten_edges(adj_mask) != 0
         values = np.ones(self.num_edges) if self._weights is None else self._weights
@@ -131,7 +195,13 @@ class Graph:
         return matrix.tocsr() if sparse else matrix.toarray()
 
     def position(self, node: Any) -> int:
-        """The position of a node given by name, by number, or as (type, name or number)."""
+        """The position of a node given by name, by number, or as (type, name or number).
+
+        Examples
+        --------
+        >>> Graph([["a"], ["b"]]).position("b")
+        1
+        """
         schema, kind, among = self.schema, 0, "the graph's"
         if schema.heterogeneous:
             if not isinstance(node, tuple | list) or len(node) != 2:
@@ -142,7 +212,7 @@ class Graph:
             kind, among, node = schema.node_type(node[0]), f"the {node[0]!r}", node[1]
         if hasattr(node, "shape") and np.size(to_numpy(node)) == 1:
             node = to_numpy(node).item()
-        if self.node_names is not None:
+        if self.node_names is not None and not isinstance(node, Position):
             if isinstance(node, Hashable) and (kind, node) in self._positions:
                 return self._positions[kind, node]
             names = [name for of, name in self._positions if of == kind][:10_000]
@@ -161,13 +231,25 @@ class Graph:
         return int(schema.node_offsets[kind]) + int(node)
 
     def name(self, position: int) -> Any:
-        """The inverse of `position`."""
+        """The inverse of `position`.
+
+        Examples
+        --------
+        >>> Graph([["a"], ["b"]]).name(1)
+        'b'
+        """
         kind, local = self.schema.split_nodes(position)
         name = int(local) if self.node_names is None else self.node_names[position]
         return (self.schema.node_types[kind], name) if self.schema.heterogeneous else name
 
     def named(self, node_names: Any = None, node_labels: Any = None) -> Graph:
-        """A copy with these names or labels: one per node, in a dict by type if there are types."""
+        """A copy with these names or labels: one per node, in a dict by type if there are types.
+
+        Examples
+        --------
+        >>> Graph([[0], [1]]).named(["Ann", "Bo"]).position("Bo")
+        1
+        """
         graph = copy.copy(self)
         graph._name(
             self.node_names if node_names is None else self._per_node(node_names),

@@ -17,8 +17,7 @@ def pair_directions(graph: Graph, edges: Ints) -> tuple[Ints, Ints]:
     if not len(edges):
         return edges, edges
     source, target = graph.edge_index[:, edges]
-    kind = graph.schema.split_edges(edges)[0]
-    partner = np.asarray(graph.reverse_types)[kind]
+    kind, partner = _kinds(graph, edges)
     backward = np.where(partner == kind, source > target, partner < kind)
     family = np.minimum(kind, partner)
     first, second = np.where(backward, target, source), np.where(backward, source, target)
@@ -32,6 +31,17 @@ def pair_directions(graph: Graph, edges: Ints) -> tuple[Ints, Ints]:
     order = np.lexsort((backward, copy, second, first, family))
     rows = np.cumsum(_run_starts([key[order] for key in (family, first, second, copy)])) - 1
     return edges[order], rows
+
+
+def _kinds(graph: Graph, edges: Ints) -> tuple[Ints, Ints]:
+    """Each edge's type or relation, and the one in which its other direction would be."""
+    if graph.one_way:
+        return edges, edges
+    if graph.relations is not None:
+        numbers = graph.relations.numbers[edges]
+        return numbers, graph.relations.inverse(numbers)
+    types = graph.schema.split_edges(edges)[0]
+    return types, np.asarray(graph.reverse_types)[types]
 
 
 def _run_starts(keys: Sequence[Ints]) -> Ints:

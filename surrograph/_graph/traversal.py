@@ -11,6 +11,7 @@ from surrograph._arrays import Ints, distinct, locate
 
 # The edges of a node: those that arrive at it, those that leave it, or both.
 Flow = Literal["in", "out", "both"]
+_SORTED_DIRECTLY = 2000
 
 
 class Neighbours:
@@ -18,14 +19,9 @@ class Neighbours:
 
     def __init__(self, edge_index: Ints, num_nodes: int) -> None:
         self._edge_index = edge_index
-        # Building a CSR matrix is a counting sort, several times faster than argsort.
-        ids, shape = (
-            np.arange(edge_index.shape[1]),
-            (max(1, num_nodes), max(1, edge_index.shape[1])),
+        self._order, self._starts = zip(
+            *(_grouped(ends, num_nodes) for ends in edge_index), strict=True
         )
-        by_end = [csr_array((np.ones(len(ids), bool), (ends, ids)), shape) for ends in edge_index]
-        self._order = [matrix.indices.astype(np.int64) for matrix in by_end]
-        self._starts = [matrix.indptr.astype(np.int64) for matrix in by_end]
 
     def edges_at(self, nodes: Ints, flow: Flow = "both") -> Ints:
         """The sorted ids of the edges of `nodes`."""
@@ -54,4 +50,17 @@ class Neighbours:
         starts = self._starts[side][nodes]
         counts = self._starts[side][nodes + 1] - starts
         shifts = np.repeat(starts - np.cumsum(counts) + counts, counts)
-        return self._order[side][np.arange(len(shifts)) + shifts]
+        return self._order[side][np.arange(len(shifts)) + shifts].astype(np.int64)
+
+
+def _grouped(ends: Ints, num_nodes: int) -> tuple[Any, Ints]:
+    """The edges' ids in the order of these ends, and where each node's begin."""
+    n = len(ends)
+    if n < _SORTED_DIRECTLY:
+        order = np.argsort(ends, kind="stable")
+        return order, np.searchsorted(ends[order], np.arange(num_nodes + 1))
+    # Transposing a sparse matrix is a counting sort, several times faster than argsort.
+    index = np.int32 if max(n, num_nodes) < 2**31 - 1 else np.int64
+    entries = np.ones(n, bool), ends.astype(index), np.arange(n + 1, dtype=index)
+    by_end = csr_array(entries, (n, num_nodes)).tocsc()
+    return by_end.indices, by_end.indptr.astype(np.int64)

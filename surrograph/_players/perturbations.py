@@ -37,6 +37,10 @@ class Perturbations:
         nodes, features = (None if m is None else m[rows] for m in (self.nodes, self.features))
         return replace(self, edges=self.edges[rows], nodes=nodes, features=features)
 
+    def keeping(self, ids: tuple[int, ...]) -> Perturbations:
+        """The same graphs, but with these edges in each."""
+        return replace(self, edges=self.edges | np.isin(self.edge_ids, ids)) if ids else self
+
     def edges_over(self, ids: Ints) -> Bools:
         """The masks over the sorted edges `ids`."""
         return self.edges.take(ids, 1) if self.complete else _over(ids, self.edge_ids, self.edges)

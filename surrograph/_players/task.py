@@ -1,24 +1,42 @@
 """Tasks: which part of the graph a target is about, and how to read its output."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from surrograph._arrays import Ints
-from surrograph._graph import EdgeType, Graph
+from surrograph._graph import EdgeType, Graph, Schema
 
 
 @dataclass(frozen=True)
 class Task:
     """One prediction to explain. A plugin may subclass it to change `region` or `read`.
 
-    `level` says what the model is asked for: the output of the node `anchors[0]`, the score of the
-    pair `anchors`, or one output for the graph. Anchors are node positions and are never removed.
-    `target` is the caller's name for it, and `label` a phrase such as "node 42".
+    Parameters
+    ----------
+    level : {"node", "link", "edge", "graph"}
+        What the model is asked for: the row of the node ``anchors[0]``, the score of the pair
+        `anchors`, the row of the edge ``own_edges[0]``, or one output for the graph.
+    anchors : tuple of int
+        The positions of the target's nodes, which are never removed.
+    target : object
+        The caller's name for the target.
+    label : str
+        A phrase such as "node 42".
+    edge_type : tuple of str, optional
+        The type of a link or edge in a heterogeneous graph.
+
+    Examples
+    --------
+    >>> import surrograph as sg
+    >>> from surrograph.extend import Task
+    >>> Task("node", (0,), 0, "node 0").region(sg.Graph([[0, 1, 2], [1, 2, 3]]), hops=2)
+    array([0, 1, 2])
     """
 
-    level: Literal["node", "link", "graph"]
+    level: Literal["node", "link", "edge", "graph"]
     anchors: tuple[int, ...]
     target: Any
     label: str
@@ -33,6 +51,45 @@ class Task:
     def read(self, outputs: Any) -> Any:
         """The raw outputs to explain (samples x outputs), from the model's."""
         return outputs
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether the output is the whole graph's."""
+        return self.level == "graph"
+
+    @property
+    def scores_pairs(self) -> bool:
+        """Whether the model must be told which pair of nodes to score."""
+        return self.level == "link"
+
+    @property
+    def shares_output(self) -> bool:
+        """Whether the model gives a row for every target of this kind at once."""
+        return self.level in ("node", "edge")
+
+    @property
+    def own_edges(self) -> tuple[int, ...]:
+        """The ids of edges that are never deleted, since the output is theirs."""
+        return ()
+
+    @property
+    def own_relation(self) -> int | None:
+        """The number of the relation to score, in a graph whose edges have relations."""
+        return None
+
+    def output_row(self, schema: Schema) -> tuple[int, int]:
+        """In a shared output, the type of node or edge that has the rows, and the target's row."""
+        if self.own_edges:
+            kind, row = schema.split_edges(self.own_edges[0])
+        else:
+            kind, row = schema.split_nodes(self.anchors[0])
+        return int(kind), int(row)
+
+    def output_kind(self, schema: Schema) -> Hashable:
+        """What targets have in common if the model is called alike for them."""
+        if self.shares_output:
+            return self.level, self.output_row(schema)[0]
+        return self.level, self.edge_type, self.own_relation is None
 
 
 def node_task(graph: Graph, node: Any) -> Task:

@@ -11,7 +11,10 @@ import numpy as np
 from surrograph._arrays import Ints
 from surrograph._backend import NUMPY, Backend
 from surrograph._graph import Graph
-from surrograph._players import Perturbations, Switches, Task
+from surrograph._players import Perturbations, Switches, Task, Wiring
+
+# The model itself on the part of the graph that some targets need: samples x targets x outputs.
+Excerpt = Callable[[Perturbations], Any]
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Shortcut:
     # outputs. It gets the shortcuts whose `run_many` are equal, and knows each by its `plan`.
     run_many: Callable[[Sequence[tuple["Shortcut", Switches]], float], list[Any]] | None = None
     plan: Any = None
+    # For a crop that is not proven: gives the same shortcut on one that holds these edges too.
+    widened: Callable[[Ints], "Shortcut"] | None = None
 
 
 class Adapter(ABC):
@@ -35,6 +40,24 @@ class Adapter(ABC):
 
     For a framework whose graphs can be rebuilt, subclass `StackingAdapter` instead, which brings
     cropping and stacking.
+
+    Attributes
+    ----------
+    graph : surrograph.Graph
+        The edges that can be deleted.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import surrograph as sg
+    >>> from surrograph.extend import Adapter, Perturbations, Task
+    >>> class CountsEdges(Adapter):
+    ...     graph = sg.Graph([[1, 2], [0, 0]])
+    ...
+    ...     def call(self, task, change):
+    ...         return change.edges_over(np.arange(2)).sum(dtype=float)
+    >>> float(CountsEdges().call(Task("node", (0,), 0, "node 0"), Perturbations.intact()))
+    2.0
     """
 
     graph: Graph
@@ -49,8 +72,26 @@ class Adapter(ABC):
     def call(self, task: Task, change: Perturbations) -> Any:
         """Run the model plainly on one perturbed graph.
 
-        Give the target's output or, for a node, one row for every node of its type.
+        Give the target's output or, for a node or an edge, a row for every one of its type.
         """
+
+    def call_untouched(self, task: Task) -> Any:
+        """As `call`, on the user's own graph. Every other form is compared with this."""
+        return self.call(task, Perturbations.intact())
+
+    def call_on_pairs(self, task: Task, pairs: Ints, change: Perturbations | None) -> Any:
+        """A row for each of several links (links x 2) like `task`; None if that can't be done.
+
+        Without a `change`, the graph is the user's own.
+        """
+        return None
+
+    def excerpts(self, tasks: Sequence[Task], roomy: bool) -> Iterator[Excerpt]:
+        """Ways to run the model for targets of one kind that cost less than the whole graph.
+
+        The `roomy` ones are for checking shortcuts, so they stack nothing and crop less.
+        """
+        return iter(())
 
     def session(self) -> AbstractContextManager[Any]:
         """Wraps all calls: ready the model, and put it back as it was found."""
@@ -70,9 +111,33 @@ class Adapter(ABC):
         """Whether no edge reaches the output, so that nodes are removed by default instead."""
         return False
 
+    def takes_nodes_out(self, task: Task) -> bool:
+        """Whether a removed node is gone from the model's input, and not just without edges."""
+        return task.is_pooled
+
+    def tied_edges(self, task: Task) -> Mapping[str, Ints]:
+        """By the name of an input: for each edge, another that it cannot be without, or -1."""
+        return {}
+
+    def check_removal(self, task: Task, wiring: Wiring) -> None:
+        """Raise a ValueError if the model cannot be given graphs that lack these parts."""
+        return
+
+    def draws_noise(self, task: Task) -> bool | None:
+        """Whether the calls so far drew from a random generator; None if that is not known."""
+        return None
+
+    def holding_noise(self) -> AbstractContextManager[Any]:
+        """Within a session, make a random model give the same answer to the same graph."""
+        return nullcontext()
+
     def reseed(self, seed: int) -> None:
         """Within a session, make a random model's next draws depend on `seed` alone."""
         return
+
+    def rounding_error(self, task: Task) -> float:
+        """The relative error of the model's arithmetic, if coarser than its outputs' type."""
+        return 0.0
 
     def returns(self, task: Task, outputs: Any) -> tuple[str, bool]:
         """What the model's outputs (rows x outputs) are, and whether that is a guess."""
@@ -81,6 +146,10 @@ class Adapter(ABC):
     def feature_widths(self, task: Task) -> Mapping[str | None, int]:
         """The number of feature columns by node type, or under None for an untyped graph."""
         raise ValueError(f"{type(self).__name__} cannot remove features.")
+
+    def node_attribute(self, graph: Any, name: str) -> Any:
+        """That attribute of the user's graph, for names or labels; None if it has none."""
+        return getattr(graph, name, None)
 
     def version(self) -> Hashable | None:
         """A cheap value that changes when the model or graph does.

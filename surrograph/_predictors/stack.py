@@ -1,13 +1,17 @@
 """Perturbed copies of part of a graph, laid side by side as one graph."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from surrograph._arrays import Bools, Ints
-from surrograph._graph import Graph
+from surrograph._graph import Graph, Schema
 from surrograph._players import Perturbations, Task
+
+Orders = Sequence[Ints]
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,43 @@ class Stack:
     features: Bools | None  # copies x features, False where the baseline goes
     # Whether to tell the model which copy each node is in, where that is optional.
     labelled: bool
+    # True for each node that was removed and stays as a row without edges; None if there is none.
+    removed: list[Bools] | None = None
+
+    def reordered(self, schema: Schema, task: Task, nodes: Orders, edges: Orders) -> "Stack":
+        """The same graph with each type's nodes and edges in these orders."""
+        places = [np.argsort(order) for order in nodes]
+        ends = [
+            np.stack([places[a][index[0, order]], places[b][index[1, order]]])
+            for index, order, (a, b) in zip(self.edge_index, edges, schema.end_types, strict=True)
+        ]
+        anchors = self.anchors.copy()
+        for column, kind in enumerate(schema.split_nodes(task.anchors)[0]):
+            anchors[:, column] = places[kind][anchors[:, column]]
+        return replace(
+            self,
+            nodes=_taken(self.nodes, nodes),
+            node_copy=_taken(self.node_copy, nodes),
+            edges=_taken(self.edges, edges),
+            edge_copy=_taken(self.edge_copy, edges),
+            edge_index=ends,
+            anchors=anchors,
+            removed=None if self.removed is None else _taken(self.removed, nodes),
+        )
+
+    def row_ids(self, schema: Schema, task: Task) -> Ints:
+        """In an output that has a row per node or edge, the original position of each row's."""
+        return (self.edges if task.own_edges else self.nodes)[task.output_row(schema)[0]]
+
+    def target_rows(self, schema: Schema, task: Task) -> Ints:
+        """Which row of the model's output is the target's, in each copy that has it."""
+        if task.own_edges:
+            return np.flatnonzero(self.row_ids(schema, task) == task.output_row(schema)[1])
+        return self.anchors[:, 0] if task.shares_output else np.arange(self.n_copies)
+
+
+def _taken(parts: list[Any], orders: Orders) -> list[Any]:
+    return [part[order] for part, order in zip(parts, orders, strict=True)]
 
 
 class Crop:
@@ -46,30 +87,35 @@ class Crop:
         spans = zip(self._edge_spans, stack.edges, strict=True)
         return any(stop > start and not len(kept) for (start, stop), kept in spans)
 
-    def stack(self, task: Task, batch: Perturbations, labelled: bool = False) -> Stack:
-        # Only a graph-level output loses the node itself; elsewhere it stays, without its edges.
-        present = np.ones((len(batch), len(self.nodes)), dtype=bool)
-        if task.level == "graph":
-            present = batch.nodes_over(self.nodes)
+    def stack(
+        self, task: Task, batch: Perturbations, labelled: bool = False, takes_out: bool = False
+    ) -> Stack:
+        """One copy for each graph of `batch`. Removed nodes stay, unless it `takes_out` them."""
+        kept = batch.nodes_over(self.nodes)
+        takes_out = takes_out or task.is_pooled
+        present = kept if takes_out else np.ones_like(kept)
         number = np.empty(present.shape, dtype=np.int64)
-        nodes, node_copy = [], []
+        nodes, node_copy, removed = [], [], []
         for (start, stop), offset in zip(self._node_spans, self._schema.node_offsets, strict=False):
             part = present[:, start:stop]
             number[:, start:stop] = np.cumsum(part).reshape(part.shape) - 1
-            copy, column = np.nonzero(part)
+            copy, column = _true_entries(part)
             nodes.append(self.nodes[start + column] - offset)
             node_copy.append(copy)
+            removed.append(~kept[:, start:stop].ravel())
 
         keep = batch.edges_over(self.edges)
+        # One copy of all the nodes keeps their numbers, which spares a large graph a slow look-up.
+        same_numbers = len(batch) == len(nodes) == 1 and len(nodes[0]) == len(self.nodes)
         edges, edge_copy, edge_index = [], [], []
         for (start, stop), offset in zip(self._edge_spans, self._schema.edge_offsets, strict=False):
-            copy, column = np.nonzero(keep[:, start:stop])
+            copy, column = _true_entries(keep[:, start:stop])
             column += start
             edges.append(self.edges[column] - offset)
             edge_copy.append(copy)
-            edge_index.append(number.take(self._ends.take(column, 1) + copy * len(self.nodes)))
+            ends = self._ends.take(column, 1)
+            edge_index.append(ends if same_numbers else number.take(ends + copy * len(self.nodes)))
 
-        anchors = number[:, np.searchsorted(self.nodes, task.anchors)]
         return Stack(
             len(batch),
             nodes,
@@ -77,7 +123,15 @@ class Crop:
             edges,
             edge_copy,
             edge_index,
-            anchors,
+            number[:, np.searchsorted(self.nodes, task.anchors)],
             batch.features,
-            labelled or task.level == "graph",
+            labelled or task.is_pooled,
+            None if takes_out or batch.nodes is None else removed,
         )
+
+
+def _true_entries(mask: Bools) -> tuple[Any, ...]:
+    if len(mask) > 1:
+        return np.nonzero(mask)
+    columns = np.flatnonzero(mask)
+    return np.zeros(len(columns), dtype=np.int64), columns

@@ -3,15 +3,15 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 
-from surrograph._arrays import Ints, distinct
-from surrograph._graph import Flow
+from surrograph._arrays import Ints, distinct, locate
+from surrograph._graph import Flow, Graph
 from surrograph._players import Perturbations, Task
-from surrograph._predictors.adapter import Adapter, Shortcut
+from surrograph._predictors.adapter import Adapter, Excerpt, Shortcut
 from surrograph._predictors.stack import Crop, Stack
 
 
@@ -43,7 +43,7 @@ class StackingAdapter(Adapter):
     def run(self, task: Task, stack: Stack) -> Any:
         """The model's outputs as a numpy array with one row per copy.
 
-        For a node-level task, one row per node of the target's type instead.
+        For a node or an edge, one row per node or edge of the target's type instead.
         """
 
     def reach(self, task: Task) -> Reach:
@@ -57,12 +57,41 @@ class StackingAdapter(Adapter):
         """A shortcut that beats cropping and stacking, or why there is none."""
         return iter(())
 
+    def has_edges_still(self, edges: Ints) -> bool:
+        """Whether these edges have the ends in the user's graph that they have in `graph`."""
+        return True
+
+    @property
+    def stacked_graph(self) -> Graph:
+        """`graph`, or the same nodes and edges divided into the types that a `Stack` is to have."""
+        return self.graph
+
     @cached_property
     def whole(self) -> Crop:
-        return Crop(self.graph)
+        return Crop(self.stacked_graph)
 
     def call(self, task: Task, change: Perturbations) -> Any:
-        return self.run(task, self.whole.stack(task, change))
+        stack = self.whole.stack(task, change, takes_out=self._takes_out(task, change))
+        outputs = self.run(task, stack)
+        if not task.shares_output:
+            return outputs
+        return self.in_place(task, outputs, stack.row_ids(self.stacked_graph.schema, task))
+
+    def in_place(self, task: Task, outputs: Any, ids: Ints) -> Any:
+        """The rows of these nodes or edges, with NaN for the rest of their type."""
+        schema = self.graph.schema
+        kind, row = task.output_row(schema)
+        count = (schema.edge_counts if task.own_edges else schema.node_counts)[kind]
+        if len(ids) == count or len(outputs) != len(ids):
+            return outputs
+        rows = np.full((count, *outputs.shape[1:]), np.nan, np.result_type(outputs, np.float16))
+        rows[ids + row - task.output_row(self.stacked_graph.schema)[1]] = outputs
+        return rows
+
+    def call_on_pairs(self, task: Task, pairs: Ints, change: Perturbations | None) -> Any:
+        stack = self.whole.stack(task, Perturbations.intact() if change is None else change)
+        anchors = self.stacked_graph.schema.split_nodes(pairs)[1]
+        return self.run(task, replace(stack, anchors=anchors))
 
     def steps(self, task: Task) -> int | None:
         return self.reach(task).steps
@@ -77,69 +106,123 @@ class StackingAdapter(Adapter):
         if task.anchors and "crop" in allowed and reach.steps is None:
             yield "No crop: the model's reach could not be found."
 
-        edges = proven = None
+        edges = None
         for edges in self._fields(task, reach):
-            proven = edges if reach.counted else None
-            ends = self.graph.edge_index[:, edges].ravel()
-            nodes = distinct(np.concatenate([ends, task.anchors, self.pinned]))
-            crop = Crop(self.graph, nodes, edges)
             if stacks:
-                yield self._shortcut("cropped and stacked", task, crop, proven)
+                yield self._cropped("cropped and stacked", task, edges, reach.counted)
         if edges is not None and self.may_renumber:
-            yield self._shortcut("cropped", task, crop, proven, stacked=False)
+            yield self._cropped("cropped", task, edges, reach.counted)
         if stacks and 2 * self.graph.num_nodes <= self.max_stack_nodes:
-            yield self._shortcut("stacked", task, self.whole, None, labelled=True)
+            yield self._shortcut("stacked", task, self.whole)
         elif stacks and edges is None:
             yield "Not stacked: the graph is too large for copies side by side to gain anything."
         if edges is not None:
             # For models that look nodes up by number.
-            crop = Crop(self.graph, None, edges)
-            yield self._shortcut("edges cropped", task, crop, proven, stacked=False)
+            yield self._cropped("edges cropped", task, edges, reach.counted)
 
     def crops(self, task: Task) -> Iterator[Crop]:
         """Parts of the graph that may be all that the output depends on, smallest first."""
         for edges in self._fields(task, self.reach(task)) if self.may_renumber else ():
-            ends = self.graph.edge_index[:, edges].ravel()
-            nodes = distinct(np.concatenate([ends, task.anchors, self.pinned]))
-            yield Crop(self.graph, nodes, edges)
+            yield self.crop_to(task.anchors, edges)
+
+    def crop_to(self, anchors: Sequence[int], edges: Ints) -> Crop:
+        """These sorted edges, with their ends and the nodes that must stay."""
+        ends = self.graph.edge_index[:, edges].ravel()
+        nodes = distinct(np.concatenate([ends, anchors, self.pinned]))
+        return Crop(self.stacked_graph, nodes, edges)
+
+    def excerpts(self, tasks: Sequence[Task], roomy: bool) -> Iterator[Excerpt]:
+        reaches = [self.reach(task) for task in tasks]
+        if not tasks[0].anchors or any(reach.steps is None for reach in reaches):
+            return
+        reach = max(reaches, key=lambda reach: reach.steps or 0)
+        if roomy:
+            reach = Reach((reach.steps or 0) + (not reach.counted))
+        anchors = tuple(anchor for task in tasks for anchor in task.anchors)
+        together = replace(tasks[0], anchors=anchors)
+        edges = next(self._fields(together, reach))
+        if not self.has_edges_still(edges):
+            return
+        if self.may_renumber:
+            crop = self.crop_to(anchors, edges)
+            if not roomy:
+                yield partial(self._excerpt, tasks[0], together, crop, True)
+            yield partial(self._excerpt, tasks[0], together, crop, False)
+        yield partial(
+            self._excerpt, tasks[0], together, Crop(self.stacked_graph, None, edges), False
+        )
+
+    def _excerpt(
+        self, task: Task, together: Task, crop: Crop, stacked: bool, batch: Perturbations
+    ) -> Any:
+        if not stacked and len(batch) > 1:
+            parts = (batch[i : i + 1] for i in range(len(batch)))
+            return np.vstack([self._excerpt(task, together, crop, False, part) for part in parts])
+        stack = crop.stack(together, batch)
+        outputs = self.run(task, stack)
+        if together.anchors != task.anchors:  # several nodes
+            return outputs[stack.anchors]
+        return outputs[stack.target_rows(self.stacked_graph.schema, task), None]
 
     def _fields(self, task: Task, reach: Reach) -> Iterator[Ints]:
         """Sets of edges that the output may depend on, smallest first."""
         if reach.steps is None:
             return
         near = self.graph.neighbours
+        # The model may read what it has worked out for a node that an input names.
+        centres = np.concatenate([task.anchors, self.pinned])
         if reach.degrees is not None and reach.steps:
-            edges = near.edges_at(
-                near.within(task.anchors, reach.steps - 1, reach.flow), reach.flow
-            )
+            edges = near.edges_at(near.within(centres, reach.steps - 1, reach.flow), reach.flow)
             if reach.degrees != "none":
-                senders = near.within(task.anchors, reach.steps, reach.flow)
+                senders = near.within(centres, reach.steps, reach.flow)
                 edges = np.union1d(edges, near.edges_at(senders, reach.degrees))
             yield edges
         # The farthest senders keep all their edges, which set their degrees.
-        yield near.edges_at(near.within(task.anchors, reach.steps))
+        yield near.edges_at(near.within(centres, reach.steps))
 
-    def _shortcut(
-        self,
-        name: str,
-        task: Task,
-        crop: Crop,
-        proven: Ints | None,
-        *,
-        stacked: bool = True,
-        labelled: bool = False,
-    ) -> Shortcut:
+    def _cropped(self, name: str, task: Task, edges: Ints, proven: bool) -> Shortcut:
+        renumbers = name != "edges cropped"
+        crop = (
+            self.crop_to(task.anchors, edges)
+            if renumbers
+            else Crop(self.stacked_graph, None, edges)
+        )
+        shortcut = self._shortcut(name, task, crop)
+        if proven:
+            return replace(shortcut, edges=edges)
+
+        def widened(players: Ints) -> Shortcut:
+            # Left out, they would come out as having no effect, which nothing has shown.
+            if not len(beyond := players[locate(edges, players) < 0]):
+                return shortcut
+            more = self.graph.neighbours.edges_at(
+                distinct(self.graph.edge_index[:, beyond].ravel())
+            )
+            return self._cropped(name, task, np.union1d(edges, more), proven=False)
+
+        return replace(shortcut, widened=widened)
+
+    def _shortcut(self, name: str, task: Task, crop: Crop) -> Shortcut:
+        stacked, whole = name.endswith("stacked"), crop is self.whole
+
         def run(batch: Perturbations) -> Any:
-            stack = crop.stack(task, batch, labelled)
-            if stacked and crop is not self.whole and crop.empties_a_type(stack):
+            kept = batch.keeping(task.own_edges)
+            build = partial(crop.stack, labelled=whole, takes_out=self._takes_out(task, batch))
+            stack = build(task, kept)
+            if stacked and not whole and crop.empties_a_type(stack):
                 # Layers treat a graph with no edges as a special case, which the whole is not.
-                stack = crop.stack(task, _with_intact_copy(batch), labelled)
+                stack = build(task, _with_intact_copy(kept))
             outputs = self.run(task, stack)
-            return (outputs[stack.anchors[:, 0]] if task.level == "node" else outputs)[: len(batch)]
+            if task.shares_output:
+                outputs = outputs[stack.target_rows(self.stacked_graph.schema, task)]
+            return outputs[: len(batch)]
 
         size = self.bytes_per_copy(len(crop.nodes), len(crop.edges))
         most = min(self.max_stack_nodes // len(crop.nodes), self.max_stack_bytes // size)
-        return Shortcut(name, run, size, max(2, most) if stacked else 1, proven)
+        return Shortcut(name, run, size, max(2, most) if stacked else 1)
+
+    def _takes_out(self, task: Task, batch: Perturbations) -> bool:
+        return batch.nodes is not None and self.takes_nodes_out(task)
 
 
 def _with_intact_copy(batch: Perturbations) -> Perturbations:

@@ -24,20 +24,48 @@ def check_adapter(
     *,
     node: Any = None,
     link: Any = None,
+    edge: Any = None,
     **options: Any,
 ) -> tuple[str, ...]:
     """Check the adapter that the installed plugins offer for `model` and `graph`.
 
-    `predict(adj_mask)` is the truth: the target's output with those edges kept, computed without
-    the adapter. For a graph-level model whose adapter drops nodes, it also takes `node_mask`.
-    Returns the names of the shortcuts that agree with it, to compare with those you expect.
+    Parameters
+    ----------
+    model, graph : object
+        As for `surrograph.explain`.
+    predict : callable
+        The truth: ``predict(adj_mask)`` is the target's output with those edges kept, computed
+        without the adapter. For a whole graph whose adapter drops nodes, it also takes `node_mask`.
+    node, link, edge : optional
+        The target; by default the graph.
+    **options
+        Options of `surrograph.explain`.
+
+    Returns
+    -------
+    tuple of str
+        The names of the shortcuts that agree with `predict`, to compare with those you expect.
+
+    Raises
+    ------
+    AssertionError
+        Naming the promise that the adapter breaks.
+
+    Examples
+    --------
+    >>> import surrograph as sg
+    >>> from surrograph.testing import check_adapter
+    >>> class Model:
+    ...     predict = predict_batch = staticmethod(lambda kept: kept @ [1.0, 2.0, 4.0])
+    >>> check_adapter(Model(), sg.Graph([[1, 2, 3], [0, 0, 0]]), Model.predict, node=0)
+    ('predict_batch',)
     """
     settings = Options().updated(options)
     adapter = make_adapter(model, graph, settings)
     require(isinstance(adapter.graph, Graph), "adapter.graph must be an sg.Graph.")
-    request = {name: v for name, v in {"node": node, "link": link}.items() if v is not None}
-    task = make_task(adapter.graph, request)
-    batch = _perturbations(adapter, task)
+    targets = {"node": node, "link": link, "edge": edge}
+    task = make_task(adapter.graph, {name: v for name, v in targets.items() if v is not None})
+    batch = _perturbations(adapter, task).keeping(task.own_edges)
 
     def truth(i: int) -> Any:
         schema, masks = adapter.graph.schema, {}
@@ -67,7 +95,7 @@ def _perturbations(adapter: Adapter, task: Task) -> Perturbations:
     graph, rng = adapter.graph, np.random.default_rng(0)
     ids = rng.permutation(graph.num_edges)
     edges = rng.random((len(_RATES), len(ids))) >= _RATES
-    if task.level != "graph" or not adapter.drops_nodes:
+    if not task.is_pooled or not adapter.drops_nodes:
         return Perturbations(ids, edges)
     with adapter.session():  # an adapter may learn its pinned nodes from the first call
         adapter.call(task, Perturbations.intact())

@@ -89,11 +89,6 @@ def test_a_graph_in_one_compressed_format():
     assert first.directed_edges.equals(second.directed_edges)
 
 
-def test_a_block_is_refused():
-    with pytest.raises(ValueError, match="Pass the whole graph"):
-        sg.explain(m.Two(), dgl.to_block(as_dgl(nodes())), node=3)
-
-
 def test_the_blocks_call_equals_full_neighbour_sampling():
     model, graph = m.Blocks(m.sage), as_dgl(nodes())
     sampler = dgl.dataloading.MultiLayerFullNeighborSampler(2)

@@ -1,6 +1,7 @@
 """The model is readied for perturbed graphs, wherever it is held, and then put back."""
 
 import functools
+import itertools
 import random
 
 import numpy as np
@@ -78,13 +79,13 @@ class Restless(m.Two):
     def __init__(self):
         super().__init__(functools.partial(nn.GCNConv, cached=True))
         self.register_buffer("calls", torch.zeros(()))
-        self.fails_after = 10**9
+        self.fails = lambda: False
 
     def forward(self, x, edge_index):
         self.calls += 1
         self.drawn = torch.rand(1), random.random(), np.random.rand()  # noqa: NPY002
         out = super().forward(x, edge_index)
-        if self.calls > self.fails_after:
+        if self.fails():
             raise ZeroDivisionError
         return out
 
@@ -97,20 +98,12 @@ def test_what_the_model_does_to_itself_is_undone(shortcuts):
 @pytest.mark.parametrize("calls", range(9))
 def test_also_when_it_raises(calls):
     model, data = Restless(), nodes()
-    model.fails_after = calls
+    count = itertools.count()
+    model.fails = lambda: next(count) >= calls
     before = state_of(model, data)
     with pytest.raises((ZeroDivisionError, sg.ModelError)):
         sg.explain(model, data, node=30, shortcuts="crop")
     assert state_of(model, data) == before
-
-
-def test_dropout_that_ignores_eval_mode_is_reported():
-    class Careless(m.Two):
-        def forward(self, x, edge_index):
-            return super().forward(torch.nn.functional.dropout(x), edge_index)
-
-    with pytest.raises(sg.ModelError, match="random, even in eval mode"):
-        sg.explain(Careless(), nodes(), node=30)
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ LAYERS = [
     node("SGConv, K=3", lambda: Once(nn.SGConv(H, H, 3)), FUSED, hops=3),
     node("TAGConv, K=3", lambda: Once(nn.TAGConv(H, H, 3)), graph=directed, hops=3),
     node("ChebConv, K=3", lambda: Once(nn.ChebConv(H, H, 3))),
-    node("ChebConv, not normalised", lambda: Once(nn.ChebConv(H, H, 3, None)), PLAIN),
+    node("ChebConv, not normalised", lambda: Once(nn.ChebConv(H, H, 3, None)), PLAIN, hops=8),
     node("GatedGraphConv, 3 steps", lambda: Once(nn.GatedGraphConv(H, 3)), hops=3),
     node("One layer looped 3 times", lambda: Once(nn.SAGEConv(H, H), 3), FUSED, hops=3),
     node("Branches that flow both ways", m.Branches, graph=directed),

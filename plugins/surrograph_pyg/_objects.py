@@ -1,0 +1,84 @@
+"""The graph objects that a model is handed: the user's own, and others of its class."""
+
+import copy
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch_geometric.data import Batch
+
+# By name, then by the key of the store; that of an untyped graph is None.
+Named = dict[str, dict[Any, Any]]
+
+
+class Objects:
+    """Makes graphs like `data`. A `collated` one is as in a batch: a string is in a list."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+
+    def untouched(
+        self, copied: Callable[[Any], Any], left_out: Collection[str], collated: bool
+    ) -> Any:
+        """The user's own graph, with `copied` values."""
+        own = copy.copy(self._data)
+        for store in own.stores:
+            for name, value in list(store.items()):
+                store[name] = None if name in left_out else copied(value)
+        return Batch.from_data_list([own]) if collated else own
+
+    def built(self, named: Named, n_graphs: int, collated: bool) -> Any:
+        data = copy.copy(self._blank_batch if collated else self._blank)
+        put(data, named, n_graphs)
+        return data
+
+    def as_in_batch(self, name: str, home: Any, value: Any, n_copies: int) -> Any:
+        """What PyG makes of so many graphs that each have this value."""
+        if isinstance(value, torch.Tensor):
+            if value.layout != torch.strided:
+                return value
+            store = self._data.stores[0] if home is None else self._data[home]
+            axis = self._data.__cat_dim__(name, value, store)
+            value = value[None] if axis is None or not value.ndim else value
+            return value if n_copies == 1 else torch.cat([value] * n_copies, axis or 0)
+        if isinstance(value, int | float):
+            return torch.tensor([value] * n_copies)
+        if isinstance(value, Mapping):
+            return {key: self.as_in_batch(key, home, item, n_copies) for key, item in value.items()}
+        if isinstance(value, list | tuple) and value and isinstance(value[0], torch.Tensor):
+            return [self.as_in_batch(name, home, item, n_copies) for item in value]
+        return value if type(value).__name__ == "TensorFrame" else [value] * n_copies
+
+    def changes_in_batch(self, name: str, home: Any, value: Any) -> bool:
+        return self.as_in_batch(name, home, value, 1) is not value
+
+    @cached_property
+    def _blank(self) -> Any:
+        blank = copy.copy(self._data)
+        for store in blank.stores:
+            for name in list(store):
+                del store[name]
+            # A batch's record of where its graphs lie would be wrong after a deletion.
+            for name in ("_slice_dict", "_inc_dict", "_num_nodes"):
+                vars(store).pop(name, None)
+        return blank
+
+    @cached_property
+    def _blank_batch(self) -> Any:
+        return Batch(_base_cls=type(self._data)).stores_as(self._data)
+
+
+def put(data: Any, named: Named, n_graphs: int) -> None:
+    """Store these values in a graph, with what goes with a batch vector."""
+    for name, by_store in named.items():
+        for key, value in by_store.items():
+            store = data.stores[0] if key is None else data[key]
+            store[name] = value
+            if name == "batch":
+                sizes = value.bincount(minlength=n_graphs)
+                store["ptr"] = torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
+    if isinstance(data, Batch):
+        data._num_graphs = n_graphs
+    elif "batch" in named and not hasattr(type(data), "num_graphs"):
+        data.num_graphs = n_graphs

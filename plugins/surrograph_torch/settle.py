@@ -1,0 +1,168 @@
+"""Asking the model what each attribute is, where its name and shape leave a doubt.
+
+Putting the nodes or the edges in another order changes no output, as long as every attribute is
+carried along in the right way. A wrong reading of one that the model uses shows at once.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations, islice, product
+from typing import Any
+
+import numpy as np
+import torch
+
+from surrograph import ModelError
+from surrograph_torch.fields import Field, Input, shape_of
+
+# Whether the model gives its own outputs for these inputs, with the "node"s or "edge"s shuffled.
+Same = Callable[[Sequence[Input], str | None], bool]
+_MOST_TRIALS = 256
+
+
+def fields_in_use(fields: Sequence[Field], same: Same) -> list[Field]:
+    """The fields less the doubtful ones that the model does just as well without."""
+    names = list(dict.fromkeys(f.likeliest.name for f in fields if f.is_doubtful))
+
+    def without(left_out: Sequence[str]) -> list[Field]:
+        return [f for f in fields if not (f.is_doubtful and f.likeliest.name in left_out)]
+
+    if not names or same(_likeliest(without(names)), None):
+        return without(names)
+    unused: list[str] = []
+    for name in names if len(names) > 1 else ():
+        if same(_likeliest(without([*unused, name])), None):
+            unused.append(name)
+    return without(unused)
+
+
+def settle(fields: Sequence[Field], same: Same, always: bool) -> tuple[list[Input], bool]:
+    """A reading for each field, and whether the nodes could be shuffled under it.
+
+    They are shuffled only if a field calls for it, or else if `always`.
+    """
+    confirmed = True
+    for what in ("edge", "node"):
+        doubts = any(what in f.risks or len(_choices(f, what)) > 1 for f in fields)
+        if doubts or (always and what == "node"):
+            narrowed = _narrowed(fields, what, same)
+            confirmed = narrowed is not None or what == "edge"
+            fields = narrowed or [_unconfirmed(field, what) for field in fields]
+    for item in _likeliest(fields):
+        if item.kind == "index" and item.numbers == "edge":
+            raise ModelError(
+                f"{item.name!r} names one edge by its position, which deleting others would shift. "
+                "Keep it as a mask with an entry per edge, or explain that edge's row with edge=."
+            )
+    return _tabled(_likeliest(fields), same), confirmed
+
+
+def _likeliest(fields: Sequence[Field]) -> list[Input]:
+    return [field.likeliest for field in fields]
+
+
+def _choices(field: Field, what: str) -> list[tuple[Input, ...]]:
+    """The readings, grouped by what shuffling the nodes or the edges does to them."""
+    groups: dict[Hashable, list[Input]] = {}
+    for item in field.readings:
+        numbers = "node" if item.numbers == "ends" else item.numbers
+        effect = (item.type, item.axes) if item.kind == what else None, numbers == what
+        groups.setdefault(effect, []).append(item)
+    return [tuple(group) for group in groups.values()]
+
+
+def _narrowed(fields: Sequence[Field], what: str, same: Same) -> list[Field] | None:
+    choices = [_choices(field, what) for field in fields]
+    for picks in islice(_fewest_changes([len(choice) for choice in choices]), _MOST_TRIALS):
+        trial = [replace(f, readings=c[i]) for f, c, i in zip(fields, choices, picks, strict=True)]
+        if same(_likeliest(trial), what):
+            return trial
+    return None
+
+
+def _fewest_changes(sizes: Sequence[int]) -> Iterator[list[int]]:
+    """A choice for each size, beginning with those that stray least from all zeros."""
+    open_ones = [i for i, size in enumerate(sizes) if size > 1]
+    for n_changes in range(len(open_ones) + 1):
+        for changed in combinations(open_ones, n_changes):
+            for values in product(*(range(1, sizes[i]) for i in changed)):
+                picks = dict(zip(changed, values, strict=True))
+                yield [picks.get(i, 0) for i in range(len(sizes))]
+
+
+def _unconfirmed(field: Field, what: str) -> Field:
+    """No reading was borne out: the model depends on the order, or the field is of another kind."""
+    item = field.likeliest
+    if what not in field.risks:
+        return replace(field, readings=_choices(field, what)[0])
+    if what == "node":
+        return (
+            field if item.kind == "edge" else Field((replace(item, kind="unknown", numbers=None),))
+        )
+    raise ModelError(
+        f"The model reads {item.name!r}, which may refer to edges by their position, in a way that "
+        "could not be followed when they are deleted. Work it out from the edges in forward=. If "
+        f"it does not, list the inputs with their kinds: inputs={{{item.name!r}: 'graph', ...}}."
+    )
+
+
+def _tabled(items: list[Input], same: Same) -> list[Input]:
+    """Join to each table the attributes that go row by row with it, such as its weights."""
+    for at in range(len(items)):
+        leader = items[at]
+        if leader.kind != "table" or leader.table != (leader.home, leader.name):
+            continue
+        others = [
+            i for i, item in enumerate(items) if i != at and _could_join(item, leader, i > at)
+        ]
+        likely = [_likely_joins(items[i], leader) for i in others]
+        trials = (
+            {
+                i: _joined(items[i], leader)
+                for i, a, b in zip(others, likely, flips, strict=True)
+                if a != b
+            }
+            for flips in islice(_fewest_changes([2] * len(others)), _MOST_TRIALS)
+        )
+        joined = likeliest = next(trials)
+        if others and not _moves_as_one(items, {at: leader} | joined, same):
+            fitting = (t for t in trials if _moves_as_one(items, {at: leader} | t, same))
+            joined = next(fitting, likeliest)
+        items = [joined.get(i, item) for i, item in enumerate(items)]
+    return items
+
+
+def _n_rows(item: Input) -> int | None:
+    shape = shape_of(item.value)
+    return shape[item.axes[0]] if shape else None
+
+
+def _could_join(item: Input, leader: Input, later: bool) -> bool:
+    free = item.kind in ("graph", "index") or (item.kind == "table" and later)
+    return free and item.home == leader.home and _n_rows(item) == _n_rows(leader)
+
+
+def _likely_joins(item: Input, leader: Input) -> bool:
+    if item.numbers:  # two edge lists stand alone, where the columns of triplets come apart
+        return np.ndim(item.value) == np.ndim(leader.value) == 1
+    # Where all its rows are the same, shuffling cannot tell.
+    alike = torch.is_tensor(item.value) and bool((item.value == item.value[:1]).all())
+    return alike or any(word in item.name for word in ("edge", "angle", "weight"))
+
+
+def _joined(item: Input, leader: Input) -> Input:
+    return replace(item, kind="table", table=leader.table)
+
+
+def _moves_as_one(items: Sequence[Input], members: dict[int, Input], same: Same) -> bool:
+    shuffled = {i: replace(item, value=_rolled(item)) for i, item in members.items()}
+    return same([shuffled.get(i, item) for i, item in enumerate(items)], None)
+
+
+def _rolled(item: Input) -> Any:
+    value = item.value
+    if isinstance(value, torch.Tensor):
+        return value.roll(1, item.axes[0])
+    if isinstance(value, np.ndarray):
+        return np.roll(value, 1, item.axes[0])
+    return value[-1:] + value[:-1]
