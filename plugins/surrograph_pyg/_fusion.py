@@ -1,65 +1,107 @@
-"""The fused path, as a shortcut for PyG models."""
+"""The fused path for PyG models, whose layers are plain torch and are recorded as they are."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
+import torch_geometric
+from torch import Tensor
+from torch_geometric.data.storage import NodeStorage
+from torch_geometric.utils import scatter, sparse
 
-from surrograph.extend import Perturbations, Shortcut, Task
-from surrograph_pyg._fused import NotFusable, Program, trace, trace_links
-from surrograph_torch.adapter import Fusion
+from surrograph.extend import to_numpy
+from surrograph_pyg._rules import Ops, rule_of
+from surrograph_torch.fused import (
+    Bundle,
+    Edges,
+    Index,
+    Matrix,
+    NotFusable,
+    RecordedFusion,
+    Stage,
+    StandIn,
+    Table,
+    diverted,
+    ends_of,
+    has_all_loops,
+    without_repeats,
+)
+from surrograph_torch.prepared import Prepared
 
 
-class PyGFusion(Fusion):
-    def __init__(self) -> None:
-        self._programs: dict[Hashable, Program | str | None] = {}
+class PyGFusion(RecordedFusion):
+    trusted = (
+        "torch_geometric.nn.aggr.base.Aggregation.__call__",
+        "torch_geometric.nn.conv.gat_conv.GATConv.edge_update",
+        "torch_geometric.utils._scatter.scatter",
+    )
 
-    def steps(self, adapter: Any, task: Task) -> int | None:
-        program = self._program(adapter, task)
-        return program.steps if isinstance(program, Program) else None
+    def needs_edges(self, adapter: Any) -> bool:
+        return any(form.is_matrix for form in adapter.edge_forms)
 
-    def shortcuts(
-        self, adapter: Any, task: Task, remove: Sequence[str]
-    ) -> Iterator[Shortcut | str]:
-        program = None if "features" in remove else self._program(adapter, task)
-        if not isinstance(program, Program):
-            yield from [program] if program else []
-            return
-        plan = program.plan(task.anchors)
+    @contextmanager
+    def standing_in(self, adapter: Any, ready: Prepared, stage: Stage) -> Iterator[None]:
+        for given, form, edges in zip(
+            ready.edges, adapter.edge_forms, stage.spaces.edges, strict=True
+        ):
+            stage.adopt(given, _matrix(given, edges) if form.is_matrix else Bundle(ends_of(edges)))
+        for module in () if adapter.module is None else adapter.module.modules():
+            if rule := rule_of(module):
+                vars(module)["forward"] = partial(rule, module, Ops())
+        with ExitStack() as undo:
+            undo.enter_context(diverted(sparse, "coalesce", _coalesce))
+            if stage.spaces.nodes[0].varies:
+                count = partial(_count_nodes, stage, adapter.graph.schema.node_types)
+                undo.enter_context(diverted(NodeStorage, "num_nodes", count))
+            # RGCN would count its relations' edges, only to choose between two equal kernels.
+            backend = torch_geometric.backend
+            undo.callback(setattr, backend, "use_segment_matmul", backend.use_segment_matmul)
+            backend.use_segment_matmul = False
+            yield
 
-        def run(batch: Perturbations) -> Any:
-            if batch.complete:
-                return plan.run(plan.edges, batch.edges_over(plan.edges))
-            return plan.run(batch.edge_ids, batch.edges)
 
-        yield Shortcut("fused", run, plan.bytes_per_sample, edges=plan.edges)
+def _count_nodes(stage: Stage, types: tuple[str, ...], original: Any, store: Any) -> Any:
+    """`data.num_nodes`, for the graph that holds stand-ins."""
+    if not any(isinstance(value, StandIn) for value in store.values()):
+        return original(store)
+    return stage.count(stage.spaces.nodes[types.index(store._key) if types else 0])
 
-    def _program(self, adapter: Any, task: Task) -> Program | str | None:
-        """The recorded model, or why it could not be recorded; None where that is never tried."""
-        if task.level not in self._programs:
-            self._programs[task.level] = self._trace(adapter, task)
-        return self._programs[task.level]
 
-    def _trace(self, adapter: Any, task: Task) -> Program | str | None:
-        if not task.anchors or adapter.graph.schema.heterogeneous or adapter.module is None:
-            return None
-        if adapter.edge_forms[0].is_matrix:
-            return None
-        ready = adapter.prepare(task, adapter.whole.stack(task, Perturbations.intact()))
-        adapter.inputs(
-            task
-        ).release()  # the program keeps these, so no later call may write to them
-        per_edge = [v for i, v in ready.values.items() if i.kind == "edge" and torch.is_tensor(v)]
+def _matrix(given: Tensor, edges: Edges) -> Matrix:
+    entries = given if given.layout == torch.sparse_coo else given.to_sparse_coo()
+    places, ends = to_numpy(entries._indices()), ends_of(edges)
+    tables = np.stack([end.map.table() for end in ends])
+    rows, columns = ends[::-1] if np.array_equal(places, tables[::-1]) else ends
+    if rows is ends[0] and not np.array_equal(places, tables):
+        raise NotFusable("the matrix does not list its entries in the graph's order")
+    # PyG treats all sparse layouts alike, and reads this one in the plainest way.
+    layout = torch.strided if given.layout == torch.strided else torch.sparse_coo
+    return Matrix(rows, columns, Table.of(entries._values(), edges), layout)
 
-        def call(pairs: Any = None) -> Any:
-            return adapter.picked(task, ready.call(pairs))
 
-        record = trace_links if task.level == "link" else trace
-        try:
-            return record(
-                adapter.module, call, ready.edges[0], adapter.graph.num_nodes, edge_data=per_edge
-            )
-        except NotFusable as reason:
-            return f"Not fused: {str(reason).rstrip('.')}."
-        except Exception as error:  # the plain model runs, so this must not stop the user
-            return f"Not fused: tracing the model raised {type(error).__name__}."
+def _coalesce(original: Any, edge_index: Any, numbers: Any, *args: Any, **kwargs: Any) -> Any:
+    """Merge the repeated entries of a matrix. Their order does not matter to the recording."""
+    if not isinstance(edge_index, StandIn):
+        return original(edge_index, numbers, *args, **kwargs)
+    stage, (rows, columns) = edge_index.stage, _ends(edge_index)
+    if without_repeats(rows, columns):
+        return edge_index, numbers
+    if has_all_loops(rows.space) and numbers is not None:
+        # Loops were added to a graph that had some.
+        loop, count = edge_index[0] == edge_index[1], stage.count(rows.map.target)
+        if without_repeats(*_ends(others := edge_index[:, ~loop])):
+            nodes = torch.arange(count, device=edge_index.device)
+            merged = scatter(numbers[loop], edge_index[0][loop], 0, count)
+            edges = torch.cat([others, torch.stack([nodes, nodes])], 1)
+            return edges, torch.cat([numbers[~loop], merged])
+    stage.refuse("the model merges the repeated entries of a sparse matrix")
+
+
+def _ends(edge_index: Any) -> tuple[Index, Index]:
+    match edge_index.stage.read(edge_index):
+        case Bundle((Index() as rows, Index() as columns)):
+            return rows, columns
+    raise NotFusable("the model makes a sparse matrix of edges of its own")

@@ -1,17 +1,19 @@
-"""Small graphs and models for the fused path, and the whole-graph truth to compare it with."""
+"""Small graphs and models for the fused path."""
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch_geometric import nn
-
-from surrograph_pyg._fused import trace
+from torch_geometric.data import Data
 
 FEATURES, HIDDEN, CLASSES = 9, 6, 3
 
 
-def awkward_graph(seed=0, nodes=24, edges=60, dtype=torch.float64):
-    """Directed and unsorted, with repeats, self-loops, a hub, and a last node with no edges."""
+def awkward_graph(seed=0, nodes=24, edges=60, dtype=torch.float64, edge_shape=None):
+    """Directed and unsorted, with repeats, self-loops, a hub, and a last node with no edges.
+
+    With `edge_shape`, each edge has positive numbers of that shape.
+    """
     rng = np.random.default_rng(seed)
     ends = rng.integers(nodes - 1, size=(2, edges))
     ends = ends[:, ends[0] != ends[1]]
@@ -19,8 +21,27 @@ def awkward_graph(seed=0, nodes=24, edges=60, dtype=torch.float64):
     ends = np.hstack([ends, ends[:, :4], hub, np.tile(np.arange(0, nodes - 1, 3), (2, 1))])
     ends = rng.permutation(ends, axis=1)
     x = torch.tensor(rng.normal(size=(nodes, FEATURES)), dtype=dtype)
-    weight = torch.tensor(rng.uniform(0.2, 3, ends.shape[1]), dtype=dtype)
-    return x, torch.tensor(ends), weight
+    data = Data(x=x, edge_index=torch.tensor(ends))
+    if edge_shape is not None:
+        data.edge_attr = torch.tensor(
+            rng.uniform(0.2, 3, (ends.shape[1], *edge_shape)), dtype=dtype
+        )
+    return data
+
+
+def molecule(seed=0, atoms=9, edge_shape=None, dtype=torch.float64):
+    """A ring with side chains and few kinds of atom and bond, so that neighbourhoods repeat."""
+    rng = np.random.default_rng(seed)
+    ring = np.stack([np.arange(5), np.roll(np.arange(5), 1)])
+    bonds = np.hstack([ring, [np.arange(5, atoms), rng.integers(np.arange(5, atoms))]])
+    x = torch.eye(FEATURES, dtype=dtype)[rng.choice(3, atoms, p=[0.6, 0.2, 0.2])]
+    data = Data(x=x, edge_index=torch.tensor(np.hstack([bonds, bonds[::-1]])))
+    if edge_shape is not None:
+        kinds = torch.tensor(
+            np.random.default_rng(0).uniform(0.2, 3, (2, *edge_shape)), dtype=dtype
+        )
+        data.edge_attr = kinds[np.tile(rng.integers(2, size=atoms), 2)]
+    return data
 
 
 class Net(torch.nn.Module):
@@ -63,30 +84,35 @@ def randomised(model, dtype=torch.float64):
     return model.to(dtype).eval()
 
 
-def traced(model, x, edge_index, *edge_data):
-    return trace(model, lambda: model(x, edge_index, *edge_data), edge_index, len(x), edge_data)
+def pooled(encoder, pool=nn.global_add_pool, width=CLASSES):
+    """A graph-level model that takes its `Data`."""
+
+    def body(net, data):
+        batch = data.batch if "batch" in data else None
+        return net.head(pool(net.encoder(*inputs_of(data)), batch).tanh())
+
+    return Net(body, encoder=encoder, head=nn.Linear(width, 2))
 
 
-@torch.no_grad()
-def whole_graph(model, keep, x, edge_index, *edge_data):
-    """Samples x nodes x outputs, by really deleting the edges."""
-    runs = [
-        model(x.clone(), edge_index[:, row], *(data[row] for data in edge_data))
-        for row in torch.as_tensor(keep)
-    ]
-    return torch.stack(runs).reshape(len(keep), len(x), -1).numpy()
+def inputs_of(data):
+    names = ("x", "edge_index", "adj_t", "edge_attr", "edge_type")
+    return [data[name] for name in names if name in data]
 
 
-def assert_exact(model, *graph, tolerance=1e-9, step=1):
-    """Every node's plan gives the whole-graph output, from no edge deleted to all of them."""
-    program = traced(model, *graph)
-    rng = np.random.default_rng(1)
-    edge_ids = np.arange(graph[1].shape[1])
-    keep = rng.random((7, len(edge_ids))) < np.array([[1], [0.9], [0.8], [0.6], [0.4], [0.2], [0]])
-    truth = whole_graph(model, keep, *graph)
-    assert np.ptp(truth, axis=0).max() > 1e-3
-    order = rng.permutation(edge_ids)
-    for node in range(0, len(graph[0]), step):
-        found = program.plan(node).run(order, keep[:, order])
-        assert found.dtype == truth.dtype
-        np.testing.assert_allclose(found, truth[:, node], atol=tolerance, rtol=tolerance)
+def gin(inputs, outputs, **options):
+    return nn.GINConv(nn.MLP([inputs, 5, outputs], act="tanh"), train_eps=True, **options)
+
+
+def gine(inputs, outputs):
+    return nn.GINEConv(nn.MLP([inputs, 5, outputs], act="tanh"), edge_dim=2)
+
+
+def nn_conv(inputs, outputs, **options):
+    return nn.NNConv(inputs, outputs, torch.nn.Linear(2, inputs * outputs), **options)
+
+
+def label(item):
+    """A parameter's part of a test's name."""
+    if isinstance(item, dict):
+        return ",".join(f"{key}={value}" for key, value in item.items())
+    return getattr(item, "__name__", None)

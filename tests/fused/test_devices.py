@@ -1,18 +1,31 @@
-"""The code that runs only off the CPU, as far as a CPU can test it."""
+"""Other precisions, and the code that runs only off the CPU, as far as a CPU can test it."""
 
 import numpy as np
 import pytest
 import torch
 from torch_geometric import nn
-from torch_geometric.data import Data
 
 import surrograph as sg
-from surrograph_pyg._fused.gates import OPEN, Gates, unless
 from surrograph_torch.bits import unpack
-from tests.fused.models import awkward_graph, randomised, traced, two_layers, whole_graph
+from surrograph_torch.fused.gates import unpacked
+from tests.fused.models import awkward_graph, gin, label, molecule, pooled, randomised, two_layers
+from tests.fused.truth import Case, on_graph, on_tensors
 
-CPU = torch.device("cpu")
-KINDS = [nn.GCNConv, nn.SAGEConv, nn.GATConv]
+KINDS = [nn.GCNConv, nn.SAGEConv, nn.GATConv, gin]
+BOTH = ("edges", "nodes")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+def both_tasks(kind, dtype=torch.float64):
+    """A node's case and a graph's, each with its task, its samples and their truth."""
+    for model, graph, forward, nodes in [
+        (two_layers(kind), awkward_graph(dtype=dtype), on_tensors, (0,)),
+        (pooled(two_layers(kind)), molecule(dtype=dtype), on_graph, ()),
+    ]:
+        case = Case(randomised(model, dtype), graph, forward)
+        task, batch = case.task(*nodes), case.samples(BOTH)
+        truth = case.truth(task, batch)
+        yield case, task, batch, truth[:, 0] if nodes else truth
 
 
 @pytest.mark.parametrize("count", [1, 8, 21])
@@ -21,41 +34,45 @@ def test_bits_are_unpacked_as_numpy_does(count):
     assert np.array_equal(unpack(torch.from_numpy(np.packbits(masks, axis=1)), count), masks)
 
 
-def test_gates_are_made_on_the_models_device():
-    gates = Gates(torch.float32, torch.device("meta"))
-    ticket = gates.reserve(np.array([4, OPEN, 2, *unless(np.array([4]))]))
-    gates.seal()
-    gates.bind(np.array([2, 9, 4]))
-    gates.load(np.ones((11, 3), dtype=bool))
-    read = gates.read(ticket)
-    assert (read.device.type, read.shape, read.dtype) == ("meta", (4, 11), torch.float32)
+def test_gates_are_unpacked_on_the_models_device():
+    gates = unpacked(torch.empty(4, 5, dtype=torch.uint8, device="meta"), 3, 14, torch.float32)
+    assert (gates.device.type, gates.shape, gates.dtype) == ("meta", (4, 11), torch.float32)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS, ids=label)
 def test_no_tensor_is_made_on_the_default_device(kind):
-    graph = awkward_graph()[: 3 if kind is nn.GCNConv else 2]
-    model = randomised(two_layers(kind))
-    keep = np.random.default_rng(0).random((4, graph[1].shape[1])) < 0.7
-    with torch.device("meta"):
-        found = traced(model, *graph).plan(0).run(np.arange(keep.shape[1]), keep)
-    np.testing.assert_allclose(found, whole_graph(model, keep, *graph)[:, 0])
+    for case, task, batch, truth in both_tasks(kind):
+        case.shortcut(task)
+        with torch.device("meta"):
+            (shortcut,) = case.adapter.fusion.shortcuts(case.adapter, task, BOTH)
+            found = shortcut.run(batch)
+        np.testing.assert_allclose(found, truth)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS, ids=label)
+def test_autocast_and_half_precision_are_replayed_in_float32(kind):
+    for case, task, batch, truth in both_tasks(kind, torch.float32):
+        with torch.autocast("cpu"):
+            found = [case.shortcut(task, BOTH).run(batch)]
+        for dtype in (torch.float16, torch.bfloat16):
+            case.given.x = case.given.x.to(dtype)
+            half = Case(case.model.to(dtype), case.given, case.forward)
+            found.append(half.shortcut(task, BOTH).run(batch))
+        assert {outputs.dtype for outputs in found} == {np.dtype("float32")}
+        np.testing.assert_allclose(found, [truth] * 3, atol=0.03 * np.abs(truth).max())
+
+
+@needs_cuda
+@pytest.mark.parametrize("kind", KINDS, ids=label)
 def test_cuda_agrees_with_the_cpu(kind):
-    graph = awkward_graph()[: 3 if kind is nn.GCNConv else 2]
-    model = randomised(two_layers(kind))
-    keep = np.random.default_rng(0).random((4, graph[1].shape[1])) < 0.7
-    truth = whole_graph(model, keep, *graph)[:, 0]
-    plan = traced(model.cuda(), *(tensor.cuda() for tensor in graph)).plan(0)
-    np.testing.assert_allclose(plan.run(np.arange(keep.shape[1]), keep), truth)
+    for case, task, batch, truth in both_tasks(kind):
+        there = Case(case.model.cuda(), case.given.cuda(), case.forward)
+        np.testing.assert_allclose(there.shortcut(task, BOTH).run(batch), truth)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@needs_cuda
 def test_a_cuda_explanation_agrees_with_the_cpu():
-    x, edge_index, _ = awkward_graph(nodes=150, edges=700)
-    model, data = randomised(nn.GCN(9, 6, 2, 3)), Data(x=x, edge_index=edge_index)
+    model, data = randomised(nn.GCN(9, 6, 2, 3)), awkward_graph(nodes=150, edges=700)
     options = {"node": 0, "n_samples": 2000, "returns": "logits", "rng": 0}
     here = sg.explain(model, data, **options).directed_edges.sort_values("edge_id")
     there = sg.explain(model.cuda(), data.cuda(), **options)

@@ -8,9 +8,10 @@ from torch_geometric.data import Data
 from torch_geometric.datasets import Planetoid
 
 import surrograph as sg
+from surrograph.extend import Perturbations
 from surrograph_gam import GAMGCN
-from surrograph_pyg._fused import layers
-from tests.fused.models import CLASSES, FEATURES, HIDDEN, awkward_graph, randomised, whole_graph
+from tests.fused.models import CLASSES, FEATURES, HIDDEN, awkward_graph, randomised
+from tests.fused.truth import Case
 
 pytestmark = pytest.mark.filterwarnings("ignore::surrograph.StatisticsWarning")
 
@@ -34,50 +35,55 @@ class TakesData(Classifier):
         return super().forward(data.x, data.edge_index, data.edge_weight)
 
 
-def explained(model, graph, **options):
-    data = Data(**dict(zip(("x", "edge_index", "edge_weight"), graph, strict=False)))
+def weighted_graph():
+    data = awkward_graph(edge_shape=())
+    return Data(x=data.x, edge_index=data.edge_index, edge_weight=data.edge_attr)
+
+
+def explained(model, data, **options):
     return sg.explain(model, data, node=0, n_samples=40, **RAW, **options)
 
 
-def assert_samples_are_real(result, truth_of, graph, node=0):
+def assert_samples_are_real(result, truth_of, data, node=0):
     masks = np.array([result.samples.adj_mask(i) for i in range(len(result.samples.outputs))])
-    truth = whole_graph(truth_of, masks, *graph)[:, node]
-    np.testing.assert_allclose(result.samples.outputs, truth, atol=1e-5, rtol=1e-5)
+    case = Case(truth_of, Data(data.x, data.edge_index, data.get("edge_weight")))
+    truth = case.truth(case.task(node), Perturbations(np.arange(data.num_edges), masks))
+    np.testing.assert_allclose(result.samples.outputs, truth[:, node], atol=1e-5, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
-    ("build", "inputs"),
+    ("build", "weighted"),
     [
-        (lambda: Classifier(nn.GCNConv), 3),
-        (lambda: Classifier(nn.GraphConv), 3),
-        (lambda: Classifier(nn.GATv2Conv), 2),
-        (lambda: nn.GCN(FEATURES, HIDDEN, 2, CLASSES, norm="batch_norm"), 2),
-        (lambda: nn.GraphSAGE(FEATURES, HIDDEN, 3, CLASSES, jk="cat"), 2),
-        (lambda: nn.GIN(FEATURES, HIDDEN, 2, CLASSES), 2),
-        (lambda: nn.GAT(FEATURES, HIDDEN, 2, CLASSES, heads=2), 2),
-        (lambda: GAMGCN(FEATURES, CLASSES), 2),
-        (lambda: GAMGCN(FEATURES, CLASSES, interactions=[(0, 1)]), 3),
+        (lambda: Classifier(nn.GCNConv), True),
+        (lambda: Classifier(nn.GraphConv), True),
+        (lambda: Classifier(nn.GATv2Conv), False),
+        (lambda: nn.GCN(FEATURES, HIDDEN, 2, CLASSES, norm="batch_norm"), False),
+        (lambda: nn.GraphSAGE(FEATURES, HIDDEN, 3, CLASSES, jk="cat"), False),
+        (lambda: nn.GIN(FEATURES, HIDDEN, 2, CLASSES), False),
+        (lambda: nn.GAT(FEATURES, HIDDEN, 2, CLASSES, heads=2), False),
+        (lambda: GAMGCN(FEATURES, CLASSES), False),
+        (lambda: GAMGCN(FEATURES, CLASSES, interactions=[(0, 1)]), True),
     ],
 )
 @pytest.mark.parametrize("remove", ["edges", "nodes"])
-def test_supported_models_are_fused(build, inputs, remove):
-    graph, model = awkward_graph()[:inputs], randomised(build())
+def test_supported_models_are_fused(build, weighted, remove):
+    graph, model = weighted_graph() if weighted else awkward_graph(), randomised(build())
     result = explained(model, graph, remove=remove)
     assert result.path == "fused"
     assert_samples_are_real(result, model, graph)
 
 
 def test_a_cached_model_in_training_mode_that_takes_data():
-    graph = awkward_graph()
+    graph = weighted_graph()
     model = randomised(TakesData(nn.GCNConv, cached=True))
-    model(Data(x=graph[0], edge_index=graph[1], edge_weight=graph[2]))
+    model(graph)
     result = explained(model.train(), graph)
     assert result.path == "fused"
     assert_samples_are_real(result, randomised(Classifier(nn.GCNConv)), graph)
 
 
 def test_a_link_model_with_encode_and_decode():
-    x, edge_index, _ = awkward_graph()
+    x, edge_index = awkward_graph().x, awkward_graph().edge_index
     model = randomised(nn.GAE(Classifier(nn.SAGEConv)))
     data, pair = Data(x=0.3 * x, edge_index=edge_index), torch.tensor([[3], [7]])
     result = sg.explain(model, data, link=(3, 7), n_samples=20, returns="values", rng=0)
@@ -91,27 +97,27 @@ def test_a_link_model_with_encode_and_decode():
 
 def test_edges_that_cannot_reach_the_output_are_exact_zeros():
     # A path 0 - 1 - 2: in two steps, nothing that 1 sends to 2 comes back to 0.
-    graph = awkward_graph()[0][:3], torch.tensor([[1, 0, 2, 1], [0, 1, 1, 2]])
+    graph = Data(awkward_graph().x[:3], torch.tensor([[1, 0, 2, 1], [0, 1, 1, 2]]))
     result = explained(randomised(Classifier(nn.GraphConv)), graph)
     table = result.directed_edges.query("output == 0").set_index("edge_id").sort_index()
     assert (table["coef"] != 0).tolist() == [True, True, True, False]
     assert len(result.samples.outputs) == 2**3
 
 
-def test_an_unknown_layer_falls_back_and_says_why():
-    graph, model = awkward_graph()[:2], randomised(Classifier(nn.TransformerConv))
+def test_a_layer_that_cannot_be_followed_falls_back_and_says_why():
+    graph, model = awkward_graph(), randomised(Classifier(nn.SAGEConv, aggr="mul"))
     result = explained(model, graph)
     assert result.path != "fused"
-    assert "no fused rule for TransformerConv" in " ".join(str(result.summary()).split())
+    assert "a layer aggregates by prod" in " ".join(str(result.summary()).split())
     assert_samples_are_real(result, model, graph)
 
 
-def test_a_wrong_rule_is_caught_by_the_check(monkeypatch):
-    def without_loops(layer, ops, x, edge_index):
-        return ops.convolve(layer.lin(x), edge_index, self_loops=False) + layer.bias
+def test_a_wrong_rule_is_caught_by_the_check():
+    class WithoutLoops(nn.GCNConv):
+        def surrograph_rule(self, ops, x, edge_index):
+            return ops.convolve(self.lin(x), edge_index, self_loops=False) + self.bias
 
-    monkeypatch.setitem(layers.RULES, nn.GCNConv, without_loops)
-    graph, model = awkward_graph()[:2], randomised(Classifier(nn.GCNConv))
+    graph, model = awkward_graph(), randomised(Classifier(WithoutLoops))
     result = explained(model, graph)
     assert result.path != "fused"
     assert_samples_are_real(result, model, graph)
@@ -125,4 +131,4 @@ def test_cora(kind, data_root):
     hub = int(data.edge_index[1].bincount().argmax())
     result = sg.explain(model, data, node=hub, n_samples=12, **RAW)
     assert result.path == "fused"
-    assert_samples_are_real(result, model, (data.x, data.edge_index), hub)
+    assert_samples_are_real(result, model, data, hub)

@@ -6,21 +6,19 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from torch_geometric import nn, utils
+from torch_geometric import nn
 
-from surrograph_pyg._fused import NotFusable
 from tests.fused.models import (
     CLASSES,
     FEATURES,
     HIDDEN,
     Net,
-    assert_exact,
     awkward_graph,
     between,
     randomised,
-    traced,
     two_layers,
 )
+from tests.fused.truth import Case, refusal
 
 
 def skip_in_place(net, h, x):
@@ -90,9 +88,9 @@ def with_parts(step):
 
 @pytest.mark.parametrize("name", STEPS)
 def test_step_between_layers(name):
-    x, edge_index, _ = awkward_graph()
-    assert_exact(with_parts(STEPS[name]), x, edge_index, step=3)
-    assert torch.equal(x, awkward_graph()[0])
+    case = Case(with_parts(STEPS[name]), awkward_graph())
+    case.assert_exact(*map(case.task, range(0, 24, 5)))
+    assert torch.equal(case.given.x, awkward_graph().x)
 
 
 def test_as_many_nodes_as_features():
@@ -104,16 +102,15 @@ def test_as_many_nodes_as_features():
         scale=torch.nn.Parameter(torch.empty(HIDDEN)),
         square=torch.nn.Parameter(torch.empty(HIDDEN, HIDDEN)),
     )
-    assert_exact(randomised(model), *awkward_graph(nodes=HIDDEN, edges=12)[:2])
+    Case(randomised(model), awkward_graph(nodes=HIDDEN, edges=12)).assert_exact()
 
 
 def test_one_number_per_node_and_edge_weights_made_edge_by_edge():
     def body(net, x, edge_index, attributes):
         return net.a(x, edge_index, net.lin(attributes).sigmoid().squeeze(-1)).squeeze()
 
-    x, edge_index, weight = awkward_graph()
     model = Net(body, a=nn.GCNConv(FEATURES, 1), lin=torch.nn.Linear(2, 1))
-    assert_exact(randomised(model), x, edge_index, torch.stack([weight, weight.sin()], 1))
+    Case(randomised(model), awkward_graph(edge_shape=(2,))).assert_exact()
 
 
 def test_pyg_sequential():
@@ -122,13 +119,13 @@ def test_pyg_sequential():
         torch.nn.ReLU(inplace=True),
         (nn.GATConv(HIDDEN, CLASSES), "h, edge_index -> out"),
     ]
-    assert_exact(randomised(nn.Sequential("x, edge_index", steps)), *awkward_graph()[:2])
+    Case(randomised(nn.Sequential("x, edge_index", steps)), awkward_graph()).assert_exact()
 
 
 def test_a_hook_on_a_whole_layer_is_recorded():
     model = randomised(two_layers(nn.GCNConv))
     model.a.register_forward_hook(lambda layer, inputs, out: out.tanh())
-    assert_exact(model, *awkward_graph()[:2], step=5)
+    Case(model, awkward_graph()).assert_exact()
 
 
 def through_a_view(net, h, x):
@@ -145,7 +142,7 @@ def overwritten(net, h, x):
 
 def swallowed(net, h, x):
     try:
-        return h - h.mean(0)
+        return h / float(h.std())
     except Exception:
         return h
 
@@ -172,98 +169,59 @@ def swallowed(net, h, x):
         (lambda net, h, x: torch.from_numpy(h.numpy()), "numpy"),
         (through_a_view, "view"),
         (overwritten, "overwrites"),
-        (swallowed, "mean"),
+        (swallowed, "std"),
     ],
 )
 def test_steps_that_mix_nodes_are_refused(step, reason):
-    with pytest.raises(NotFusable, match=reason):
-        traced(with_parts(step), *awkward_graph()[:2])
+    assert reason in refusal(with_parts(step), awkward_graph(), 0)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_step_hidden_in_torchscript_is_refused():
+def test_torchscript_is_refused_only_on_what_deletions_change():
     hidden = torch.jit.script(torch.nn.Tanh())
-    with pytest.raises(NotFusable, match="compiled"):
-        traced(with_parts(lambda net, h, x: h + hidden(h)), *awkward_graph()[:2])
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        lambda net, x, edges, w: net.a(x * utils.degree(edges[1], len(x))[:, None], edges),
-        lambda net, x, edges, w: net.a(x, utils.add_self_loops(edges)[0]),
-        lambda net, x, edges, w: net.a(x, edges) / edges.size(1),
-        lambda net, x, edges, w: net.a(x, edges) / len(w),
-        lambda net, x, edges, w: net.a(x, edges, w / w.sum()),
-        lambda net, x, edges, w: net.a(x, edges, w.softmax(0)),
-        lambda net, x, edges, w: net.a(x, edges, w * torch.arange(net.count)),
-        lambda net, x, edges, w: net.a(x, edges, torch.ones(net.count)),
-        lambda net, x, edges, w: net.a(x, torch.tensor([[0], [1]])),
-        lambda net, x, edges, w: x,
-    ],
-)
-def test_other_uses_of_the_edges_are_refused(body):
-    graph = awkward_graph()
-    model = Net(body, a=nn.GCNConv(FEATURES, CLASSES), count=len(graph[2]))
-    with pytest.raises(NotFusable):
-        traced(randomised(model), *graph)
-
-
-class Squared(nn.GCNConv):
-    def message(self, x_j, edge_weight):
-        return edge_weight.view(-1, 1) * x_j**2
-
-
-def hooked(inputs, outputs):
-    layer = nn.SAGEConv(inputs, outputs)
-    layer.register_message_forward_hook(lambda layer, inputs, out: 2 * out)
-    return layer
-
-
-def patched(inputs, outputs):
-    layer = nn.SAGEConv(inputs, outputs)
-    layer.message = lambda x_j: 2 * x_j
-    return layer
-
-
-@pytest.mark.parametrize(
-    ("kind", "options", "reason"),
-    [
-        (nn.ChebConv, {"K": 2}, "no fused rule for ChebConv"),
-        (nn.SAGEConv, {"aggr": "std"}, "aggregates by std"),
-        (nn.SAGEConv, {"aggr": ["mean", "max"]}, "aggregates by"),
-        (Squared, {}, "Squared changes how GCNConv works"),
-        (hooked, {}, "hooks"),
-        (patched, {}, "changes how"),
-    ],
-)
-def test_unknown_or_altered_layers_are_refused(kind, options, reason):
-    with pytest.raises(NotFusable, match=reason):
-        traced(randomised(two_layers(kind, **options)), *awkward_graph()[:2])
-
-
-def test_attention_on_edge_features_is_refused():
-    with pytest.raises(NotFusable, match="edge features"):
-        traced(randomised(two_layers(nn.GATConv, edge_dim=1)), *awkward_graph())
+    model = with_parts(lambda net, h, x: h + hidden(h))
+    assert "compiled" in refusal(model, awkward_graph(), 0)
+    model = with_parts(lambda net, h, x: h + hidden(net.lin(x)))
+    Case(model, awkward_graph()).assert_exact()
 
 
 @pytest.mark.parametrize("fails", [False, True])
 def test_the_model_is_left_as_found(fails):
     def step(net, h, x):
         net.last = h
-        return h[[0]] if fails else h
+        return h * h.tolist()[0][0] if fails else h
 
     model = randomised(between(step, last="untouched"))
     model.a.cached = True
     before = [dict(vars(module)) for module in model.modules()]
     weights = copy.deepcopy(model.state_dict())
-    try:
-        traced(model, *awkward_graph()[:2])
-    except NotFusable:
-        assert fails
+    case = Case(model, awkward_graph())
+    assert isinstance(case.shortcut(case.task(0)), str) == fails
     assert [vars(module) for module in model.modules()] == before
     assert model.last == "untouched"
     np.testing.assert_equal(
         *({k: v.numpy() for k, v in state.items()} for state in (weights, model.state_dict()))
     )
     assert not torch.overrides.has_torch_function((torch.ones(1),))
+
+
+def test_stand_ins_that_the_model_keeps_are_plain_tensors_afterwards():
+    kept = []
+    model = randomised(between(lambda net, h, x: kept.append(h) or h))
+    Case(model, awkward_graph()).assert_exact()
+    assert {type(tensor) for tensor in kept} == {torch.Tensor}
+
+
+def test_what_is_not_followed_does_no_harm_beside_the_output():
+    def body(net, x, edge_index):
+        h = net.encoder(x, edge_index)
+        net.spread = h.std(0).sort()
+        return h
+
+    Case(randomised(Net(body, encoder=two_layers(nn.GCNConv))), awkward_graph()).assert_exact()
+
+
+def test_under_inference_mode():
+    with torch.inference_mode():
+        Case(with_parts(accumulate), awkward_graph()).assert_exact()
+        assert "overwrites" in refusal(with_parts(overwritten), awkward_graph(), 0)

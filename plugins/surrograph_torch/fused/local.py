@@ -1,0 +1,143 @@
+"""Plans for a node or a link, which compute only what reaches it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from surrograph.extend import Ints, distinct
+
+from .depths import Depths
+from .gates import Gates, unpacked
+from .inbox import ROW_BITS
+from .layout import Layout
+from .plans import Plan, slices
+from .rewrites import exact_form, hopeful_form, in_place_form
+from .spaces import ALWAYS, FEATURE, KINDS, Map
+from .values import Concat, Gather, Kept, Reduce, Value, ancestry
+
+# On a CPU, samples go through in slices of about this size, which stay in the cache and in memory
+# that the allocator reuses. Fewer samples than the floor would leave vector units idle.
+_SLICE_BYTES = 12 << 20
+_SLICE_FLOOR = 64
+# Targets are packed together while a slice still holds this many samples.
+_PACKED_SLICE = 256
+# The calls for one more block of messages cost about as much as this many gates.
+_BLOCK_COST = 16384
+
+
+class LocalProgram:
+    """A model's forward on one graph, ready to be replayed for any target."""
+
+    def __init__(self, output: Value) -> None:
+        self.steps = max(1, int(Depths(ancestry(output), deletions=False).of[output]))
+        self._exact = exact_form(output, senders_are_fewer=False)
+        self.fast = _varying(in_place_form(hopeful_form(self._exact)))
+        self.exact = _varying(self._exact)
+
+    @cached_property
+    def careful(self) -> list[Value]:
+        return _varying(in_place_form(self._exact))
+
+
+def _varying(output: Value) -> list[Value]:
+    return [value for value in ancestry(output, lambda value: value.varies) if value.varies]
+
+
+class LocalPlan(Plan):
+    """For the output's `row`."""
+
+    def __init__(self, program: LocalProgram, row: int) -> None:
+        self._program, self._row = program, row
+        output = program.exact[-1]
+        self.device = output.space.device
+        reach = _Reach(program.exact, row)
+        self.elements, self._fixed_bytes = reach.elements, reach.fixed_bytes
+        self.bytes_per_sample = reach.bytes_per_sample
+        self._output_bytes = 2 * output.width * output.dtype.itemsize
+        # Features are the same for all rows only within one target.
+        self.family = self if reach.has_features else program
+
+    def load(self, n_samples: int, memory: float) -> float:
+        held = self._fixed_bytes + n_samples * (self._output_bytes + len(self.elements) / 8)
+        in_a_slice = min(n_samples, _PACKED_SLICE) * self.bytes_per_sample
+        return max(4 * held / memory, in_a_slice / self._room(memory))
+
+    def _room(self, memory: float) -> float:
+        return min(memory / 2, _SLICE_BYTES) if self.device.type == "cpu" else memory / 2
+
+    def run(self, plans: Sequence[Self], gates: Gates, memory: float) -> Tensor:
+        numbers = np.arange(len(plans)) << ROW_BITS
+        lay_out = partial(
+            Layout,
+            targets=numbers + [plan._row for plan in plans],
+            elements=np.concatenate([n + p.elements for n, p in zip(numbers, plans, strict=True)]),
+            gates=np.concatenate(gates.rows),
+            free_padding=_BLOCK_COST // min(gates.n_samples + 1, _PACKED_SLICE),
+        )
+        out, total = self._replay(lay_out(self._program.fast, careful=False), gates, memory)
+        # A deleted message that is not finite, or a score too large for its exponential.
+        if not total.isfinite():
+            out, _ = self._replay(lay_out(self._program.careful, careful=True), gates, memory)
+        return out
+
+    def _replay(self, layout: Layout, gates: Gates, memory: float) -> tuple[Tensor, Tensor]:
+        tape, output = layout.tape, self._program.exact[-1]
+        most = min(max(_SLICE_FLOOR, self._room(memory) / tape.peak), memory / 2 / tape.peak)
+        shape = (len(gates.rows), output.width, gates.n_samples)
+        out = torch.empty(shape, dtype=output.dtype, device=self.device)
+        totals = [out.new_zeros((), dtype=layout.dtype)]
+        for start, stop in slices(gates.n_samples, most):
+            rows, *sums = tape.run(partial(unpacked, gates.bits, start, stop, layout.dtype))
+            out[..., start:stop] = rows.reshape(len(rows), output.width, -1)
+            totals += sums
+        return out, torch.stack(totals).sum()
+
+
+class _Reach:
+    """What can reach one row of the last of `values`, and about what it takes to compute it."""
+
+    def __init__(self, values: Sequence[Value], row: int) -> None:
+        self._known: dict[Any, Ints] = {}
+        wanted: defaultdict[Value, dict[int, Ints]] = defaultdict(dict)
+        wanted[values[-1]][0] = np.array([row])
+        elements = [np.array([ALWAYS])]
+        self.fixed_bytes, self.has_features, widest = 0, False, 0
+        for value in reversed(values):
+            if not (asked := list(wanted[value].values())):
+                continue
+            rows = asked[0] if len(asked) == 1 else self._keep(distinct(np.concatenate(asked)))
+            needs: Any = [rows] * len(value.operands)
+            if isinstance(value, Kept):
+                elements.append(KINDS * (value.first + np.arange(value.width)) + FEATURE)
+                self.has_features = True
+            elif isinstance(value, Gather):
+                needs = [self._along(value.map, rows, back=False)]
+            elif isinstance(value, Concat):
+                needs = [self._keep(own) for _, own in value.space.split(rows)]
+            elif isinstance(value, Reduce):
+                new = (value.map, id(rows), True) not in self._known
+                messages = self._along(value.map, rows, back=True)
+                elements += [value.map.source.elements(messages)] if new else []
+                needs = [messages] * len(value.operands)
+                self.fixed_bytes += len(messages) * (64 + 2 * value.width * value.dtype.itemsize)
+            for operand, needed in zip(value.operands, needs, strict=True):
+                if operand.varies and len(needed):
+                    wanted[operand][id(needed)] = needed
+            widest = max(widest, len(rows) * value.width * value.dtype.itemsize)
+        self.elements = distinct(np.concatenate(elements))[1:]
+        self.bytes_per_sample = 6 * len(self.elements) + 3 * widest
+
+    def _keep(self, rows: Ints) -> Ints:
+        """Rows are known by their identity, which is theirs alone only while they are held."""
+        return self._known.setdefault(id(rows), rows)
+
+    def _along(self, along: Map, rows: Ints, back: bool) -> Ints:
+        key = (along, id(rows), back)
+        if key not in self._known:
+            self._known[key] = along.preimage(rows) if back else distinct(along(rows))
+        return self._known[key]

@@ -1,0 +1,86 @@
+"""One target's share of a recording, and the running of many targets together."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from surrograph.extend import Ints, Shortcut, Switches
+
+from .gates import Gates
+
+# As many as the keys of an `Inbox` can tell apart.
+_MOST_TARGETS = 128
+# Targets share a pack only if padding them to the same number of samples adds at most this share.
+_PADDING = 0.2
+
+
+class Plan(ABC):
+    """One target's output as a function of what is deleted. It holds no scratch memory."""
+
+    device: torch.device
+    elements: Ints
+    """All that has any way to reach the output, sorted."""
+    bytes_per_sample: int
+    family: Hashable
+    """Plans with the same can run together."""
+
+    @abstractmethod
+    def load(self, n_samples: int, memory: float) -> float:
+        """The share of one pack that this plan takes."""
+
+    @abstractmethod
+    def run(self, plans: Sequence[Self], gates: Gates, memory: float) -> Tensor:
+        """For some plans of this one's family: targets x outputs x samples."""
+
+
+def run_many(items: Sequence[tuple[Shortcut, Switches]], memory: float) -> list[Any]:
+    """Each item's outputs, samples x numbers, in about `memory` bytes."""
+    plans: list[Plan] = [shortcut.plan for shortcut, _ in items]
+    return run_plans(plans, [switches for _, switches in items], memory)
+
+
+def run_plans(plans: Sequence[Plan], switches: Sequence[Switches], memory: float) -> list[Any]:
+    outputs: list[Any] = [None] * len(plans)
+    for pack in _packs(plans, [one.n_samples for one in switches], memory):
+        members, device = [plans[i] for i in pack], plans[pack[0]].device
+        with torch.inference_mode(), torch.autocast(device.type, enabled=False):
+            gates = Gates([switches[i] for i in pack], [plan.elements for plan in members], device)
+            found = members[0].run(members, gates, memory)
+            found = found if found.is_floating_point() else found.double()
+        for i, rows in zip(pack, found.cpu().numpy(), strict=True):
+            outputs[i] = np.ascontiguousarray(rows[:, : switches[i].n_samples].T)
+    return outputs
+
+
+def _packs(plans: Sequence[Plan], counts: Sequence[int], memory: float) -> Iterator[list[int]]:
+    families = defaultdict(list)
+    for i in sorted(range(len(plans)), key=lambda i: -counts[i]):
+        families[plans[i].family].append(i)
+    for members in families.values():
+        pack: list[int] = []
+        load = 0.0
+        for i in members:
+            most = counts[pack[0] if pack else i]
+            unlike = most > (1 + _PADDING) * counts[i] + 64
+            full = load + plans[i].load(most, memory) > 1 or len(pack) == _MOST_TARGETS
+            if pack and (unlike or full):
+                yield pack
+                pack, load, most = [], 0.0, counts[i]
+            pack.append(i)
+            load += plans[i].load(most, memory)
+        yield pack
+
+
+def slices(n_samples: int, most: float) -> list[tuple[int, int]]:
+    """Starts and stops of slices of about equal size, of at most `most` samples if that is one."""
+    size = max(1, int(most))
+    if size < n_samples:
+        # Whole bytes of gates and whole vectors of numbers, where there is room for them.
+        unit = 16 if size >= 16 else 1
+        size = -(-n_samples // -(-n_samples // (size // unit * unit)) // unit) * unit
+    return [(start, min(start + size, n_samples)) for start in range(0, n_samples, size)]
