@@ -2,7 +2,9 @@
 
 import zipfile
 from functools import cache
+from itertools import pairwise
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import torch
@@ -24,13 +26,39 @@ SYNTHETIC = {
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # Per corpus: how many sentences are taken for training, and how many for testing.
 SENTENCES = {"sst": (3000, 400), "twitter": (1500, 200)}
-FIGURE_8 = "the silly and crude storyline"
 
 
 def synthetic(name: str, seed: int) -> Data:
     arrays = dict(vars(SYNTHETIC[name][0](seed)))
     arrays["edge_truth"] = arrays.pop("motif_edges")
     return Data(**{key: torch.tensor(array) for key, array in arrays.items()})
+
+
+@cache
+def infection(seed: int) -> tuple[Data, dict[int, torch.Tensor]]:
+    """After Faber et al. (2021): a node's class is its distance from an infected one, up to 4.
+
+    No model can be right without following the path. For each node with just one shortest path of
+    1 to 3 edges, the second value marks those edges.
+    """
+    rng, size = np.random.default_rng(seed), 1000
+    graph = nx.gnp_random_graph(size, 0.004, seed=seed, directed=True)
+    edges, infected = list(graph.edges), rng.choice(size, 50, replace=False).tolist()
+    graph.add_edges_from((-1, node) for node in infected)
+    steps, paths = nx.single_source_shortest_path_length(graph, -1), {}
+    for node in (node for node in range(size) if 2 <= steps.get(node, 0) <= 4):
+        if len(found := list(nx.all_shortest_paths(graph, -1, node))) == 1:
+            path = set(pairwise(found[0]))
+            paths[node] = torch.tensor([edge in path for edge in edges])
+    train = torch.tensor(rng.random(size) < 0.8)
+    data = Data(
+        x=torch.eye(2)[np.isin(range(size), infected).astype(int)],
+        edge_index=torch.tensor(edges).T.contiguous(),
+        y=torch.tensor([min(steps.get(node, size) - 1, 4) for node in range(size)]),
+        train_mask=train,
+        test_mask=~train,
+    )
+    return data, paths
 
 
 @cache
@@ -79,15 +107,7 @@ def sentences(corpus: str) -> tuple[list[Data], list[Data]]:
     """Dependency trees of a seeded sample of sentences, with a BERT vector for each word."""
     rows = [_read(corpus, part) for part in ("train", "test")]
     rows = [r.sample(n, random_state=0) for r, n in zip(rows, SENTENCES[corpus], strict=True)]
-    if corpus == "sst":
-        rows[0] = rows[0][~rows[0].tokens.str.join(" ").str.contains(FIGURE_8)]
     return tuple(_trees(r, f"{corpus}-{len(r)}") for r in rows)
-
-
-def figure_8_sentence() -> Data:
-    """The review in the paper's Figure 8. No model is trained on it."""
-    rows = pd.concat(_read("sst", part) for part in ("train", "dev", "test"))
-    return _trees(rows[rows.tokens.str.join(" ").str.contains(FIGURE_8)], "figure-8")[0]
 
 
 def _read(corpus: str, part: str) -> pd.DataFrame:

@@ -6,9 +6,9 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 from torch_geometric.data import Batch, Data
-from torch_geometric.nn import GATConv, GCNConv, GINConv, global_max_pool
+from torch_geometric.nn import GATConv, GCNConv, GINConv, GraphConv, global_max_pool
 
-from benchmarks.accuracy.graphs import FOLDER, graph_set, synthetic
+from benchmarks.accuracy.graphs import FOLDER, graph_set, infection, synthetic
 from benchmarks.common import cora
 
 # Each activation is a module of its own, as Captum's DeepLIFT needs.
@@ -17,9 +17,9 @@ from benchmarks.common import cora
 class MotifGCN(nn.Module):
     """The three-layer GCN of the GNNExplainer and PGExplainer papers."""
 
-    def __init__(self, n_features: int, n_classes: int) -> None:
+    def __init__(self, n_features: int, n_classes: int, layer: type = GCNConv) -> None:
         super().__init__()
-        self.convs = nn.ModuleList(GCNConv(width, 20) for width in (n_features, 20, 20))
+        self.convs = nn.ModuleList(layer(width, 20) for width in (n_features, 20, 20))
         self.relus = nn.ModuleList(nn.ReLU() for _ in self.convs)
         self.head = nn.Linear(60, n_classes)
 
@@ -67,6 +67,13 @@ def motif_model(name: str, seed: int = 0, epochs: int = 1000) -> tuple[nn.Module
     torch.manual_seed(seed)
     model = MotifGCN(data.num_features, int(data.y.max()) + 1)
     return _trained(model, f"{name}-{seed}-{epochs}", lambda: [data] * epochs, 0.005), data
+
+
+def infection_model(seed: int = 0) -> nn.Module:
+    """Sums of neighbours beside a node's own state, which can count hops where a GCN cannot."""
+    data = infection(seed)[0]
+    torch.manual_seed(seed)
+    return _trained(MotifGCN(2, 5, GraphConv), f"Infection-{seed}", lambda: [data] * 400, 0.01)
 
 
 def cora_model(kind: str, seed: int = 0) -> tuple[nn.Module, Data]:

@@ -1,170 +1,144 @@
 """The experiments. Each gives a table with a row per data set, seed and method."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import surrograph as sg
-from benchmarks.accuracy.graphs import SYNTHETIC, figure_8_sentence, graph_set
-from benchmarks.accuracy.models import accuracy, cora_model, graph_model, motif_model
-from benchmarks.accuracy.protocol import (
-    ALGORITHM_1,
-    MOLECULES,
-    OURS,
-    PEERS,
-    WORDS,
-    Scale,
-    Study,
-    brief,
-    cached,
-    sample,
-)
-from surrograph_pyg._peers import peer_scores
+from benchmarks.accuracy import atoms, search
+from benchmarks.accuracy.graphs import SYNTHETIC, graph_set
+from benchmarks.accuracy.peers import SIGNED, Variant, scores, tuned, variants
+from benchmarks.accuracy.studies import Scale, Study, study
+from benchmarks.cache import PRODUCT, cached
 
-SPARSITIES = [0.5, 0.7, 0.9]
-_DEFAULTS = {"surrograph, defaults": {}}
-_OTHERS = {"surrograph, for molecules": MOLECULES, **_DEFAULTS}
+_CODE = (*PRODUCT, "benchmarks/accuracy/[!r_]*.py", "benchmarks/crippen.py")
+_CORA = ("Cora, GCN", "Cora, GAT")
+PLAIN = 'sampler="poisson"'
 
 
 def motifs(scale: Scale) -> pd.DataFrame:
-    """Table 4: test nodes inside a motif, whose own motif is the truth."""
-    tables = []
-    for name in ["Tree-Cycles"] if scale.quick else SYNTHETIC:
-        for seed in scale.seeds:
-            model, data = motif_model(name, seed, scale.epochs)
-            pool = (data.test_mask & (data.motif >= 0)).nonzero()[:, 0].tolist()
-            # Peers take twice as long on BA-Community as on any other set.
-            count = scale.nodes // 2 if name == "BA-Community" else scale.nodes
-            nodes, owner = sample(pool, count, seed), data.motif[data.edge_index[0]]
-            table = Study(name, seed, model, scale, data, nodes).measure(
-                {**_OTHERS, "Algorithm 1": ALGORITHM_1},
-                "sufficient",
-                k=SYNTHETIC[name][1],
-                labels=data.y,
-                truth=[data.edge_truth & (owner == data.motif[node]) for node in nodes],
-            )
-            tables.append(table.assign(model_accuracy=accuracy(model, data)))
-    return pd.concat(tables)
+    """Which edges make the motif, the toxic group or the path of an infection?"""
 
+    def measure(on: Study) -> pd.DataFrame:
+        others = _peers(on, on.name, "auc", scale) | {PLAIN: _plain(on)}
+        return on.explainer.evaluate(on.explain(), scores=others, **on.how).table
 
-def mutagenicity(scale: Scale) -> pd.DataFrame:
-    """Test mutagens that have NO2 or NH2, whose bonds are the truth."""
-    test, tables = graph_set("Mutagenicity")[1], []
-    pool = [graph for graph in test if graph.y == 0 and graph.edge_truth.any()]
-    for seed in scale.seeds:
-        model, graphs = (
-            graph_model("Mutagenicity", "gcn", seed),
-            sample(pool, scale.molecules, seed),
-        )
-        table = Study("Mutagenicity", seed, model, scale, graphs=graphs).measure(
-            _OTHERS, None, truth=[graph.edge_truth for graph in graphs]
-        )
-        tables.append(table.assign(model_accuracy=accuracy(model, test)))
-    return pd.concat(tables)
+    names = ["Tree-Cycles"] if scale.quick else [*SYNTHETIC, "Mutagenicity", "Infection"]
+    return _each(names, scale, measure)
 
 
 def cora(scale: Scale) -> pd.DataFrame:
-    """Test nodes at k = 10."""
-    tables = []
-    for kind in ("gcn", "gat"):
-        for seed in scale.seeds:
-            model, data = cora_model(kind, seed)
-            nodes = sample(data.test_mask.nonzero()[:, 0].tolist(), scale.nodes, seed)
-            table = Study(f"Cora, {kind.upper()}", seed, model, scale, data, nodes).measure(
-                _DEFAULTS | {"surrograph, by support": {"rank_by": "support"}}, "both", k=10
-            )
-            tables.append(table.assign(model_accuracy=accuracy(model, data)))
-    return pd.concat(tables)
+    """Do ten edges give the prediction, and does their deletion end it?"""
+
+    def measure(on: Study) -> pd.DataFrame:
+        others = _peers(on, on.name, "characterization", scale) | {PLAIN: _plain(on)}
+        return on.explainer.evaluate(on.explain(), scores=others, goal="both", **on.how).table
+
+    return _each(_CORA, scale, measure)
+
+
+def deletions(scale: Scale) -> pd.DataFrame:
+    """GNNShap's measures: the change when the top ten go, and when the lowest 30% do."""
+
+    def measure(on: Study) -> pd.DataFrame:
+        results = on.explain()
+        others = {"importance": _importance(on, results), PLAIN: _plain(on)}
+        # The gradient is the stated rival, so it gets both of its unsigned readings.
+        others |= {f"Gradient, {way}": scores(on, ("Gradient", 0, way)) for way in ("size", "net")}
+        top, low = (
+            on.explainer.evaluate(results, scores=others, **size).table.set_index("method")
+            for size in ({"k": 10}, {"sparsity": 0.3})
+        )
+        table = pd.DataFrame({"top_10": top.fid_plus_prob, "lowest_30": low.fid_minus_prob})
+        return table.drop("surrograph").rename({"importance": "surrograph"}).reset_index()
+
+    return _each(_CORA, scale, measure)
+
+
+def select(scale: Scale) -> pd.DataFrame:
+    """The same search for a sufficient subgraph, started from each method's ranking."""
+
+    def measure(on: Study) -> pd.DataFrame:
+        peers = _peers(on, on.name, "-fidelity", scale)
+        starts = {name: peers[name] for name in ("Gradient", "DeepLIFT", "GNNExplainer")}
+        return search.errors(on, starts, 2 if scale.quick else 16)
+
+    return _each(["Tree-Cycles"] if scale.quick else SYNTHETIC, scale, measure)
 
 
 def curves(scale: Scale) -> pd.DataFrame:
-    """Figures 9 and 10: test graphs with ten edges or more, so that every level keeps one."""
-    tables = []
-    for seed in scale.seeds:
-        for name in ("MUTAG", "SST2", "SST5", "Twitter"):
-            test = graph_set(name)[1]
-            graphs = sample([graph for graph in test if graph.num_edges >= 20], scale.graphs, seed)
-            for kind in ("gcn", "gin"):
-                model = graph_model(name, kind, seed)
-                table = Study(f"{name}, {kind.upper()}", seed, model, scale, graphs=graphs).measure(
-                    {}, "sufficient", sparsity=SPARSITIES, labels=[int(g.y) for g in graphs]
-                )
-                tables.append(table.assign(model_accuracy=accuracy(model, test)))
-    return pd.concat(tables)
+    """Fidelity against sparsity. Twelve graphs are too few to tune on, so Mutagenicity serves."""
+
+    def measure(on: Study) -> pd.DataFrame:
+        others = _peers(on, "Mutagenicity", "-fidelity", scale)
+        return on.explainer.evaluate(on.explain(), scores=others, goal="sufficient", **on.how).table
+
+    corpora = ("MUTAG", "SST2", "SST5", "Twitter")
+    return _each([f"{name}, {kind}" for kind in ("GCN", "GIN") for name in corpora], scale, measure)
 
 
-def sentence(scale: Scale) -> pd.DataFrame:
-    """Figure 8: each word's effect on the log-odds that the review is positive."""
-    graph, tables = figure_8_sentence(), []
-    for seed in scale.seeds:
-        model = graph_model("SST2", "gcn", seed)
-        exp = sg.explain(model, graph, node_labels=graph.words, rng=seed, progress=False, **WORDS)
-        words = exp.nodes.assign(seed=seed, prediction=exp.prediction)
-        for phrase in ("what I liked about", "silly and crude"):
-            start = " ".join(graph.words).partition(phrase)[0].count(" ")
-            words.loc[words.node.between(start, start + phrase.count(" ")), "phrase"] = phrase
-        tables.append(words)
-    return pd.concat(tables)
+def logp(scale: Scale) -> pd.DataFrame:
+    """Do the atoms' effects follow their contributions to Crippen's logP?"""
+    tables = (
+        cached("logp", seed, _CODE, lambda seed=seed: atoms.correlations(seed)).assign(seed=seed)
+        for seed in scale.seeds
+    )
+    return pd.concat(tables).assign(data="esol")
 
 
 def signs(scale: Scale) -> pd.DataFrame:
     """In test reviews with both kinds of word: do the effects of each kind add up to its sign?"""
-    test, rows = graph_set("SST2")[1], []
-    graphs = [g for g in test if (g.ratings > 2).any() and (g.ratings < 2).any()]
-    plain = {"scale": "margin", "output": 1}
-    for seed in scale.seeds:
-        study = Study("SST2", seed, graph_model("SST2", "gcn", seed), scale, graphs=graphs)
-        for method, options in {
-            "surrograph, for words": WORDS,
-            "surrograph, defaults": plain,
-        }.items():
-            sums = []
-            for graph, exp in zip(graphs, study.explain(options)[1], strict=True):
-                effects, ratings = exp.nodes.sort_values("node").coef, graph.ratings.numpy()
-                sums.append([effects[ratings > 2].sum(), effects[ratings < 2].sum()])
-            good, bad = np.transpose(sums)
-            shares = {
-                "Positive words above 0": good > 0,
-                "Negative words below 0": bad < 0,
-                "Both": (good > 0) & (bad < 0),
-                "Positive above negative": good > bad,
-            }
-            method += f", {len(graphs)} reviews"
-            rows += [(method, name, seed, hits.mean()) for name, hits in shares.items()]
-    return pd.DataFrame(rows, columns=["method", "data", "seed", "share"])
+    reviews = [g for g in graph_set("SST2")[1] if (g.ratings > 2).any() and (g.ratings < 2).any()]
+
+    def measure(on: Study) -> pd.DataFrame:
+        sums = []
+        results = on.explainer.explain_many(graphs=reviews, scale="margin", output=1)
+        for graph, exp in zip(reviews, results, strict=True):
+            effects, ratings = exp.nodes.sort_values("node").coef, graph.ratings.numpy()
+            sums.append([effects[ratings > 2].sum(), effects[ratings < 2].sum()])
+        good, bad = np.transpose(sums)
+        shares = {"positive": good > 0, "negative": bad < 0, "in_order": good > bad}
+        row = {name: hits.mean() for name, hits in shares.items()}
+        return pd.DataFrame([{"method": f"surrograph, {len(reviews)} reviews", **row}])
+
+    return _each(["SST2, GCN"], scale, measure)
 
 
-def timing(scale: Scale) -> pd.DataFrame:
-    """Table 5. Every method is timed on the same sample of nodes, and scaled up to all of them."""
-
-    def run(seed: int) -> pd.DataFrame:
-        model, data = motif_model("Tree-Cycles" if scale.quick else "BA-Shapes", seed, scale.epochs)
-        nodes = sample(range(data.num_nodes), scale.timed, seed)
-        study = Study("", seed, model, scale, data, nodes)
-        results = study.explain({})[1]  # this also warms up, so that no method pays for imports
-        peer_scores("gradient", model, results[:1], seed)
-        seconds = {
-            name: _seconds(lambda o=options: [exp.edges for exp in study.explain(o)[1]])
-            for name, options in {"surrograph": OURS, **_DEFAULTS}.items()
-        }
-        for name in ("Gradient", "GNNExplainer", "PGExplainer"):
-            peer, settings = PEERS[name]
-            settings = brief(peer, settings) if scale.quick else settings
-            seconds[name] = _seconds(peer_scores, peer, model, results, seed, **settings)
-        total = pd.Series(seconds, name="seconds") * data.num_nodes / len(nodes)
-        return total.rename_axis("method").reset_index().assign(data="all nodes")
-
-    key = [OURS, scale.timed]
-    runs = (
-        cached(f"timing-{s}", key, scale, lambda s=s: run(s)).assign(seed=s) for s in scale.seeds
-    )
-    return pd.concat(runs)
+def _each(
+    names: Iterable[str], scale: Scale, measure: Callable[[Study], pd.DataFrame]
+) -> pd.DataFrame:
+    tables = []
+    for name in names:
+        for seed in scale.seeds:
+            on = study(name, seed, scale)
+            key = [measure.__qualname__, on.key]
+            table = (
+                measure(on) if scale.quick else cached(name, key, _CODE, lambda o=on: measure(o))
+            )
+            tables.append(table.assign(data=name, seed=seed, model_accuracy=on.model_accuracy))
+    return pd.concat(tables, ignore_index=True)
 
 
-def _seconds(work: Callable[..., Any], *args: Any, **kwargs: Any) -> float:
-    start = time.process_time()
-    work(*args, **kwargs)
-    return time.process_time() - start
+def _peers(on: Study, tuned_on: str, metric: str, scale: Scale) -> dict[str, Any]:
+    able = variants(on)
+    chosen: Iterable[Variant] = (
+        {peer: (peer, 0, "net" if peer in SIGNED else "size") for peer, _, _ in able}
+        if scale.quick
+        else tuned(tuned_on, metric)
+    ).values()
+    return {variant[0]: scores(on, variant, scale.quick) for variant in chosen if variant in able}
+
+
+def _plain(on: Study) -> list[np.ndarray]:
+    return _importance(on, on.explain(sampler="poisson"))
+
+
+def _importance(on: Study, results: list[sg.Explanation]) -> list[np.ndarray]:
+    found = []
+    for graph, exp in zip(on.graphs or [on.graph] * len(results), results, strict=True):
+        values, edges = np.zeros(graph.num_edges + 1), exp.edges
+        values[edges[["edge_id", "reverse_id"]].to_numpy()] = edges[["importance"]].to_numpy()
+        found.append(values[:-1])  # the last took the values of edges with no reverse
+    return found
