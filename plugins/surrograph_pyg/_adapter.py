@@ -84,7 +84,7 @@ class PyGAdapter(Builder):
         return notes
 
     def warnings(self, task: Task) -> Sequence[str]:
-        doubts = [*super().warnings(task), *self.form_doubts]
+        doubts = list(super().warnings(task))
         changed = {item.name for item in self.inputs(task).items if item.kind != "node"}
         guessed = [
             item.name

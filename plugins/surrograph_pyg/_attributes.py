@@ -73,8 +73,15 @@ def field_of(place: Place, name: str, declared: str | None) -> Field:
     risks = frozenset() if told else risks_of(layouts[0], place.n_nodes, place.n_edges)
     if layouts[0].kind == "graph" and not place.nodes and whole_numbers(value) is not None:
         risks |= {"node"}  # it may number the nodes of any type
-    if torch.is_tensor(value) and value.ndim > 2 and len(layouts) > 1:
-        risks |= {"node"}
+    # A matrix with a row per node is seldom anything else. For other shapes, a size may mislead.
+    shape = shape_of(value) or ()
+    usual = layouts[0].kind != "graph" and len(shape) == 2 and shape[0] != shape[1]
+    if not usual and not told:
+        risks |= {
+            item.kind
+            for item in layouts
+            if item.kind == "node" or (item.kind == "edge" and layouts[0].kind == "graph")
+        }
     only_text = len(readings) == 1 and not risks
     return Field(readings, not only_text and name != "x", risks)
 
@@ -181,7 +188,7 @@ def _is_plain(place: Place, name: str, layouts: list[Input]) -> bool:
         return True
     if first.kind == "graph" or whole_numbers(first.value) is not None:
         return False
-    named = (_OF_NODES if first.kind == "node" else _OF_EDGES).fullmatch(name)
+    named = len(shape) == 2 and (_OF_NODES if first.kind == "node" else _OF_EDGES).fullmatch(name)
     return (
         len(layouts) == 2 and len(shape) < 3 and (bool(named) or shape[first.axes[0]] >= _NO_CHANCE)
     )
@@ -193,10 +200,9 @@ def _numbered(place: Place, name: str, layouts: list[Input]) -> list[Input]:
     index, found = whole_numbers(graph.value), []
     if index is None:
         return []
-    if index.ndim == 2 and len(index) in (2, 3) and index.shape[1] > len(index):
+    if index.ndim == 2 and (len(index) == 2 or index.shape[1] > len(index) == 3):
         graph = replace(graph, axes=(1,))
     if index.ndim == 2 and len(index) == 2 and place.edges and ("edge" in name or not place.nodes):
-        graph = replace(graph, axes=(1,))
         found += _second_list(place, graph, index)
     for layout in (
         graph,

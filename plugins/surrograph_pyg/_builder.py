@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch_geometric.data import Batch, TemporalData
 
-from surrograph import Graph
+from surrograph import Graph, ModelError
 from surrograph.extend import Ints, Options, Stack, Task, agrees, to_numpy, unknown
 from surrograph_pyg._attributes import HOP_COUNTS, REBUILT, Place, field_of
 from surrograph_pyg._calls import BATCH, COUNT, EDGES, Names
-from surrograph_pyg._objects import Named, Objects, put
+from surrograph_pyg._objects import Named, Objects, garbled, put
 from surrograph_pyg._structure import Structure
 from surrograph_torch.adapter import TorchAdapter
 from surrograph_torch.calls import GRAPH, PAIRS, RELATIONS
@@ -29,8 +29,9 @@ class Builder(TorchAdapter):
         tensors = (v for store in data.stores for v in store.values() if torch.is_tensor(v))
         device = next((tensor.device for tensor in tensors), torch.device("cpu"))
         super().__init__(model, structure.graph, options, device)
-        self.data, self.form_doubts = data, list[str]()
+        self.data = data
         self._objects, self._declared = Objects(data), declared_kinds(options.inputs)
+        self._declares_kinds = any((self._declared or {}).values())
         self._collated: dict[str, bool] = {}
         self.adopt(structure)
 
@@ -75,13 +76,12 @@ class Builder(TorchAdapter):
         return sorted({int(end) for value in own for end in np.cumsum(to_numpy(value))})
 
     def prepare_untouched(
-        self, task: Task, left_out: Collection[str] = (), garbled: bool = False
+        self, task: Task, left_out: Collection[str] = (), garble: bool = False
     ) -> Prepared:
-        """Some attributes may be `left_out`, and the strings `garbled`, to see if they matter."""
+        """To see if they matter, some attributes may be `left_out`, and the strings garbled."""
 
         def copied(value: Any) -> Any:
-            text = garbled and isinstance(value, str)
-            return "?" * len(value) if text else self.copies.whole(value, lasting=True)
+            return self.copies.whole(garbled(value) if garble else value, lasting=True)
 
         schema = self.stacked_graph.schema
         copies = [np.zeros(count, dtype=np.int64) for count in schema.node_counts]
@@ -142,28 +142,32 @@ class Builder(TorchAdapter):
         usual = self._collates(task)
         items = [field.likeliest for field in self.find_fields(task)]
         odd = [i.name for i in items if self._objects.changes_in_batch(i.name, i.home, i.value)]
-        if rows is not None and (not odd or set(odd) & HOP_COUNTS.keys()):
+        if rows is not None and (not odd or self._declares_kinds or set(odd) & HOP_COUNTS.keys()):
             return False
         self._collated[task.level] = not usual
         if rows is None:
             return True
-        with suppress(Exception):  # the model takes the usual form only
+        try:
             other = ask(self.prepare_untouched(task))
-            if not agrees(other, rows, 1e-4):
-                felt = [
-                    self._feels_text(task, form, r, ask)
-                    for form, r in ((usual, rows), (not usual, other))
-                ]
-                if felt == [False, True]:
-                    return True
-                if felt != [True, False]:
-                    self.form_doubts.append(
-                        "The model gives other outputs for the graph alone than in a batch of "
-                        f"one, where {odd} look different. It was given "
-                        f"{'a batch' if usual else 'the graph alone'}."
-                    )
-        self._collated[task.level] = usual
-        return False
+        except Exception:  # the model takes the usual form only
+            other = rows
+        chosen = usual
+        if not agrees(other, rows, 1e-4):
+            felt = [
+                form
+                for form, own in ((usual, rows), (not usual, other))
+                if self._feels_text(task, form, own, ask)
+            ]
+            if len(felt) != 1 and task.is_pooled:
+                raise ModelError(
+                    f"The model reads one of {odd} in another way in a batch, and gives another "
+                    "output there. If it was trained on batches, pass "
+                    "Batch.from_data_list([graph]). If not, list the inputs with their kinds: "
+                    f"inputs={{{odd[0]!r}: 'graph', ...}}."
+                )
+            chosen = felt[0] if len(felt) == 1 else usual
+        self._collated[task.level] = chosen
+        return chosen != usual
 
     def _feels_text(
         self, task: Task, collated: bool, rows: Any, ask: Callable[[Prepared], Any]
@@ -171,11 +175,13 @@ class Builder(TorchAdapter):
         """Whether the graph's strings matter in this form, as in the one that was meant."""
         self._collated[task.level] = collated
         with suppress(Exception):
-            return not agrees(ask(self.prepare_untouched(task, garbled=True)), rows, 1e-4)
+            return not agrees(ask(self.prepare_untouched(task, garble=True)), rows, 1e-4)
         return True
 
     def _collates(self, task: Task) -> bool:
-        usual = task.is_pooled and not isinstance(self.data, Batch | TemporalData)
+        usual = task.is_pooled and not (
+            self._declares_kinds or isinstance(self.data, Batch | TemporalData)
+        )
         return self.planned(task).takes(GRAPH) and self._collated.get(task.level, usual)
 
     def _replaced(self, task: Task) -> set[str]:
@@ -254,11 +260,13 @@ class Builder(TorchAdapter):
         named: Named = {COUNT: dict(zip(homes, sizes, strict=False))}
         for item, value in values.items():
             named.setdefault(item.name, {})[item.home] = value
-        for store, built in zip(self.structure.edge_stores, edges, strict=True):
+        for store, form, built in zip(
+            self.structure.edge_stores, self.edge_forms, edges, strict=True
+        ):
             for key, value in built.items():
                 named.setdefault(key, {})[store._key] = value
             if built:
-                named.setdefault(EDGES, {})[store._key] = next(iter(built.values()))
+                named.setdefault(EDGES, {})[store._key] = form.as_one(built)
         if batches:
             named[BATCH] = dict(zip(homes, batches, strict=False))
         return named

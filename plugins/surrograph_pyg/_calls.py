@@ -69,7 +69,7 @@ class Names:
                 if p.name in sources and (p.required or p.name != "batch_size")
             }
         first, required = parameters[0], [p for p in parameters if p.required]
-        named = first.word == BATCH or GRAPH_NAMES.fullmatch(first.word)
+        named = first.word in (BATCH, "events") or GRAPH_NAMES.fullmatch(first.word)
         edges = {EDGES, *self._keys}
         whole = named and not edges & set(sources.values())
         if whole or (len(required) == 1 and not set(sources.values()) & {*edges, first.word}):

@@ -32,6 +32,10 @@ class EdgeList:
         """By key, the form for the edges `ids`, whose ends are now `ends` among `sizes` nodes."""
         return {self.key: torch.from_numpy(ends).to(device)}
 
+    def as_one(self, built: Mapping[str, Any]) -> Any:
+        """What a parameter that stands for all the edges is given."""
+        return built.get(self.key)
+
 
 class Events(EdgeList):
     """The `src` and `dst` of a `TemporalData`."""
@@ -48,6 +52,9 @@ class Events(EdgeList):
         return {
             key: torch.tensor(row, device=device) for key, row in zip(EVENTS, ends, strict=True)
         }
+
+    def as_one(self, built: Mapping[str, Any]) -> Any:
+        return torch.stack([built[key] for key in EVENTS])
 
 
 class Matrices(EdgeList):

@@ -69,6 +69,15 @@ class Objects:
         return Batch(_base_cls=type(self._data)).stores_as(self._data)
 
 
+def garbled(value: Any) -> Any:
+    """The same with other text in every string."""
+    if isinstance(value, str):
+        return "?" * len(value)
+    if type(value) is dict:
+        return {key: garbled(item) for key, item in value.items()}
+    return type(value)(map(garbled, value)) if type(value) in (list, tuple) else value
+
+
 def put(data: Any, named: Named, n_graphs: int) -> None:
     """Store these values in a graph, with what goes with a batch vector."""
     for name, by_store in named.items():

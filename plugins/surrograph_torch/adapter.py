@@ -22,7 +22,7 @@ from surrograph.extend import (
 )
 from surrograph_torch.blindness import Blindness, blindness_of
 from surrograph_torch.fingerprints import digest, stamp
-from surrograph_torch.first_call import AnchoredRunner
+from surrograph_torch.learner import Learner
 from surrograph_torch.precision import arithmetic_error
 from surrograph_torch.reach import Seen, look, modes_see_indexing, steps_for
 from surrograph_torch.remarks import notes_on, warnings_on
@@ -43,7 +43,7 @@ class Fusion:
         return iter(())
 
 
-class TorchAdapter(AnchoredRunner):
+class TorchAdapter(Learner):
     """A subclass sets `vocabulary` and `fusion`, builds graphs, and reports the model's layers."""
 
     fusion: Fusion
@@ -145,7 +145,7 @@ class TorchAdapter(AnchoredRunner):
         first = self.habits(task)
 
         def squashed() -> bool | None:
-            hidden = any(isinstance(m, torch.jit.ScriptModule) for m in layers_of(self.module))
+            hidden = any(isinstance(m, torch.jit.ScriptModule) for m in self.layers)
             return first.watch.squashed(first.rows) or (None if hidden else False)
 
         return infer_returns(outputs, first.eps, self.label_rows(task), task.scores_pairs, squashed)
@@ -171,7 +171,7 @@ class TorchAdapter(AnchoredRunner):
         return digest(chain(self.weights(), self.graph_state()))
 
     def notes(self, task: Task) -> Sequence[str]:
-        seen = self._sightings.get(task.output_kind(self.stacked_graph.schema))
+        seen = self._sightings.get(self.output_kind(task))
         layers = self.judge_layers(self.habits(task).watch.layers)
         return notes_on(self, task, layers, bool(seen and seen.looks_farther), self._blind(task))
 
@@ -188,7 +188,7 @@ class TorchAdapter(AnchoredRunner):
             return f"{lists[0]!r} joins nodes that the graph's edges do not"
         if self.ignores_edges(task):
             return "the model builds its own edges"
-        kind = task.output_kind(self.stacked_graph.schema)
+        kind = self.output_kind(task)
         seen = self._seen(task) if probe else self._sightings.get(kind)
         # A crop that was grown until it agreed has not been tested by that agreement.
         grown = seen and seen.reach.steps not in (None, self.reach(task).steps)
@@ -197,14 +197,14 @@ class TorchAdapter(AnchoredRunner):
         return None
 
     def _seen(self, task: Task) -> Seen:
-        if (kind := task.output_kind(self.stacked_graph.schema)) not in self._sightings:
+        if (kind := self.output_kind(task)) not in self._sightings:
             with self.holding_noise():
                 layers = self.judge_layers(self.habits(task).watch.layers)
                 self._sightings[kind] = look(self, task, layers)
         return self._sightings[kind]
 
     def _blind(self, task: Task) -> Blindness:
-        if (kind := task.output_kind(self.stacked_graph.schema)) not in self._blindness:
+        if (kind := self.output_kind(task)) not in self._blindness:
             self._blindness[kind] = blindness_of(self, task)
         return self._blindness[kind]
 

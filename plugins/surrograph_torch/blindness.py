@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surrograph.extend import Ints, Perturbations, Task, agrees
-from surrograph_torch.first_call import AnchoredRunner
+from surrograph_torch.learner import Learner
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Blindness:
     feels_nodes: bool = False
 
 
-def blindness_of(runner: AnchoredRunner, task: Task) -> Blindness:
+def blindness_of(runner: Learner, task: Task) -> Blindness:
     first, none = runner.habits(task), np.empty(0, dtype=np.int64)
     if first.watch.reads_edges or task.own_edges:
         return Blindness()
@@ -29,11 +29,13 @@ def blindness_of(runner: AnchoredRunner, task: Task) -> Blindness:
     asked = first.anchors + schema.node_offsets[schema.split_nodes(task.anchors)[0]]
     half = np.setdiff1d(np.arange(0, runner.graph.num_nodes, 2), [*runner.pinned, *asked.ravel()])
     # A model that looks nodes up by number would only be confused by their removal.
-    feels = _moves(runner, task, half) and runner.gives_its_own(task, first.inputs.items, "node")
+    feels = _moves(runner, task, half) and runner.gives_its_own(
+        task, first, first.inputs.items, "node"
+    )
     return Blindness(True, bool(feels))
 
 
-def _moves(runner: AnchoredRunner, task: Task, removed: Ints) -> bool | None:
+def _moves(runner: Learner, task: Task, removed: Ints) -> bool | None:
     """Whether the outputs change without all edges and these nodes; None if the model fails."""
     first, schema, n_edges = (
         runner.habits(task),

@@ -1,28 +1,25 @@
-"""The first call: on the user's own graph, watched, and followed by what it takes to rebuild it."""
+"""The first call, which is made on the user's own graph and watched."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from surrograph import ModelError
-from surrograph.extend import Ints, Perturbations, Task, agrees, to_numpy
-from surrograph_torch.calls import GRAPH
+from surrograph.extend import Ints, Task, agrees, to_numpy
 from surrograph_torch.calm import Calm
-from surrograph_torch.fields import Field, Input
+from surrograph_torch.fields import Field, Input, shape_of
 from surrograph_torch.inputs import Inputs
 from surrograph_torch.outputs import Expected, Pick, pick_output
 from surrograph_torch.precision import arithmetic_error, library_error
 from surrograph_torch.prepared import Prepared
 from surrograph_torch.returns import label_width
 from surrograph_torch.runner import Habits, Runner
-from surrograph_torch.session import layers_of
-from surrograph_torch.settle import fields_in_use, settle
 from surrograph_torch.watch import Watch
 
 
@@ -34,10 +31,12 @@ class FirstCall(Habits):
     watch: Watch
     steps: int
     eps: float
+    # The tensor that `rows` were read from, as the model returned it.
+    prediction: torch.Tensor
 
 
-class AnchoredRunner(Runner):
-    """A `Runner` that learns from the model's answer for the user's own graph."""
+class FirstCaller(Runner):
+    """A `Runner` that can also hand the model the user's own graph."""
 
     @abstractmethod
     def find_fields(self, task: Task) -> Sequence[Field]:
@@ -75,30 +74,8 @@ class AnchoredRunner(Runner):
         """Where the seeds and each hop end, among the "node"s or "edge"s of a sampled batch."""
         return ()
 
-    def habits(self, task: Task) -> FirstCall:
-        return self._first_calls.get(self._key(task)) or self._learn(task, self._anchors(task))
-
-    def items_in_use(self, task: Task) -> Sequence[Input]:
-        """What the model is given; before a first call has worked, all that it may be."""
-        first = self._first_calls.get(self._key(task))
-        return (
-            first.inputs.items if first else [field.likeliest for field in self.find_fields(task)]
-        )
-
-    def call_untouched(self, task: Task) -> Any:
-        rows = self._untouched(task, self._anchors(task))
-        return self.in_place(task, rows, np.arange(len(rows))) if task.shares_output else rows
-
-    def call_on_pairs(self, task: Task, pairs: Ints, change: Perturbations | None) -> Any:
-        if change is None:
-            return self._untouched(task, self.stacked_graph.schema.split_nodes(pairs)[1])
-        return super().call_on_pairs(task, pairs, change)
-
     def draws_noise(self, task: Task) -> bool:
         return self.is_noisy
-
-    def rounding_error(self, task: Task) -> float:
-        return self.habits(task).eps
 
     def label_rows(self, task: Task) -> Any:
         labels = self.labels(task)
@@ -107,99 +84,18 @@ class AnchoredRunner(Runner):
             return None
         return labels.reshape(1 if task.is_pooled else len(labels), -1)
 
-    def gives_its_own(self, task: Task, items: Sequence[Input], shuffled: str | None) -> bool:
-        """Whether these inputs give the first call's outputs, with nodes or edges shuffled."""
-        first, key = self.habits(task), self._key(task)
-        whole = replace(self.whole.stack(task, Perturbations.intact()), anchors=first.anchors)
-        self._first_calls[key] = replace(first, inputs=self.inputs_of(task, items))
-        try:
-            # One order could swap a node for its twin, and hide a wrong reading.
-            for seed in range(2 if shuffled else 1):
-                orders = (self._orders(what, what == shuffled, seed) for what in ("node", "edge"))
-                stack = (
-                    whole.reordered(self.stacked_graph.schema, task, *orders) if shuffled else whole
-                )
-                truth = first.rows
-                if task.shares_output:
-                    truth = truth[stack.row_ids(self.stacked_graph.schema, task)]
-                with self.holding_noise():
-                    rows = self.run(task, stack)
-                if not agrees(
-                    rows, truth, first.eps, 4 * np.nan_to_num(np.abs(truth), posinf=0).max()
-                ):
-                    return False
-        except Exception:  # a model may fail in any way on a wrong reading
-            return False
-        finally:
-            self._first_calls[key] = first
-        return True
-
-    @cached_property
-    def _first_calls(self) -> dict[Hashable, FirstCall]:
-        return {}
-
-    def _key(self, task: Task) -> Hashable:
-        return task.output_kind(self.stacked_graph.schema)
-
-    def _anchors(self, task: Task) -> Ints:
-        return self.stacked_graph.schema.split_nodes(np.array([task.anchors], dtype=np.int64))[1]
-
-    def _untouched(self, task: Task, anchors: Ints) -> Any:
-        if self._key(task) not in self._first_calls:
-            return self._learn(task, anchors).rows
-        return self._ask(task, anchors, self.habits(task).pick, self.prepare_untouched(task))
-
-    def _ask(self, task: Task, anchors: Ints, pick: Pick, ready: Prepared) -> Any:
-        output = self.answer(ready, self.pairs(task, anchors))
-        return pick.rows(output, task, self._n_rows(task, anchors))
-
-    def _n_rows(self, task: Task, anchors: Ints) -> int:
-        if not task.shares_output:
-            return len(anchors)
-        schema = self.stacked_graph.schema
-        return (schema.edge_counts if task.own_edges else schema.node_counts)[
-            task.output_row(schema)[0]
-        ]
-
     def inputs_of(self, task: Task, items: Sequence[Input]) -> Inputs:
         features, baseline = self.find_features(task, items), self.options.feature_baseline
         return Inputs(self.stacked_graph, items, features, baseline, self.copies)
 
-    def _learn(self, task: Task, anchors: Ints) -> FirstCall:
-        fields, key = self.find_fields(task), self._key(task)
-        inputs = self.inputs_of(task, [field.likeliest for field in fields])
-        first, output = self._first_answer(task, anchors, inputs)
-        self._first_calls[key] = first
-        try:
-            same = partial(self.gives_its_own, task)
-            if self.planned(task).takes(GRAPH):
-                fields = fields_in_use(fields, same)
-            for axis in first.pick.axes:
-                if len(first.pick.axes) > 1:
-                    pick = replace(first.pick, axes=(axis,))
-                    rows = pick.rows(output, task, len(first.rows))
-                    self._first_calls[key] = replace(first, pick=pick, rows=rows)
-                items, confirmed = settle(fields, same, always=len(first.pick.axes) > 1)
-                if confirmed:
-                    break
-            if not confirmed and len(first.pick.axes) > 1:
-                raise ModelError(
-                    f"The model's output has shape {tuple(first.pick.of(output).shape)}, in which "
-                    "several axes could be the nodes. Return one row per node from forward=."
-                )
-        finally:
-            first = self._first_calls.pop(key)
-        self._first_calls[key] = first = replace(first, inputs=self.inputs_of(task, items))
-        self.pinned = np.union1d(self.pinned, first.inputs.pinned)
-        if first.inputs.named("unknown"):
-            self.may_renumber = self.drops_nodes = False
-        if self.graph.num_nodes in first.watch.squares:  # a dense matrix, or attention to all pairs
-            self.max_stack_nodes = 512 if self.device.type == "cpu" else 8192
-        return first
+    def ask(self, task: Task, anchors: Ints, pick: Pick, ready: Prepared) -> Any:
+        """The rows for a whole graph."""
+        output = self.answer(ready, self.pairs(task, anchors))
+        return pick.rows(pick.of(output), task, self._n_rows(task, anchors))
 
-    def _first_answer(self, task: Task, anchors: Ints, inputs: Inputs) -> tuple[FirstCall, Any]:
+    def first_call(self, task: Task, anchors: Ints, inputs: Inputs) -> FirstCall:
         try:
-            first, output = self._watched(task, anchors, inputs)
+            first = self._watched(task, anchors, inputs)
         except Exception as error:
             if self.reconsider(task, None, lambda ready: None):
                 try:
@@ -212,87 +108,70 @@ class AnchoredRunner(Runner):
                 f"Calling {self.describe_call(task)} failed with {type(error).__name__}: {error}\n"
                 f"To say how the model is called, pass {self.suggest_forward(task)}"
             ) from error
+        ask = partial(self.ask, task, anchors, first.pick)
         with self.holding_noise():
-            changed = self.reconsider(
-                task, first.rows, partial(self._ask, task, anchors, first.pick)
-            )
-        return self._watched(task, anchors, inputs) if changed else (first, output)
+            changed = self.reconsider(task, first.rows, ask)
+        return self._watched(task, anchors, inputs) if changed else first
 
-    def _watched(self, task: Task, anchors: Ints, inputs: Inputs) -> tuple[FirstCall, Any]:
-        schema, pairs, layers = (
-            self.stacked_graph.schema,
-            self.pairs(task, anchors),
-            layers_of(self.module),
-        )
-        if any(
-            map(torch.nn.parameter.is_lazy, () if self.module is None else self.module.parameters())
-        ):
+    def _n_rows(self, task: Task, anchors: Ints) -> int:
+        if not task.shares_output:
+            return len(anchors)
+        schema = self.stacked_graph.schema
+        counts = schema.edge_counts if task.own_edges else schema.node_counts
+        return counts[task.output_row(schema)[0]]
+
+    def _watched(self, task: Task, anchors: Ints, inputs: Inputs) -> FirstCall:
+        schema, pairs = self.stacked_graph.schema, self.pairs(task, anchors)
+        parameters = () if self.module is None else self.module.parameters()
+        if any(map(torch.nn.parameter.is_lazy, parameters)):
             self.prepare_untouched(task).call(pairs)  # these draw their weights in the first call
         ready = self.prepare_untouched(task)
         watch = Watch({*schema.node_counts, *schema.edge_counts} if task.anchors else ())
-        watched = replace(ready, call=partial(self._under, task, watch, ready))
-        noisy, self.is_noisy = self.is_noisy, False
+        self.rewind()
         with self.noise.borrowed():
             self.noise.seed(0)
             before = self.noise.position()
-            output = self.answer(watched, pairs)
+            with self.watching(task, watch, ready), watch:
+                output = ready.call(pairs)
             drew = bool(watch.noisy_rows) or self.noise.position() != before
+        self.n_calls += 1
 
-        n_rows = self._n_rows(task, anchors)
+        expected = self._expected(task, anchors, inputs)
+        pick = pick_output(output, schema, task, expected)
+        prediction = pick.of(output)
+        rows, steps = pick.rows(prediction, task, expected.rows), watch.finish(prediction)
+        eps = max(watch.eps, float(np.finfo(rows.dtype).eps), self._rounding_of(prediction))
+        first = FirstCall(inputs, pick, rows, anchors, watch, steps, eps, prediction)
+        if drew and not self.is_noisy:
+            self._learn_noise(task, first)
+        return first
+
+    def _expected(self, task: Task, anchors: Ints, inputs: Inputs) -> Expected:
         leading: Collection[int] = ()
         if task.level == "node":
-            leading = self.hop_sizes("node", task.output_row(schema)[0])
-        more_axes = any(
-            i.name == "x" and np.ndim(i.value) > 2 for i in inputs.items if torch.is_tensor(i.value)
-        )
-        expected = Expected(n_rows, leading, more_axes, lambda: label_width(self.label_rows(task)))
-        pick = pick_output(output, schema, task, expected)
-        rows = pick.rows(output, task, n_rows)
-        types = {t.dtype for t in (pick.of(output), *self.weights()) if t.is_floating_point()}
-        errors = watch.eps, arithmetic_error(self.device), library_error(layers, self.device)
-        eps = max(*errors, np.finfo(rows.dtype).eps, *(torch.finfo(dtype).eps for dtype in types))
-        first = FirstCall(
-            inputs, pick, rows, anchors, watch, watch.finish(pick.of(output)), float(eps)
-        )
-        if drew:
-            self._learn_noise(task, first)
-        self.is_noisy |= noisy
-        return first, output
+            leading = self.hop_sizes("node", task.output_row(self.stacked_graph.schema)[0])
+        more_axes = any(i.name == "x" and len(shape_of(i.value) or ()) > 2 for i in inputs.items)
+        n_rows = self._n_rows(task, anchors)
+        return Expected(n_rows, leading, more_axes, lambda: label_width(self.label_rows(task)))
 
-    def _under(self, task: Task, watch: Watch, ready: Prepared, pairs: Any) -> Any:
-        with self.watching(task, watch, ready), watch:
-            return ready.call(pairs)
+    def _rounding_of(self, prediction: torch.Tensor) -> float:
+        types = {t.dtype for t in (prediction, *self.weights()) if t.is_floating_point()}
+        errors = arithmetic_error(self.device), library_error(self.layers, self.device)
+        return max(*errors, *(torch.finfo(dtype).eps for dtype in types))
 
     def _learn_noise(self, task: Task, first: FirstCall) -> None:
-        def differs(seed: int, calm: bool) -> bool:
-            ready = self.prepare_untouched(task)
-            ready = replace(ready, call=partial(_calmly, ready)) if calm else ready
-            with self.noise.borrowed():
-                self.noise.seed(seed)
-                return not agrees(
-                    self._ask(task, first.anchors, first.pick, ready), first.rows, first.eps
-                )
+        """Find whether what the model draws reaches its output."""
 
-        if any(differs(seed, calm=False) for seed in range(1, 17)):
+        def differs(seed: int, mode: AbstractContextManager[Any]) -> bool:
+            ready = self.prepare_untouched(task)
+            with self.noise.borrowed(), mode:
+                self.noise.seed(seed)
+                rows = self.ask(task, first.anchors, first.pick, ready)
+            return not agrees(rows, first.rows, first.eps)
+
+        if any(differs(seed, nullcontext()) for seed in range(1, 17)):
             # What `Calm` does not catch cannot be seen to be drawn for each node.
-            self.shares_noise |= any(differs(seed, calm=True) for seed in range(1, 5))
+            self.shares_noise = any(differs(seed, Calm()) for seed in range(1, 5))
             schema = self.stacked_graph.schema
             self.note_noise(first.watch, schema.node_counts, schema.edge_counts, len(first.anchors))
             self.is_noisy = True
-
-    def _orders(self, what: str, shuffled: bool, seed: int) -> list[Ints]:
-        """For each type, its nodes or edges in an order in which few keep their place."""
-        schema, rng = self.stacked_graph.schema, np.random.default_rng(seed)
-        orders = []
-        for kind, count in enumerate(schema.node_counts if what == "node" else schema.edge_counts):
-            order = np.arange(count)
-            for block in np.split(order.copy(), self.hop_sizes(what, kind)) if shuffled else ():
-                ring = rng.permutation(block)
-                order[ring] = np.roll(ring, 1)
-            orders.append(order)
-        return orders
-
-
-def _calmly(ready: Prepared, pairs: Any) -> Any:
-    with Calm():
-        return ready.call(pairs)

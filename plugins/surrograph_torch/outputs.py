@@ -40,17 +40,16 @@ class Pick:
             output = output[key]
         return output
 
-    def rows(self, output: Any, task: Task, wanted: int) -> Any:
+    def rows(self, prediction: torch.Tensor, task: Task, wanted: int) -> Any:
         """A numpy matrix of `wanted` rows, with NaN in those that the model left out."""
-        tensor = self.of(output)
-        tensor = tensor.movedim(self.axes[0], 0) if self.axes[0] else tensor
+        tensor = prediction.movedim(self.axes[0], 0) if self.axes[0] else prediction
         fewer = self.partial and tensor.ndim and len(tensor) < wanted
         rows = _rows(tensor, wanted)
         rows = _rows(tensor, len(tensor)) if rows is None and fewer else rows
         if rows is None:
             unit, remedy = _WRONG_ROWS[task.level]
             raise ModelError(
-                f"The model's output has shape {tuple(self.of(output).shape)}, but it must have "
+                f"The model's output has shape {tuple(prediction.shape)}, but it must have "
                 f"one row per {unit} ({wanted}). {remedy}"
             )
         if rows.dtype not in (torch.float32, torch.float64):

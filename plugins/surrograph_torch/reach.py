@@ -11,7 +11,7 @@ import torch
 
 from surrograph import Graph
 from surrograph.extend import Crop, Flow, Ints, Perturbations, Reach, Stack, Task, agrees
-from surrograph_torch.first_call import AnchoredRunner
+from surrograph_torch.learner import Learner
 from surrograph_torch.watch import Watch
 
 # Enough of a large graph to find a quiet spot in.
@@ -41,7 +41,7 @@ class Seen:
     is_open: bool = False
 
 
-def look(runner: AnchoredRunner, task: Task, layers: Reach) -> Seen:
+def look(runner: Learner, task: Task, layers: Reach) -> Seen:
     """Weigh the steps that were counted against the spread that is measured.
 
     A count misses hand-written layers, so there is a measurement even when there is a count.
@@ -57,7 +57,7 @@ def look(runner: AnchoredRunner, task: Task, layers: Reach) -> Seen:
     return Seen(Reach(steps or None), looks_farther=bool(steps))
 
 
-def steps_for(runner: AnchoredRunner, task: Task, least: int) -> int | None:
+def steps_for(runner: Learner, task: Task, least: int) -> int | None:
     """The fewest steps, from `least` on, past which nothing moves this very target.
 
     News can travel farther to one node than to those that were probed, as along events in time.
@@ -99,7 +99,7 @@ def steps_for(runner: AnchoredRunner, task: Task, least: int) -> int | None:
     return steps
 
 
-def _spread(runner: AnchoredRunner, task: Task, flow: Flow) -> tuple[int, bool]:
+def _spread(runner: Learner, task: Task, flow: Flow) -> tuple[int, bool]:
     graph = runner.graph
     kinds = set(runner.stacked_graph.schema.split_nodes(task.anchors)[0].tolist())
     if task.own_edges or len(kinds) != 1 or not graph.num_edges:
@@ -133,9 +133,7 @@ def _ball(graph: Graph) -> Crop:
     return Crop(graph, nodes, graph.neighbours.edges_among(nodes))
 
 
-def _moved(
-    runner: AnchoredRunner, task: Task, crop: Crop, stack: Stack, before: Any, probe: int
-) -> Ints:
+def _moved(runner: Learner, task: Task, crop: Crop, stack: Stack, before: Any, probe: int) -> Ints:
     """The places in the crop of the nodes that feel the inputs of the node at `probe`."""
     try:
         after = runner.run_with(

@@ -6,11 +6,11 @@ import torch
 from surrograph.extend import Reach, Task
 from surrograph_torch.blindness import Blindness
 from surrograph_torch.fields import Input, shape_of
-from surrograph_torch.first_call import AnchoredRunner
+from surrograph_torch.learner import Learner
 
 
 def notes_on(
-    runner: AnchoredRunner, task: Task, layers: Reach, looks_farther: bool, blindness: Blindness
+    runner: Learner, task: Task, layers: Reach, looks_farther: bool, blindness: Blindness
 ) -> list[str]:
     notes, inputs = [f"The model was called as {runner.describe_call(task)}."], runner.inputs(task)
     if blindness.to_edges:
@@ -40,7 +40,7 @@ def notes_on(
     return notes
 
 
-def warnings_on(runner: AnchoredRunner, task: Task) -> list[str]:
+def warnings_on(runner: Learner, task: Task) -> list[str]:
     pick, schema = runner.habits(task).pick, runner.graph.schema
     doubts = [*runner.planned(task).doubts, *pick.doubts]
     names, counts = (
@@ -68,7 +68,7 @@ def _is_structure(item: Input) -> bool:
     return item.kind in ("index", "unknown") or (item.kind == "node" and len(item.axes) > 1)
 
 
-def _has_loops(runner: AnchoredRunner, task: Task) -> bool:
+def _has_loops(runner: Learner, task: Task) -> bool:
     graph = runner.graph
     near = (
         graph.neighbours.edges_at(graph.neighbours.within(task.anchors, 1))

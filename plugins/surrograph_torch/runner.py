@@ -49,12 +49,13 @@ class Runner(StackingAdapter):
         listed = self.model if isinstance(self.model, list | tuple) else [self.model]
         parts = parts_of(*listed, options.forward)
         self.module = joined(parts)
+        self.layers = layers_of(self.module)
         self._helpers = [
             part
             for part in parts
             if hasattr(part, "__dict__") and not callable(part) and not torch.is_tensor(part)
         ]
-        held = (value for layer in layers_of(self.module) for value in vars(layer).values())
+        held = (value for layer in self.layers for value in vars(layer).values())
         self.noise = Noise(chain(parts, held))
         self.device = next((weight.device for weight in self.weights()), device)
         if self.device.type != "cpu":
@@ -69,7 +70,7 @@ class Runner(StackingAdapter):
         self._calls: dict[Hashable, Call] = {}
         self._states: list[Snapshot] = []
         self._has_memory: bool | None = None
-        self._n_calls = self._holding_noise = 0
+        self.n_calls = self._holding_noise = 0
 
     @abstractmethod
     def habits(self, task: Task) -> Habits:
@@ -94,7 +95,7 @@ class Runner(StackingAdapter):
                 self.rewind()
                 self._states.pop()
                 self.copies.release()
-                if self._has_memory is None and self._n_calls > 2:
+                if self._has_memory is None and self.n_calls > 2:
                     self._has_memory = False
 
     @contextmanager
@@ -116,7 +117,7 @@ class Runner(StackingAdapter):
     def rewind(self) -> None:
         """Undo what the last call did to the model, such as filling a cache or a memory."""
         for state in self._states[-1:]:
-            state.restore(compare=bool(self._has_memory) or 0 < self._n_calls <= 2)
+            state.restore(compare=bool(self._has_memory) or 0 < self.n_calls <= 2)
             self._has_memory = state.was_written or self._has_memory
 
     def weights(self) -> Iterator[torch.Tensor]:
@@ -125,12 +126,15 @@ class Runner(StackingAdapter):
                 if not torch.nn.parameter.is_lazy(weight):
                     yield weight
 
+    def output_kind(self, task: Task) -> Hashable:
+        return task.output_kind(self.stacked_graph.schema)
+
     def kind(self, task: Task) -> Hashable:
         """What targets have in common if the model gets the very same call, but for the pairs."""
-        return task.output_kind(self.stacked_graph.schema), task.own_relation
+        return self.output_kind(task), task.own_relation
 
     def planned(self, task: Task) -> Call:
-        if (kind := task.output_kind(self.stacked_graph.schema)) not in self._calls:
+        if (kind := self.output_kind(task)) not in self._calls:
             self._calls[kind] = plan_call(self.model, self.options.forward, task, self.vocabulary)
         return self._calls[kind]
 
@@ -177,12 +181,13 @@ class Runner(StackingAdapter):
         wanted = (
             stack.row_ids(self.stacked_graph.schema, task) if task.shares_output else stack.anchors
         )
-        return self.habits(task).pick.rows(output, task, len(wanted))
+        pick = self.habits(task).pick
+        return pick.rows(pick.of(output), task, len(wanted))
 
     def answer(self, ready: Prepared, pairs: Any, calm: Calm | None = None) -> Any:
         """Make the call. Where noise is to be held still, that is done by `calm` and a seed."""
         self.rewind()
-        self._n_calls += 1
+        self.n_calls += 1
         if not (self._holding_noise and self.is_noisy):
             return ready.call(pairs)
         with self.noise.borrowed():

@@ -93,12 +93,14 @@ def _fewest_changes(sizes: Sequence[int]) -> Iterator[list[int]]:
 def _unconfirmed(field: Field, what: str) -> Field:
     """No reading was borne out: the model depends on the order, or the field is of another kind."""
     item = field.likeliest
-    if what not in field.risks:
+    if (
+        what not in field.risks
+        or item.numbers == "edge"
+        or (what == "node" and item.kind == "edge")
+    ):
         return replace(field, readings=_choices(field, what)[0])
     if what == "node":
-        return (
-            field if item.kind == "edge" else Field((replace(item, kind="unknown", numbers=None),))
-        )
+        return Field((replace(item, kind="unknown", numbers=None),))
     raise ModelError(
         f"The model reads {item.name!r}, which may refer to edges by their position, in a way that "
         "could not be followed when they are deleted. Work it out from the edges in forward=. If "

@@ -28,7 +28,7 @@ def check_kind(kind, **options):
     exp = explain(kind, model, graph, **options)
     assert state_of(model, graph) == before
 
-    samples, whole = exp.samples, kind.task == "graph"
+    samples, whole = exp.samples, kind.task == "graph" or kind.loses_nodes
     for i, stored in enumerate(samples.raw_outputs):
         nodes = samples.node_mask(i) if whole else None
         if not whole or _flat(nodes).any():

@@ -1,5 +1,6 @@
 """The zoo's DGL entries."""
 
+from dataclasses import replace
 from functools import partial
 
 import dgl
@@ -68,6 +69,41 @@ def dot(model, g, pairs):
     return m.dot_on(pair_graph(g, pairs), usual(model, g))
 
 
+def blocks(name, model, data, seeds, target):
+    def sample():
+        dgl.seed(0)  # the order of the neighbours is random
+        graph = as_dgl(data())
+        found = dgl.dataloading.NeighborSampler([-1, -1]).sample_blocks(graph, seeds)[-1]
+        for block in found:
+            block.srcdata["feat"] = block.srcdata["feat"]  # it is fetched on first use
+        return found
+
+    def call(model, blocks):
+        return model(blocks, blocks[0].srcdata["feat"])
+
+    return replace(kind(name, model, call, target={"node": target}), graph=sample, cut=fewer_edges)
+
+
+def fewer_edges(blocks, edges, nodes=None):
+    """The blocks less some edges of the first, which has all when every neighbour is sampled."""
+    made = []
+    for block in blocks:
+        ends = {}
+        for name in block.canonical_etypes:
+            keep = torch.as_tensor(edges[name] if isinstance(edges, dict) else edges)
+            kept = torch.isin(
+                block.edges[name].data[dgl.EID], blocks[0].edges[name].data[dgl.EID][keep]
+            )
+            ends[name] = tuple(end[kept] for end in block.edges(etype=name))
+        sizes = [
+            {t: count(t) for t in block.srctypes}
+            for count in (block.num_src_nodes, block.num_dst_nodes)
+        ]
+        made.append(dgl.create_block(ends, *sizes))
+    made[0].srcdata["feat"] = blocks[0].srcdata["feat"]
+    return made
+
+
 directed = partial(nodes, directed=True)
 paper = {"node": ("paper", 15)}
 
@@ -108,6 +144,9 @@ KINDS = [
         prepare=holding,
     ),
     kind("forward(blocks, x)", lambda: m.Blocks(sage), lambda f, g: f([g, g], g.ndata["feat"])),
+    blocks("Sampled blocks", lambda: m.Blocks(sage), nodes, torch.tensor([30, 7, 50]), 1),
+    blocks("Typed blocks", m.TypedBlocks, typed, {"paper": torch.tensor([15, 3])}, ("paper", 0)),
+    kind("A row per edge", lambda: m.ClassifiesEdges(sage), target={"edge": 40}, warns="a guess"),
     kind("Embedding per node", m.Embedded, alone, EDGES_CROPPED),
     link(
         "forward(g, neg_g, x)",

@@ -89,6 +89,23 @@ class Blocks(Two):
         return x
 
 
+class TypedBlocks(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = Typed()
+
+    def forward(self, blocks, x):
+        hidden = {name: h.tanh() for name, h in self.layers.one(blocks[0], x).items()}
+        return self.layers.two(blocks[1], hidden)
+
+
+class ClassifiesEdges(Two):
+    def forward(self, g, x):
+        g.ndata["h"] = super().forward(g, x)
+        g.apply_edges(fn.u_mul_v("h", "h", "score"))
+        return g.edata["score"]
+
+
 class Embedded(Two):
     def __init__(self):
         super().__init__()

@@ -52,6 +52,58 @@ def sparse(layout, **shape):
     return Data(x=data.x, y=data.y, adj_t=matrix.to_sparse(layout=layout) if layout else matrix)
 
 
+def sampled(data, seeds, hops=2):
+    """The batch that PyG's neighbour loader makes of all neighbours, for a Data or HeteroData."""
+    is_typed = isinstance(data, HeteroData)
+    ids = {store._key: list(seeds.get(store._key, ())) for store in data.node_stores}
+    columns = {store._key: [] for store in data.edge_stores}
+    counts = {("node", key): [len(found)] for key, found in ids.items()}
+    for _ in range(hops):
+        frontier = {
+            key: found[len(found) - counts["node", key][-1] :] for key, found in ids.items()
+        }
+        for store in data.edge_stores:
+            a, b = store._key[::2] if is_typed else (None, None)
+            source, target = store.edge_index.tolist()
+            new = [i for node in frontier[b] for i, end in enumerate(target) if end == node]
+            ids[a] += [n for n in dict.fromkeys(source[i] for i in new) if n not in ids[a]]
+            columns[store._key] += new
+            counts.setdefault(("edge", store._key), []).append(len(new))
+        for key, found in ids.items():
+            counts["node", key].append(len(found) - sum(counts["node", key]))
+    batch = type(data)()
+    for store in data.node_stores:
+        own, n_id = batch[store._key] if is_typed else batch, torch.tensor(ids[store._key]).long()
+        own.update({name: store[name][n_id] for name in ("x", "y") if name in store})
+        own.n_id, own.num_sampled_nodes = n_id, counts["node", store._key]
+        if store._key in seeds:
+            own.input_id, own.batch_size = n_id[: len(seeds[store._key])], len(seeds[store._key])
+    for store in data.edge_stores:
+        own, e_id = (
+            batch[store._key] if is_typed else batch,
+            torch.tensor(columns[store._key]).long(),
+        )
+        ends = zip(
+            store._key[::2] if is_typed else (None, None), store.edge_index[:, e_id], strict=True
+        )
+        own.edge_index = torch.tensor(
+            [[ids[k].index(n) for n in row.tolist()] for k, row in ends]
+        ).long()
+        own.e_id, own.num_sampled_edges = e_id, counts["edge", store._key]
+    return batch
+
+
+def with_true_counts(batch, edges, nodes=None):
+    """A sampled batch less some edges, with its counts per hop made true again."""
+    batch = batch.clone()
+    for store in batch.edge_stores:
+        keep = edges[store._key] if isinstance(edges, dict) else edges
+        keep = torch.as_tensor(np.array(keep))
+        store.edge_index, store.e_id = store.edge_index[:, keep], store.e_id[keep]
+        store.num_sampled_edges = [int(hop.sum()) for hop in keep.split(store.num_sampled_edges)]
+    return batch
+
+
 def typed(size=30):
     """Papers that cite their neighbours, and authors who each wrote a few of them."""
     seeded, data = torch.Generator().manual_seed(0), HeteroData()

@@ -29,6 +29,10 @@ class Kind:
     prepare: Callable = lambda model, graph: model
     # Part of a warning that the explanation must give. It may give no other about the model.
     warns: str | None = None
+    # `cut(graph, edges, nodes)` deletes, where the framework has no function that does it right.
+    cut: Callable | None = None
+    # Whether a removed node is taken out though the target is not the graph.
+    loses_nodes: bool = False
 
     @property
     def task(self):
@@ -39,22 +43,34 @@ class Kind:
             torch.manual_seed(0)
             return self.model(), self.graph()
 
-    def output(self, model, graph):
-        """The target's row of what the model gives on `graph`."""
+    def output(self, model, graph, edges=None, nodes=None):
+        """The target's row of what the model gives on `graph`, which these masks have made."""
         where = self.target.get(self.task)
         if self.task == "link":
-            return self.call(model, graph, torch.tensor(where[-2:])[:, None]).reshape(-1)
-        output = self.call(model, graph)
+            relation = (
+                [torch.tensor(where[:1])] if len(where) == 3 and type(where[0]) is int else []
+            )
+            return self.call(model, graph, torch.tensor(where[-2:])[:, None], *relation).reshape(-1)
+        output, kept = self.call(model, graph), edges if self.task == "edge" else nodes
         if isinstance(where, tuple):
-            output, where = output[where[0]] if isinstance(output, dict) else output, where[1]
-        return (output if where is None else output[where]).reshape(-1)
+            output = output[where[0]] if isinstance(output, dict) else output
+            kept, where = None if kept is None else kept[where[0]], where[1]
+        if where is None:
+            return output.reshape(-1)
+        return output[where if kept is None else int(kept[:where].sum())].reshape(-1)
 
     def truth(self, model, graph, edges, nodes=None):
         """The plain answer on the whole graph, less what the masks delete."""
+        edges, nodes = _tensors(edges), _tensors(nodes)
+        if self.task == "edge":  # its row is there in every sample
+            *kind, column = (
+                self.target["edge"] if isinstance(edges, dict) else [self.target["edge"]]
+            )
+            (edges[kind[0]] if kind else edges)[column] = True
         # A fresh model each time, so that no cache can carry over.
-        model, graph = copy.deepcopy(model).eval(), without(graph, edges, nodes)
+        model, graph = copy.deepcopy(model).eval(), (self.cut or without)(graph, edges, nodes)
         with torch.no_grad():
-            return self.output(model, graph).double().numpy()
+            return self.output(model, graph, edges, nodes).double().numpy()
 
 
 def without(graph, edges, nodes=None):
@@ -84,4 +100,4 @@ def _without_entries(graph, keep):
 def _tensors(masks):
     if isinstance(masks, dict):
         return {name: _tensors(mask) for name, mask in masks.items()}
-    return None if masks is None else torch.tensor(np.array(masks))
+    return masks if masks is None or torch.is_tensor(masks) else torch.tensor(np.array(masks))

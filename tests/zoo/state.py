@@ -25,6 +25,8 @@ def state_of(model, graph):
 
 
 def _dgl(graph):
+    if isinstance(graph, list):
+        return [(dict(block.srcdata), dict(block.dstdata), dict(block.edata)) for block in graph]
     edges = [(graph.edges(etype=t), dict(graph.edges[t].data)) for t in graph.canonical_etypes]
     return type(graph), edges, [dict(graph.nodes[t].data) for t in graph.ntypes]
 
@@ -32,6 +34,8 @@ def _dgl(graph):
 def _frozen(value):
     if isinstance(value, torch.Tensor):
         return value.dtype, value.layout, value.shape, repr(value.to_dense().tolist())
+    if hasattr(value, "feat_dict"):
+        return _frozen(value.feat_dict)
     if isinstance(value, dict):
         return {key: _frozen(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -1,6 +1,8 @@
+from tests.zoo import production_kinds, pyg_kinds
 from tests.zoo.checks import check_interrupted, check_kind, each
 from tests.zoo.kinds import EDGES_CROPPED, FUSED, PLAIN, STACKED_CROP
-from tests.zoo.pyg_kinds import KINDS
+
+KINDS = pyg_kinds.KINDS + production_kinds.KINDS
 
 
 @each(KINDS)
