@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 # The release that the tests and figures were made with. Any from 2.2 works: make TORCH=torch
 TORCH ?= torch==2.13.0
+CONDA ?= micromamba
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-dgl2 lint setup
+.PHONY: demo test test-dgl2 test-loaders lint setup
 
 demo: $(VENV)/.demo
 	$(BIN)/surrograph demo -o report.html
@@ -18,6 +19,16 @@ test-dgl2:
 	.venv-dgl2/bin/pip install --quiet dgl==2.1.0 torch==2.2.1 torchdata==0.7.1 "numpy<2" \
 		pyyaml pydantic packaging setuptools torch-geometric==2.6.1 pytest hypothesis -e .
 	.venv-dgl2/bin/pytest tests/dgl $(ARGS)
+
+# PyG's neighbour loaders need compiled libraries, which conda-forge builds for an older torch.
+test-loaders: .venv-loaders/.ready
+	SURROGRAPH_REQUIRE_LOADERS=1 .venv-loaders/bin/python -m pytest tests/loaders $(ARGS)
+
+.venv-loaders/.ready: pyproject.toml
+	$(CONDA) create --quiet --yes --prefix ./.venv-loaders --override-channels -c conda-forge \
+		python=3.11 pip "pytorch=2.7.*=cpu*" pytorch_geometric pyg-lib pytorch_sparse pytorch_cluster
+	.venv-loaders/bin/python -m pip install --quiet pytest hypothesis -e .
+	touch $@
 
 lint: setup
 	$(BIN)/ruff check .

@@ -83,7 +83,7 @@ def put(data: Any, named: Named, n_graphs: int) -> None:
     for name, by_store in named.items():
         for key, value in by_store.items():
             store = data.stores[0] if key is None else data[key]
-            store[name] = value
+            store._mapping[name] = value  # which, unlike the store itself, keeps a None
             if name == "batch":
                 sizes = value.bincount(minlength=n_graphs)
                 store["ptr"] = torch.nn.functional.pad(sizes.cumsum(0), (1, 0))

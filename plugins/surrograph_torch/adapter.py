@@ -29,6 +29,8 @@ from surrograph_torch.remarks import notes_on, warnings_on
 from surrograph_torch.returns import infer_returns
 from surrograph_torch.session import layers_of, settings_of
 
+_RELATIONS_KEPT = 8
+
 
 class Fusion:
     """One adapter's fused path. This one offers none."""
@@ -50,6 +52,7 @@ class TorchAdapter(Learner):
 
     def __init__(self, model: Any, graph: Graph, options: Options, device: torch.device) -> None:
         super().__init__(model, graph, options, device)
+        self._by_relation: dict[int, Fusion] = {}
         self._sightings: dict[Hashable, Seen] = {}
         self._own_steps: dict[Hashable, int | None] = {}
         self._blindness: dict[Hashable, Blindness] = {}
@@ -83,7 +86,11 @@ class TorchAdapter(Learner):
             return Reach()
         # A recording proves its own depth, which saves the calls that would measure it.
         proves = "fuse" in self.options.shortcuts and modes_see_indexing()
-        if proves and not self.why_not_fused(task) and (steps := self.fusion.steps(self, task)):
+        if (
+            proves
+            and not self.why_not_fused(task)
+            and (steps := self._fusion_for(task).steps(self, task))
+        ):
             if steps != first.steps or first.watch.is_loose:
                 return Reach(steps)
             return replace(self.judge_layers(first.watch.layers), steps=steps, counted=True)
@@ -102,7 +109,7 @@ class TorchAdapter(Learner):
             if obstacle := self.why_not_fused(task):
                 yield f"Not fused: {obstacle}."
             else:
-                yield from self.fusion.shortcuts(self, task, remove)
+                yield from self._fusion_for(task).shortcuts(self, task, remove)
         rest = [name for name in allowed if name != "fuse"]
         if not rest:
             return
@@ -177,6 +184,15 @@ class TorchAdapter(Learner):
 
     def warnings(self, task: Task) -> Sequence[str]:
         return warnings_on(self, task)
+
+    def _fusion_for(self, task: Task) -> Fusion:
+        """A recording holds the relation that it scored, so each has its own, for a while."""
+        if task.own_relation is None:
+            return self.fusion
+        latest = self._by_relation.pop(task.own_relation, None) or type(self.fusion)()
+        self._by_relation = dict(list(self._by_relation.items())[-_RELATIONS_KEPT:])
+        self._by_relation[task.own_relation] = latest
+        return latest
 
     def _why_no_crop(self, task: Task, probe: bool) -> str | None:
         lists = [

@@ -146,7 +146,9 @@ class Runner(StackingAdapter):
         return self.habits(task).pick.of(output)
 
     def prepare(self, task: Task, stack: Stack) -> Prepared:
-        values = self.inputs(task).gather(stack)
+        """A call to record, in which `[:batch_size]` keeps every row and other uses of it fail."""
+        gathered = self.inputs(task).gather(stack)
+        values = {item: None if item.kind == "count" else v for item, v in gathered.items()}
         self.rewind()
         return self.prepare_with(task, stack, values)
 

@@ -304,7 +304,7 @@ def test_ties_in_a_ranking_are_broken_as_the_plain_model_breaks_them():
 
     kind = whole("", lambda: m.Coarsens(nn.GraphConv, nn.TopKPooling(m.H)), graph=alike)
     assert any("break ties" in note for note in check_kind(kind).notes)
-    assert explain(kind, m.Pools(), alike()).path == STACKED
+    assert explain(kind, m.Pools(), alike(), shortcuts="stack").path == STACKED
 
 
 def test_a_class_or_its_weights_are_not_the_model():

@@ -12,7 +12,7 @@ from tests.zoo.dgl_models import H, Once, Two, as_dgl, sage
 from tests.zoo.graphs import CLASSES as C
 from tests.zoo.graphs import WIDTH as W
 from tests.zoo.graphs import molecule, nodes, typed
-from tests.zoo.kinds import EDGES_CROPPED, PLAIN, STACKED, STACKED_CROP, Kind
+from tests.zoo.kinds import FUSED, PLAIN, STACKED_CROP, Kind
 
 WRITES = ("author", "writes", "paper")
 
@@ -25,7 +25,7 @@ def alone(model, g):
     return model(g)
 
 
-def kind(name, model, call=usual, path=STACKED_CROP, data=nodes, idtype=torch.int64, **rest):
+def kind(name, model, call=usual, path=FUSED, data=nodes, idtype=torch.int64, **rest):
     def tolerant(model, g, *pairs):
         # DGL refuses a node that has lost its incoming edges, unless told not to.
         for layer in model.modules():
@@ -55,7 +55,7 @@ def link(name, model, call, pair=(30, 33), **rest):
     return kind(name, model, call, target={"link": pair}, **{"warns": "a guess", **rest})
 
 
-def whole(name, model, call=usual, path=STACKED, data=molecule, **rest):
+def whole(name, model, call=usual, path=FUSED, data=molecule, **rest):
     return kind(name, model, call, path, data, hops=None, target={}, warns="a guess", **rest)
 
 
@@ -81,7 +81,11 @@ def blocks(name, model, data, seeds, target):
     def call(model, blocks):
         return model(blocks, blocks[0].srcdata["feat"])
 
-    return replace(kind(name, model, call, target={"node": target}), graph=sample, cut=fewer_edges)
+    return replace(
+        kind(name, model, call, STACKED_CROP, target={"node": target}),
+        graph=sample,
+        cut=fewer_edges,
+    )
 
 
 def fewer_edges(blocks, edges, nodes=None):
@@ -119,7 +123,7 @@ KINDS = [
     kind("GINConv, max", lambda: Two(lambda a, b: nn.GINConv(torch.nn.Linear(a, b), "max"))),
     kind("APPNPConv, k=4", lambda: Once(nn.APPNPConv(4, 0.1)), data=directed, hops=4),
     kind("Cached SGConv", lambda: Once(nn.SGConv(H, H, 2, cached=True)), prepare=warmed),
-    kind("Own message and reduce functions", lambda: Two(m.OwnFunctions)),
+    kind("Own message and reduce functions", lambda: Two(m.OwnFunctions), path=STACKED_CROP),
     with_edata("Edge weights", lambda: m.Weighted(sage), "edge_weight", "w"),
     with_edata(
         "Edge features, NNConv",
@@ -135,8 +139,8 @@ KINDS = [
     ),
     kind("forward(g), writing to ndata", m.ReadsGraph, alone, returns="log_probs"),
     kind("Sequential", lambda: nn.Sequential(sage(W, H), sage(H, C))),
-    kind("Adds self-loops itself", m.AddsLoops),
-    kind("Reverses the graph itself", m.Reverses, data=directed),
+    kind("Adds self-loops itself", m.AddsLoops, path=STACKED_CROP),
+    kind("Reverses the graph itself", m.Reverses, data=directed, path=STACKED_CROP),
     kind(
         "Holds the graph",
         m.HoldsGraph,
@@ -146,17 +150,25 @@ KINDS = [
     kind("forward(blocks, x)", lambda: m.Blocks(sage), lambda f, g: f([g, g], g.ndata["feat"])),
     blocks("Sampled blocks", lambda: m.Blocks(sage), nodes, torch.tensor([30, 7, 50]), 1),
     blocks("Typed blocks", m.TypedBlocks, typed, {"paper": torch.tensor([15, 3])}, ("paper", 0)),
-    kind("A row per edge", lambda: m.ClassifiesEdges(sage), target={"edge": 40}, warns="a guess"),
-    kind("Embedding per node", m.Embedded, alone, EDGES_CROPPED),
+    kind(
+        "A row per edge",
+        lambda: m.ClassifiesEdges(sage),
+        target={"edge": 40},
+        warns="a guess",
+        path=STACKED_CROP,
+    ),
+    kind("Embedding per node", m.Embedded, alone, FUSED),
     link(
         "forward(g, neg_g, x)",
         lambda: m.Negatives(sage),
         lambda model, g, pairs: model(g, pair_graph(g, pairs), g.ndata["feat"])[1],
+        path=STACKED_CROP,
     ),
     link(
         "Pair graphs and blocks",
         lambda: m.PairGraphs(sage),
         lambda model, g, pairs: model(pair_graph(g, pairs), g, [g, g], g.ndata["feat"])[0],
+        path=STACKED_CROP,
     ),
     link(
         "encode and decode",
@@ -165,7 +177,7 @@ KINDS = [
         returns="probs",
         warns=None,
     ),
-    link("Embeddings, scored by forward=", Two, dot, options={"forward": dot}),
+    link("Embeddings, scored by forward=", Two, dot, options={"forward": dot}, path=STACKED_CROP),
     whole("mean_nodes", m.Pools),
     whole("Attention pooling, int32 ids", m.Attends, idtype=torch.int32, returns="values"),
     whole("Adds self-loops, then pools", m.LoopsThenPools, path=PLAIN),
@@ -177,6 +189,7 @@ KINDS = [
         lambda model, g, pairs: model(g, pair_graph(g, pairs), g.ndata["feat"], WRITES)[1],
         (WRITES, 7, 20),
         data=typed,
+        path=STACKED_CROP,
     ),
     whole("Heterograph pooling", m.TypedPools, alone, data=partial(typed, 8)),
 ]

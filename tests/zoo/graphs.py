@@ -115,5 +115,5 @@ def typed(size=30):
     )[:-1].T
     data["author", "writes", "paper"].edge_index = writes.contiguous()
     data["paper", "cites", "paper"].edge_index = chain(size, directed=True)
-    data["paper", "rev_writes", "author"].edge_index = writes.flip(0)
+    data["paper", "rev_writes", "author"].edge_index = writes.flip(0).contiguous()
     return data

@@ -43,7 +43,7 @@ def trimming(suffix):
 
 SAMPLED = [
     seeds("Sampled batch", Two, usual, FUSED),
-    seeds("Sampled batch, seeds' rows only", m.Seeds, itself),
+    seeds("Sampled batch, seeds' rows only", m.Seeds, itself, path=FUSED),
     seeds("Sampled batch, trim_to_layer", lambda: m.Trims(nn.GCNConv), trimming("")),
     seeds(
         "Typed batch, seeds' rows only",
@@ -51,6 +51,7 @@ SAMPLED = [
         itself,
         graph=typed_batch,
         target=("paper", 1),
+        path=FUSED,
     ),
     seeds(
         "Typed batch, trim_to_layer",
@@ -88,7 +89,7 @@ RELATIONS = [
     link(
         "R-GCN with DistMult",
         lambda: nn.GAE(m.RelationalEncoder(), m.DistMult()),
-        EDGES_CROPPED,
+        FUSED,
         distmult,
         (2, 30, 33),
         relational,
@@ -100,6 +101,7 @@ RELATIONS = [
         graph=transactions,
         call=given("x", "edge_index", "edge_attr"),
         target={"edge": 40},
+        path=STACKED_CROP,
     ),
     node(
         "A row per edge of one type",
@@ -109,6 +111,7 @@ RELATIONS = [
         target={"edge": (WRITES, 20)},
         options={"returns": "logits"},
         warns="another type",
+        path=STACKED_CROP,
     ),
     node(
         "A node type with no nodes",
@@ -207,7 +210,7 @@ def some_incidences(graph, edges, nodes):
 
 def hyper(name, graph):
     call = given("x", "hyperedge_index", "hyperedge_weight")
-    return node(name, m.Hyper, graph=graph, call=call, hops=4, cut=some_incidences)
+    return node(name, m.Hyper, STACKED_CROP, graph=graph, call=call, hops=4, cut=some_incidences)
 
 
 def with_rings(make):
@@ -289,6 +292,7 @@ STRUCTURES = [
         graph=with_rings(molecule),
         call=as_batch,
         cut=rings_follow,
+        path=STACKED,
     ),
     whole(
         "D-MPNN",
@@ -297,6 +301,7 @@ STRUCTURES = [
         call=itself,
         cut=anew(with_opposites),
         options={"directions": "joint"},
+        path=STACKED,
     ),
     whole(
         "Triplets",
@@ -304,9 +309,16 @@ STRUCTURES = [
         graph=lambda: with_angles(molecule()),
         call=batched("x", "edge_index", "idx_kj", "idx_ji", "angle"),
         cut=anew(with_angles),
+        path=STACKED,
     ),
     whole(
-        "SchNet", schnet, graph=atoms, call=batched("z", "pos"), cut=some_nodes, returns="values"
+        "SchNet",
+        schnet,
+        graph=atoms,
+        call=batched("z", "pos"),
+        cut=some_nodes,
+        returns="values",
+        path=STACKED,
     ),
     node(
         "Edges from positions, per node",

@@ -10,7 +10,7 @@ from tests.zoo import pyg_models as m
 from tests.zoo.graphs import CLASSES as C
 from tests.zoo.graphs import WIDTH as W
 from tests.zoo.graphs import links, molecule, nodes, sparse, typed
-from tests.zoo.kinds import EDGES_CROPPED, FUSED, PLAIN, STACKED, STACKED_CROP, Kind
+from tests.zoo.kinds import FUSED, PLAIN, STACKED, STACKED_CROP, Kind
 from tests.zoo.pyg_models import H, Once, Two, mlp, two
 
 METADATA = typed().metadata()
@@ -24,11 +24,11 @@ def given(*names):
 usual, by_type = given("x", "edge_index"), given("x_dict", "edge_index_dict")
 
 
-def node(name, model, path=STACKED_CROP, graph=nodes, call=usual, **rest):
+def node(name, model, path=FUSED, graph=nodes, call=usual, **rest):
     return Kind(name, model, graph, call, path, **rest)
 
 
-def with_attribute(name, model, attribute, path=STACKED_CROP, **shape):
+def with_attribute(name, model, attribute, path=FUSED, **shape):
     graph = partial(nodes, extra=[attribute], **shape)
     return node(name, model, path, graph, given("x", "edge_index", attribute))
 
@@ -54,25 +54,25 @@ directed = partial(nodes, directed=True)
 pna = {"aggregators": ["mean", "max"], "scalers": ["amplification"], "deg": torch.ones(5)}
 
 LAYERS = [
-    node("GCN", Two, FUSED),
+    node("GCN", Two),
     node("GCN, directed graph", Two, FUSED, directed),
     node("GCN, self-loops and duplicates", Two, FUSED, partial(nodes, loops=True, duplicates=True)),
-    node("GCN, improved", two(nn.GCNConv, improved=True), FUSED),
-    node("GCN, not normalised", two(nn.GCNConv, normalize=False), FUSED),
+    node("GCN, improved", two(nn.GCNConv, improved=True)),
+    node("GCN, not normalised", two(nn.GCNConv, normalize=False)),
     node("GCN, reversed flow", two(nn.GCNConv, flow="target_to_source"), FUSED, directed),
-    node("GraphSAGE", two(nn.SAGEConv), FUSED),
+    node("GraphSAGE", two(nn.SAGEConv)),
     node("GraphSAGE, max", two(nn.SAGEConv, aggr="max"), FUSED, directed),
     node("GraphSAGE, reversed flow", two(nn.SAGEConv, flow="target_to_source"), FUSED, directed),
     node("GAT", two(nn.GATConv), FUSED, partial(nodes, loops=True, duplicates=True)),
-    node("GATv2", two(nn.GATv2Conv, heads=2, concat=False), FUSED),
-    node("GIN", lambda: Two(lambda a, b: nn.GINConv(mlp(a, b))), FUSED),
+    node("GATv2", two(nn.GATv2Conv, heads=2, concat=False)),
+    node("GIN", lambda: Two(lambda a, b: nn.GINConv(mlp(a, b)))),
     node("TransformerConv", two(nn.TransformerConv)),
     node("PNA", two(nn.PNAConv, **pna)),
-    node("GCNII", lambda: Once(nn.GCN2Conv(H, 0.1), 2)),
+    node("GCNII", lambda: Once(nn.GCN2Conv(H, 0.1), 2), path=STACKED_CROP),
     node("APPNP, K=5", lambda: Once(nn.APPNP(5, 0.1)), FUSED, hops=5),
     node("SGConv, K=3", lambda: Once(nn.SGConv(H, H, 3)), FUSED, hops=3),
     node("TAGConv, K=3", lambda: Once(nn.TAGConv(H, H, 3)), graph=directed, hops=3),
-    node("ChebConv, K=3", lambda: Once(nn.ChebConv(H, H, 3))),
+    node("ChebConv, K=3", lambda: Once(nn.ChebConv(H, H, 3)), path=STACKED_CROP),
     node("ChebConv, not normalised", lambda: Once(nn.ChebConv(H, H, 3, None)), PLAIN, hops=8),
     node("GatedGraphConv, 3 steps", lambda: Once(nn.GatedGraphConv(H, 3)), hops=3),
     node("One layer looped 3 times", lambda: Once(nn.SAGEConv(H, H), 3), FUSED, hops=3),
@@ -88,15 +88,20 @@ LAYERS = [
 ]
 
 CACHES = [
-    node("Cached GCN, cold", two(nn.GCNConv, cached=True), FUSED),
+    node("Cached GCN, cold", two(nn.GCNConv, cached=True)),
     node("Cached GCN, warm", two(nn.GCNConv, cached=True), FUSED, prepare=warmed),
-    node("Cached GCNII", lambda: Once(nn.GCN2Conv(H, 0.1, cached=True), 2), prepare=warmed),
+    node(
+        "Cached GCNII",
+        lambda: Once(nn.GCN2Conv(H, 0.1, cached=True), 2),
+        prepare=warmed,
+        path=STACKED_CROP,
+    ),
     node("Cached APPNP", lambda: Once(nn.APPNP(2, 0.1, cached=True)), FUSED, prepare=warmed),
     node("Cached SGConv", lambda: Once(nn.SGConv(H, H, 2, cached=True)), FUSED, prepare=warmed),
     node("Cached SSGConv", lambda: Once(nn.SSGConv(H, H, 0.1, 2, cached=True)), prepare=warmed),
     node("Cached EGConv", lambda: Once(nn.EGConv(H, H, cached=True)), hops=1, prepare=warmed),
     node("Cached FAConv", lambda: Once(nn.FAConv(H, cached=True)), hops=1, prepare=warmed),
-    node("A cache of its own, cold", lambda: Two(m.OwnCache)),
+    node("A cache of its own, cold", lambda: Two(m.OwnCache), path=STACKED_CROP),
 ]
 
 
@@ -105,8 +110,8 @@ def normed(norm):
 
 
 GRAPH_WIDE = [
-    node("BatchNorm, left in training mode", normed(lambda: nn.BatchNorm(H)), FUSED),
-    node("LayerNorm per node", normed(lambda: nn.LayerNorm(H, mode="node")), FUSED),
+    node("BatchNorm, left in training mode", normed(lambda: nn.BatchNorm(H))),
+    node("LayerNorm per node", normed(lambda: nn.LayerNorm(H, mode="node"))),
     node("BatchNorm, untracked", normed(lambda: nn.BatchNorm(H, track_running_stats=False)), PLAIN),
     node("GraphNorm", normed(lambda: nn.GraphNorm(H)), PLAIN),
     node("InstanceNorm", normed(lambda: nn.InstanceNorm(H)), PLAIN),
@@ -140,7 +145,7 @@ def sequential():
     return nn.Sequential("x, edge_index", layers)
 
 
-def matrix(name, model, layout, path=STACKED_CROP):
+def matrix(name, model, layout, path=FUSED):
     return node(name, model, path, partial(sparse, layout, directed=True), given("x", "adj_t"))
 
 
@@ -177,10 +182,10 @@ CALLS = [
         lambda model, g: model(g),
         returns="log_probs",
     ),
-    node("Writes to its input", m.WritesToInput, FUSED),
-    node("Unusual parameter names", m.OddNames, FUSED),
-    node("Sequential", sequential, FUSED),
-    node("Wrapper taking *args", lambda: m.Wrapper(Two()), FUSED),
+    node("Writes to its input", m.WritesToInput),
+    node("Unusual parameter names", m.OddNames),
+    node("Sequential", sequential),
+    node("Wrapper taking *args", lambda: m.Wrapper(Two())),
     node(
         "forward=",
         Two,
@@ -193,16 +198,18 @@ CALLS = [
     matrix("Dense adjacency, matmul", lambda: m.Adjacency(m.Matmul), None),
     node("float64", lambda: Two().double(), FUSED, float64),
     node("int32 edge_index", Two, FUSED, int32),
-    node("TorchScript", Two, prepare=lambda model, g: torch.jit.script(model)),
+    node("TorchScript", Two, prepare=lambda model, g: torch.jit.script(model), path=STACKED_CROP),
     node(
         "TorchScript, cached",
         two(nn.GCNConv, cached=True),
         prepare=lambda model, g: warmed(torch.jit.script(model), g),
+        path=STACKED_CROP,
     ),
     node(
         "TorchScript, traced",
         two(nn.SAGEConv),
         prepare=lambda model, g: torch.jit.trace(model.eval(), (g.x, g.edge_index)),
+        path=STACKED_CROP,
     ),
     node("torch.compile", Two, FUSED, prepare=lambda model, g: torch.compile(model)),
 ]
@@ -267,7 +274,7 @@ LINKS = [
         returns="probs",
     ),
     link("edge_label_index", m.ScoresPairs, FUSED),
-    link("edge_label_index, no propagate", lambda: m.ScoresPairs(m.Scatter), STACKED_CROP),
+    link("edge_label_index, no propagate", lambda: m.ScoresPairs(m.Scatter), FUSED),
     link(
         "src and dst",
         m.ScoresEnds,
@@ -276,7 +283,7 @@ LINKS = [
         returns="probs",
     ),
     link("Embeddings, scored by forward=", Two, FUSED, dot, options={"forward": dot}),
-    link("LightGCN", lambda: nn.LightGCN(60, H, 2), EDGES_CROPPED, given("edge_index")),
+    link("LightGCN", lambda: nn.LightGCN(60, H, 2), FUSED, given("edge_index")),
 ]
 
 
@@ -288,7 +295,7 @@ def as_batch(model, g):
     return model(Batch.from_data_list([g]))
 
 
-def whole(name, model, path=STACKED, graph=molecule, call=pooled, **rest):
+def whole(name, model, path=FUSED, graph=molecule, call=pooled, **rest):
     return Kind(name, model, graph, call, path, hops=None, target={}, **rest)
 
 
@@ -316,12 +323,16 @@ GRAPHS = [
         graph=partial(molecule, y=-2.5),
         returns="values",
     ),
-    whole("Pooling with no batch vector", m.Averages, PLAIN, call=usual),
+    whole("Pooling with no batch vector", m.Averages, FUSED, call=usual),
     whole("TopKPooling", coarsening(nn.TopKPooling), PLAIN),
     whole("SAGPooling", coarsening(nn.SAGPooling), PLAIN),
     whole("EdgePooling", coarsening(nn.EdgePooling), PLAIN),
     whole(
-        "DiffPool, with its losses", m.DiffPool, call=lambda *a: pooled(*a)[0], returns="log_probs"
+        "DiffPool, with its losses",
+        m.DiffPool,
+        call=lambda *a: pooled(*a)[0],
+        returns="log_probs",
+        path=STACKED,
     ),
     whole(
         "OGB style, multi-label",
@@ -329,6 +340,7 @@ GRAPHS = [
         graph=categories([0, 1, float("nan"), 1, 0]),
         call=as_batch,
         returns="multilabel_logits",
+        path=STACKED,
     ),
     whole(
         "AttentiveFP",
@@ -351,7 +363,7 @@ def sage():
     return Two(lambda a, b: nn.SAGEConv(a, b, root_weight=False)).eval()
 
 
-def hetero(name, model, path=STACKED_CROP, **rest):
+def hetero(name, model, path=FUSED, **rest):
     return Kind(name, model, typed, by_type, path, target={"node": ("paper", 15)}, **rest)
 
 
@@ -374,15 +386,19 @@ def typed_molecule():
 
 HETEROGENEOUS = [
     hetero("to_hetero", lambda: nn.to_hetero(nn.GraphSAGE(W, H, 2, C), METADATA)),
-    hetero("to_hetero_with_bases", lambda: nn.to_hetero_with_bases(sage(), METADATA, 2)),
+    hetero(
+        "to_hetero_with_bases",
+        lambda: nn.to_hetero_with_bases(sage(), METADATA, 2),
+        path=STACKED_CROP,
+    ),
     hetero("HeteroConv", lambda: m.Typed(relations)),
     hetero("HeteroConv, one type returned", lambda: m.Typed(relations, "paper")),
-    hetero("HGT", lambda: m.Typed(partial(nn.HGTConv, metadata=METADATA))),
+    hetero("HGT", lambda: m.Typed(partial(nn.HGTConv, metadata=METADATA)), path=STACKED_CROP),
     hetero("HAN", lambda: m.Typed(partial(nn.HANConv, metadata=METADATA)), PLAIN),
     link(
         "Heterogeneous forward(data)",
         lambda: m.Recommends(relations),
-        STACKED_CROP,
+        FUSED,
         recommends,
         ("writes", 7, 20),
         typed,
@@ -393,6 +409,7 @@ HETEROGENEOUS = [
         lambda: m.TypedPools(relations),
         graph=typed_molecule,
         call=typed_pooled,
+        path=STACKED,
     ),
 ]
 

@@ -1,8 +1,12 @@
 from tests.zoo import production_kinds, pyg_kinds
 from tests.zoo.checks import check_interrupted, check_kind, each
-from tests.zoo.kinds import EDGES_CROPPED, FUSED, PLAIN, STACKED_CROP
+from tests.zoo.kinds import EDGES_CROPPED, FUSED, PLAIN, STACKED, STACKED_CROP
 
 KINDS = pyg_kinds.KINDS + production_kinds.KINDS
+UNFUSED = {
+    **dict.fromkeys(("Embedding per node", "LightGCN", "R-GCN with DistMult"), EDGES_CROPPED),
+    "Pooling with no batch vector": PLAIN,
+}
 
 
 @each(KINDS)
@@ -16,7 +20,7 @@ def test_samples_equal_plain_runs(kind):
 @each([kind for kind in KINDS if kind.path == FUSED])
 def test_what_is_fused_also_runs_cropped_and_stacked(kind):
     exp = check_kind(kind, shortcuts=("crop", "stack"))
-    assert exp.path == (EDGES_CROPPED if kind.name == "Embedding per node" else STACKED_CROP)
+    assert exp.path == UNFUSED.get(kind.name, STACKED if kind.task == "graph" else STACKED_CROP)
 
 
 @each(KINDS)
