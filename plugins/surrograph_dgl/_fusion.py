@@ -15,6 +15,7 @@ import torch
 from dgl.ops.spmm import reshape_lhs_rhs
 from torch import Tensor
 
+from surrograph.extend import Task
 from surrograph_torch.fused import (
     Edges,
     Filled,
@@ -45,8 +46,12 @@ class DGLFusion(RecordedFusion):
     )
 
     @contextmanager
-    def standing_in(self, adapter: Any, ready: Prepared, stage: Stage) -> Iterator[None]:
+    def standing_in(
+        self, adapter: Any, task: Task, ready: Prepared, stage: Stage
+    ) -> Iterator[None]:
         graph, spaces = ready.edges[0], stage.spaces
+        if len(ready.edges) > 1 or type(graph) is not dgl.DGLGraph:
+            stage.refuse("the graph is a list of sampled blocks")
         frames = zip(
             graph._node_frames + graph._edge_frames, spaces.nodes + spaces.edges, strict=True
         )

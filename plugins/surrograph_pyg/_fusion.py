@@ -9,10 +9,10 @@ import numpy as np
 import torch
 import torch_geometric
 from torch import Tensor
-from torch_geometric.data.storage import NodeStorage
+from torch_geometric.data.storage import BaseStorage
 from torch_geometric.utils import scatter, sparse
 
-from surrograph.extend import to_numpy
+from surrograph.extend import Task, to_numpy
 from surrograph_pyg._rules import Ops, rule_of
 from surrograph_torch.fused import (
     Bundle,
@@ -27,6 +27,7 @@ from surrograph_torch.fused import (
     diverted,
     ends_of,
     has_all_loops,
+    is_changed,
     without_repeats,
 )
 from surrograph_torch.prepared import Prepared
@@ -43,19 +44,24 @@ class PyGFusion(RecordedFusion):
         return any(form.is_matrix for form in adapter.edge_forms)
 
     @contextmanager
-    def standing_in(self, adapter: Any, ready: Prepared, stage: Stage) -> Iterator[None]:
-        for given, form, edges in zip(
-            ready.edges, adapter.edge_forms, stage.spaces.edges, strict=True
-        ):
+    def standing_in(
+        self, adapter: Any, task: Task, ready: Prepared, stage: Stage
+    ) -> Iterator[None]:
+        forms = zip(ready.edges, adapter.edge_forms, stage.spaces.edges, strict=True)
+        for given, form, edges in forms:
+            if len(form.keys) > 1 or not torch.is_tensor(given) or given.dim() != 2:
+                stage.refuse("the edges are not one edge_index or one matrix of torch's")
             stage.adopt(given, _matrix(given, edges) if form.is_matrix else Bundle(ends_of(edges)))
         for module in () if adapter.module is None else adapter.module.modules():
             if rule := rule_of(module):
                 vars(module)["forward"] = partial(rule, module, Ops())
+        reads = _Reads(ready, stage, adapter.stacked_graph.schema.node_types)
+        for name in filter(adapter.planned(task).takes, reads.watched):
+            reads.note(name)
         with ExitStack() as undo:
             undo.enter_context(diverted(sparse, "coalesce", _coalesce))
-            if stage.spaces.nodes[0].varies:
-                count = partial(_count_nodes, stage, adapter.graph.schema.node_types)
-                undo.enter_context(diverted(NodeStorage, "num_nodes", count))
+            for method in ("__getitem__", "get"):
+                undo.enter_context(diverted(BaseStorage, method, reads.answer))
             # RGCN would count its relations' edges, only to choose between two equal kernels.
             backend = torch_geometric.backend
             undo.callback(setattr, backend, "use_segment_matmul", backend.use_segment_matmul)
@@ -63,11 +69,34 @@ class PyGFusion(RecordedFusion):
             yield
 
 
-def _count_nodes(stage: Stage, types: tuple[str, ...], original: Any, store: Any) -> Any:
-    """`data.num_nodes`, for the graph that holds stand-ins."""
-    if not any(isinstance(value, StandIn) for value in store.values()):
-        return original(store)
-    return stage.count(stage.spaces.nodes[types.index(store._key) if types else 0])
+class _Reads:
+    """Watches the attributes of a graph for which the model holds no stand-ins."""
+
+    def __init__(self, ready: Prepared, stage: Stage, node_types: tuple[str, ...]) -> None:
+        self._stage, self._node_types = stage, node_types
+        # By name, whether deletions change it. Any other is one that differs from graph to graph.
+        self.watched = {
+            item.name: is_changed(item, stage.spaces)
+            for item, value in ready.values.items()
+            if not isinstance(value, StandIn)
+        }
+        if stage.spaces.nodes[0].varies:
+            self.watched |= {"num_nodes": True, "ptr": True}
+
+    def note(self, name: str) -> None:
+        if self.watched[name]:
+            self._stage.refuse(f"the model reads {name}, which deletions change")
+        self._stage.spaces.portable = False
+
+    def answer(self, original: Any, store: Any, name: str, *default: Any) -> Any:
+        value, stage = original(store, name, *default), self._stage
+        if name not in self.watched or isinstance(value, StandIn):
+            return value
+        if name == "num_nodes" and any(isinstance(held, StandIn) for held in store.values()):
+            kind = self._node_types.index(store._key) if self._node_types else 0
+            return stage.count(stage.spaces.nodes[kind])
+        self.note(name)
+        return value
 
 
 def _matrix(given: Tensor, edges: Edges) -> Matrix:
@@ -87,12 +116,12 @@ def _coalesce(original: Any, edge_index: Any, numbers: Any, *args: Any, **kwargs
     if not isinstance(edge_index, StandIn):
         return original(edge_index, numbers, *args, **kwargs)
     stage, (rows, columns) = edge_index.stage, _ends(edge_index)
-    if without_repeats(rows, columns):
+    if without_repeats(rows, columns, stage.spaces):
         return edge_index, numbers
     if has_all_loops(rows.space) and numbers is not None:
         # Loops were added to a graph that had some.
         loop, count = edge_index[0] == edge_index[1], stage.count(rows.map.target)
-        if without_repeats(*_ends(others := edge_index[:, ~loop])):
+        if without_repeats(*_ends(others := edge_index[:, ~loop]), stage.spaces):
             nodes = torch.arange(count, device=edge_index.device)
             merged = scatter(numbers[loop], edge_index[0][loop], 0, count)
             edges = torch.cat([others, torch.stack([nodes, nodes])], 1)

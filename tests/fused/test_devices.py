@@ -35,8 +35,8 @@ def test_bits_are_unpacked_as_numpy_does(count):
 
 
 def test_gates_are_unpacked_on_the_models_device():
-    gates = unpacked(torch.empty(4, 5, dtype=torch.uint8, device="meta"), 3, 14, torch.float32)
-    assert (gates.device.type, gates.shape, gates.dtype) == ("meta", (4, 11), torch.float32)
+    gates = unpacked(torch.empty(4, 5, dtype=torch.uint8, device="meta"), 3, 14)
+    assert (gates.device.type, gates.shape, gates.dtype) == ("meta", (4, 11), torch.uint8)
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=label)
@@ -44,8 +44,7 @@ def test_no_tensor_is_made_on_the_default_device(kind):
     for case, task, batch, truth in both_tasks(kind):
         case.shortcut(task)
         with torch.device("meta"):
-            (shortcut,) = case.adapter.fusion.shortcuts(case.adapter, task, BOTH)
-            found = shortcut.run(batch)
+            found = case.offer(task, BOTH).run(batch)
         np.testing.assert_allclose(found, truth)
 
 

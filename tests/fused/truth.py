@@ -39,8 +39,10 @@ class Case:
         """The fused shortcut, or why there is none."""
         with self.adapter.session():
             self.adapter.call(task, Perturbations.intact())
-            (offer,) = self.adapter.fusion.shortcuts(self.adapter, task, remove)
-        return offer
+            return self.offer(task, remove)
+
+    def offer(self, task, remove=("edges",)):
+        return next(self.adapter.fusion.shortcuts(self.adapter, task, remove))
 
     def samples(self, remove=("edges",), keep=KEEP, seed=1):
         """Edges in a shuffled order. One node always stays."""
@@ -83,7 +85,7 @@ class Case:
                 assert np.ptp(truth, axis=0).max() > 1e-4
                 shortcut = self.shortcut(task, remove)
             else:
-                (shortcut,) = self.adapter.fusion.shortcuts(self.adapter, task, remove)
+                shortcut = self.offer(task, remove)
             assert not isinstance(shortcut, str), shortcut
             rows = self.graph.schema.split_nodes(task.anchors)[1]
             expected = truth[:, rows[0]] if task.level == "node" else truth

@@ -15,6 +15,7 @@ from .diversions import diverted
 from .forms import Bundle, Matrix, Opaque
 from .fusion import RecordedFusion
 from .matrices import has_all_loops, without_repeats
+from .recording import is_changed
 from .spaces import Edges
 from .standins import Stage, StandIn
 from .values import Filled, Index, NotFusable, Table
@@ -34,5 +35,6 @@ __all__ = [
     "diverted",
     "ends_of",
     "has_all_loops",
+    "is_changed",
     "without_repeats",
 ]

@@ -9,57 +9,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from surrograph.extend import Ints
-
+from .graphs import Graphs
 from .spaces import Map, Space
-from .values import Value, on_device
 
 _MIXER = -0x61C8864680B583EB  # 2^64 over the golden ratio, as a signed number
-
-
-class Graphs:
-    """Several graphs laid side by side.
-
-    Rows with the same `colours` are the same in every fixed value. `origins` says for each row of a
-    union which part it comes from, and its number there.
-    """
-
-    def __init__(
-        self,
-        tables: Mapping[Value, Tensor],
-        maps: Mapping[Map, Ints],
-        colours: Mapping[Space, Ints],
-        origins: Mapping[Any, tuple[Ints, Ints]],
-        device: torch.device,
-    ) -> None:
-        self.tables, self.device = tables, device
-        self.maps = {along: on_device(rows, device) for along, rows in maps.items()}
-        self.colours = {space: on_device(rows, device) for space, rows in colours.items()}
-        self.origins = {
-            x: [on_device(rows, device) for rows in both] for x, both in origins.items()
-        }
-        self._maps, self._colours = maps, colours
-        self._random = np.random.default_rng(0)
-
-    def inboxes(self, along: Map) -> list[Tensor]:
-        """The messages sorted by receiver, where each receiver's begin, and how many they are."""
-        degrees = np.bincount(self._maps[along], minlength=len(self._colours[along.target]))
-        found = self._maps[along].argsort(kind="stable"), degrees.cumsum() - degrees, degrees
-        return [on_device(rows, self.device) for rows in found]
-
-    def draw(self, count: int) -> Tensor:
-        """Odd random numbers, whose products lose no bits."""
-        return on_device(
-            self._random.bit_generator.random_raw(count).view(np.int64) | 1, self.device
-        )
-
-    def tokens(self, space: Space) -> Tensor:
-        """Rows x 1: a new random number for each colour."""
-        return self.draw(len(self._colours[space])).index_select(0, self.colours[space])[:, None]
 
 
 @dataclass(eq=False)
@@ -90,63 +46,79 @@ class Cases:
     @classmethod
     def by(cls, keys: Tensor) -> "Cases":
         firsts, numbers = grouped(keys.view(-1))
-        rows = firsts.div(keys.shape[1], rounding_mode="floor")
-        return cls(Frame(rows, firsts - rows * keys.shape[1]), numbers.view(keys.shape))
+        rows = firsts.div(keys.shape[1], rounding_mode="trunc")
+        return cls(Frame(rows, firsts.sub_(rows, alpha=keys.shape[1])), numbers.view(keys.shape))
 
     @classmethod
     def each(cls, alive: Tensor) -> "Cases":
-        """Every row that is there, in every sample."""
-        rows, samples = alive.nonzero().T.contiguous()
-        return cls(Frame(rows, samples), alive.view(-1).cumsum(0).sub_(1).view(alive.shape))
+        """Every row that is there, sample by sample."""
+        by_sample = alive.T.contiguous()
+        samples, rows = by_sample.nonzero().T.contiguous()
+        numbers = by_sample.view(-1).cumsum(0).sub_(1).view(by_sample.shape)
+        return cls(Frame(rows, samples), numbers.T.contiguous())
 
 
-def refined(
-    graphs: Graphs,
-    alive: Mapping[Any, Tensor],
-    space: Space,
-    before: Mapping[Space, Cases | None],
-    arrivals: Mapping[Map, Sequence[Map]],
-) -> Cases:
-    """The cases of `space` after a round in which messages arrive by the keys of `arrivals`.
+class Refinement:
+    """For some samples, where `alive[space]` is rows x samples."""
 
-    Each message depends on the rows that its other maps lead to. None stands for the colours.
-    """
+    def __init__(self, graphs: Graphs, alive: Mapping[Any, Tensor]) -> None:
+        self._graphs, self._alive = graphs, alive
+        self._salts: dict[Map, Tensor] = {}
 
-    def tokens(of: Space) -> Tensor:
-        if (cases := before[of]) is None:
-            return graphs.tokens(of)
-        drawn = graphs.draw(len(cases.frame.rows))
-        return drawn.index_select(0, cases.grid.view(-1)).view(cases.grid.shape)
+    def after(
+        self,
+        space: Space,
+        before: Mapping[Space, Cases | None],
+        arrivals: Mapping[Map, Sequence[Map]],
+    ) -> Cases:
+        """The cases of `space` after a round in which messages arrive by the keys of `arrivals`.
 
-    keys = tokens(space).expand(alive[space].shape).contiguous()
-    for along, others in arrivals.items():
-        terms = graphs.tokens(along.source)
-        for other in others:
-            terms = tokens(other.target).index_select(0, graphs.maps[other]).mul_(terms)
-        keys.index_add_(0, graphs.maps[along], terms * alive[along.source])
-    return Cases.by(keys)
+        A message depends on the rows that its other maps lead to. None stands for the colours.
+        """
+        graphs, tokens = self._graphs, {of: self._tokens(of, before[of]) for of in before}
+        keys = (
+            tokens[space]
+            .expand(self._alive[space].shape)
+            .clone(memory_format=torch.contiguous_format)
+        )
+        for along, others in arrivals.items():
+            if along not in self._salts:
+                self._salts[along] = self._tokens(along.source) * self._alive[along.source]
+            terms = self._salts[along]
+            for place, other in enumerate(others):
+                # Two ends need tokens of their own, or they could change places.
+                of = self._tokens(other.target, before[other.target]) if place else None
+                sent = (tokens[other.target] if of is None else of).index_select(
+                    0, graphs.map(other)
+                )
+                terms = sent.mul_(terms) if sent.shape == terms.shape else sent * terms
+            keys.index_add_(0, graphs.map(along), terms)
+        return Cases.by(keys)
+
+    def _tokens(self, space: Space, cases: Cases | None = None) -> Tensor:
+        """A new random number for each case, or with none for each colour."""
+        grid = self._graphs.colours(space)[:, None] if cases is None else cases.grid
+        drawn = self._graphs.draw(len(grid) if cases is None else len(cases.frame.rows))
+        return drawn.index_select(0, grid.view(-1)).view(grid.shape)
 
 
 def grouped(keys: Tensor) -> tuple[Tensor, Tensor]:
     """A place of each distinct key, and for each key the number of that place among them.
 
-    As `torch.unique`, but by hashing, which is several times faster than sorting.
+    As `torch.unique`, but by hashing, which is several times faster than sorting. It takes the last
+    bits of the keys to be well mixed; if they are not, it needs a second round.
     """
-    places = torch.arange(len(keys), device=keys.device)
-    leaders = _leaders(keys, places)
-    firsts = (leaders == places).nonzero().view(-1)
-    numbers = torch.empty_like(places).scatter_(0, firsts, places[: len(firsts)])
-    return firsts, numbers.index_select(0, leaders)
-
-
-def _leaders(keys: Tensor, places: Tensor) -> Tensor:
-    """For each key, the one place that stands for all that hold it."""
-    bits = max(12, len(keys).bit_length())
-    keys = keys * _MIXER
-    slots = (keys >> (64 - bits)).bitwise_and_((1 << bits) - 1)
-    leaders = keys.new_empty(1 << bits).scatter_(0, slots, places).index_select(0, slots)
-    lost = (keys.index_select(0, leaders) != keys).nonzero().view(-1)
-    if len(lost):  # another key has taken their slot
-        again = _leaders(keys.index_select(0, lost), places[: len(lost)])
-        leaders.scatter_(0, lost, lost.index_select(0, again))
-    return leaders
+    size = 1 << max(10, keys.shape[0].bit_length() - 1)
+    slots, places = keys & (size - 1), torch.arange(keys.shape[0], device=keys.device)
+    table = keys.new_full((size,), -1).scatter_(0, slots, places)
+    taken = (table >= 0).nonzero().view(-1)
+    firsts = table.index_select(0, taken)
+    numbers = table.scatter_(0, taken, places[: taken.shape[0]]).index_select(0, slots)
+    lost = (keys.index_select(0, firsts).index_select(0, numbers) != keys).nonzero().view(-1)
+    if not lost.shape[0]:
+        return firsts, numbers
+    # Another key has taken their slot.
+    mixed = keys.index_select(0, lost).mul_(_MIXER)
+    more, among_more = grouped(mixed ^ ((mixed >> 32) & 0xFFFFFFFF))
+    numbers.scatter_(0, lost, among_more.add_(firsts.shape[0]))
+    return torch.cat([firsts, lost.index_select(0, more)]), numbers

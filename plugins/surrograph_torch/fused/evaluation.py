@@ -4,7 +4,8 @@ A node's value is a table with a row for each case at its depth. Deleted message
 are really left out. Tensors keep the last axis that recipes expect, with length 1.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import reduce
 from math import inf
 from typing import Any
@@ -13,38 +14,54 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from .cases import Cases, Frame, Graphs, grouped, refined
+from .cases import Cases, Frame, Refinement, grouped
 from .depths import Depths
-from .spaces import Map, Messages, Space
+from .graphs import Graphs
+from .spaces import Map, Messages, Space, Subset, Union
 from .values import Concat, Gather, Kept, Reduce, RowWise, Value, ancestry, interleaved
+
+# For each value with a table: all that computing it reads, and the tables not needed afterwards.
+Schedule = dict[Value, tuple[list[Value], list[Value]]]
+_Known = dict[Value, Tensor]
 
 # For the numbers that say where a message or a case lies.
 _INDEX_BYTES = 64
 
 
+class _Alive(dict[Any, Tensor]):
+    """Rows x samples for a space, and features x samples for a `Kept`."""
+
+    def __init__(self, graphs: Graphs, gates: Tensor) -> None:
+        self._graphs, self._gates = graphs, gates
+
+    def __missing__(self, key: Any) -> Tensor:
+        return self.setdefault(key, self._gates.index_select(0, self._graphs.gates(key)))
+
+
 class Evaluation:
-    """`alive` has rows x samples for each space, and features x samples for each `Kept`."""
+    """`gates` has a row of samples for each gate."""
 
-    def __init__(self, graphs: Graphs, depths: Depths, alive: Mapping[Any, Tensor]) -> None:
-        self._graphs, self._depths, self._alive = graphs, depths, alive
-        self._tables: dict[Value, Tensor] = {}
+    def __init__(self, graphs: Graphs, depths: Depths, gates: Tensor) -> None:
+        self._graphs, self._depths, self._alive = graphs, depths, _Alive(graphs, gates)
+        self._refinement = Refinement(graphs, self._alive)
+        self._tables: _Known = {}
         self._cases: dict[tuple[Space, float], Cases | None] = {}
-        self._arrivals: dict[tuple[Space, float], dict[Map, list[Map]]] = {}
+        self._arrivals: dict[tuple[Space, float], dict[Map, list[Map]]] = defaultdict(dict)
 
-    def of(self, values: Sequence[Value]) -> Tensor:
-        """The last of `values`, which has a row for each graph and sample."""
-        schedule = _schedule(values)
-        for value in schedule:
+    def of(self, steps: Schedule) -> Tensor:
+        """The last value, which has a row for each sample and graph."""
+        for value in steps:
             if isinstance(value, Reduce):
-                arrivals = self._arrivals.setdefault((value.space, self._depths.of[value]), {})
-                others = arrivals.setdefault(value.map, [])
+                others = self._arrivals[value.space, self._depths.of[value]].setdefault(
+                    value.map, []
+                )
                 ends = self._depths.of_message(value).ends
                 others += [end for end in ends if end != value.map and end not in others]
-        for value, (_, done) in schedule.items():
-            self._tables[value] = self._compute(value, self._cases_of(value).frame)
+        for value, (_, done) in steps.items():
+            self._tables[value] = self._compute(value, self._cases_of(value).frame, {})
             for table in done:
                 del self._tables[table]
-        return self._tables[values[-1]]
+        return self._tables[value]
 
     def _cases_of(self, value: Value) -> Cases:
         cases = self._cases_at(value.space, self._depths.of[value])
@@ -56,26 +73,23 @@ class Evaluation:
         if depth and key not in self._cases:
             if depth == inf:
                 self._cases[key] = Cases.each(self._alive[space])
-            elif arrivals := self._arrivals.get(key):
-                spaces = {space, *(end.target for ends in arrivals.values() for end in ends)}
+            elif arrivals := self._arrivals[key]:
+                spaces = [space, *(end.target for ends in arrivals.values() for end in ends)]
                 before = {one: self._cases_at(one, depth - 1) for one in spaces}
-                self._cases[key] = refined(self._graphs, self._alive, space, before, arrivals)
+                self._cases[key] = self._refinement.after(space, before, arrivals)
             else:
                 self._cases[key] = self._cases_at(space, depth - 1)
         return self._cases.get(key)
 
-    def _at(self, value: Value, frame: Frame, known: dict[Value, Tensor]) -> Tensor:
+    def _at(self, value: Value, frame: Frame, known: _Known) -> Tensor:
         if value not in known:
-            table, places = self._look_up(value, frame, known)
-            known[value] = table if places is None else table.contiguous().index_select(0, places)
+            known[value] = _rows(*self._look_up(value, frame, known))
         return known[value]
 
-    def _look_up(
-        self, value: Value, frame: Frame, known: dict[Value, Tensor]
-    ) -> tuple[Tensor, Tensor | None]:
+    def _look_up(self, value: Value, frame: Frame, known: _Known) -> tuple[Tensor, Tensor | None]:
         """A table, and the rows of it that give `value` on `frame`; None if those are all."""
         if not value.varies:
-            return self._graphs.tables[value], frame.rows
+            return self._graphs.fixed(value), frame.rows
         if value in self._tables:
             cases = self._cases_of(value)
             # By id: a frame that held its own cases would outlive the slice.
@@ -88,12 +102,11 @@ class Evaluation:
 
     def _moved(self, frame: Frame, along: Map) -> Frame:
         if along not in frame.known:
-            rows = self._graphs.maps[along].index_select(0, frame.rows)
+            rows = self._graphs.map(along).index_select(0, frame.rows)
             frame.known[along] = Frame(rows, frame.samples)
         return frame.known[along]
 
-    def _compute(self, value: Value, frame: Frame, known: Any = None) -> Tensor:
-        known = {} if known is None else known
+    def _compute(self, value: Value, frame: Frame, known: _Known) -> Tensor:
         if isinstance(value, RowWise):
             return value.function(*[self._at(x, frame, known) for x in value.operands])
         if isinstance(value, Reduce):
@@ -102,38 +115,49 @@ class Evaluation:
             return self._alive[value].T[frame.samples].to(value.dtype).unsqueeze(-1)
         if not isinstance(value, Concat):
             return self._at(value, frame, known)
-        which, rows = (x.index_select(0, frame.rows) for x in self._graphs.origins[value.space])
-        places = [(which == number).nonzero().view(-1) for number in range(len(value.operands))]
-        frames = [Frame(rows, frame.samples).pick(at) for at in places]
-        parts = [self._at(x, part, {}) for x, part in zip(value.operands, frames, strict=True)]
+        places, parts, own = [], [], frame
+        for operand in value.operands:
+            size = self._graphs.size(operand.space)
+            places.append(((own.rows >= 0) & (own.rows < size)).nonzero().view(-1))
+            parts.append(self._at(operand, own.pick(places[-1]), {}))
+            own = Frame(own.rows - size, own.samples)
         return interleaved(parts, torch.cat(places))
 
-    def _messages(self, along: Map, receivers: Frame) -> tuple[Frame, Tensor, Tensor]:
+    def _messages(self, value: Reduce, receivers: Frame) -> tuple[Frame, Tensor, Tensor]:
         """The messages that survive, the receiver of each, and where each receiver's begin."""
+        along = value.map
         if ("messages", along) not in receivers.known:
             order, starts, degrees = self._graphs.inboxes(along)
-            counts = degrees.index_select(0, receivers.rows)
-            owners = torch.repeat_interleave(counts)
-            shifts = starts.index_select(0, receivers.rows) - counts.cumsum(0) + counts
-            places = torch.arange(len(owners), device=owners.device)
-            rows = order.index_select(0, places.add_(shifts.index_select(0, owners)))
-            frame = Frame(rows, receivers.samples.index_select(0, owners))
-            kept = frame.read(self._alive[along.source]).nonzero().view(-1)
-            owners = owners.index_select(0, kept)
-            counts = torch.bincount(owners, minlength=len(counts))
-            receivers.known["messages", along] = frame.pick(kept), owners, counts.cumsum(0) - counts
+            alive = self._alive[along.source]
+            if self._depths.of[value] == inf:  # every message is needed, in every sample
+                samples, places = (
+                    alive.index_select(0, order).T.contiguous().nonzero().T.contiguous()
+                )
+                frame = Frame(order.index_select(0, places), samples)
+                owners = self._moved(frame, along).read(self._cases_of(value).grid)
+            else:
+                counts = degrees.index_select(0, receivers.rows)
+                owners = torch.repeat_interleave(counts)
+                shifts = starts.index_select(0, receivers.rows).sub_(counts.cumsum(0)).add_(counts)
+                places = torch.arange(owners.shape[0], device=owners.device)
+                rows = order.index_select(0, places.add_(shifts.index_select(0, owners)))
+                frame = Frame(rows, receivers.samples.index_select(0, owners))
+                kept = frame.read(alive).nonzero().view(-1)
+                frame, owners = frame.pick(kept), owners.index_select(0, kept)
+            counts = torch.bincount(owners, minlength=receivers.rows.shape[0])
+            receivers.known["messages", along] = frame, owners, counts.cumsum(0).sub_(counts)
         return receivers.known["messages", along]
 
     def _reduce(self, value: Reduce, receivers: Frame) -> Tensor:
-        frame, owners, starts = self._messages(value.map, receivers)
-        shape = (len(starts), *value.shape, 1)
-        if not len(owners):
+        frame, owners, starts = self._messages(value, receivers)
+        shape = (starts.shape[0], *value.shape, 1)
+        if not owners.shape[0]:
             return torch.zeros(shape, dtype=value.dtype, device=owners.device)
-        known: dict[Value, Tensor] = {}
+        known: _Known = {}
         *others, widest = sorted(value.factors, key=lambda factor: factor.width)
         if value.how != "sum":
-            messages = self._distinct_messages(widest, frame, known, expand=True)[0].flatten(1)
-            out, at = messages.new_zeros(len(starts), value.width), owners[:, None]
+            messages = _rows(*self._distinct_messages(widest, frame, known)).flatten(1)
+            out, at = messages.new_zeros(shape[0], value.width), owners[:, None]
             out.scatter_reduce_(0, at.expand_as(messages), messages, value.how, include_self=False)
             return out.view(shape)
         weights = [self._at(factor, frame, known) for factor in others]
@@ -143,13 +167,13 @@ class Evaluation:
         else:
             table = reduce(torch.mul, weights) * self._at(widest, frame, known)
             places = shares = None
-        places = torch.arange(len(owners), device=owners.device) if places is None else places
-        table = table.reshape(len(table), value.width).contiguous()
+        places = torch.arange(owners.shape[0], device=owners.device) if places is None else places
+        table = table.reshape(-1, value.width).contiguous()
         sums = embedding_bag(places, table, starts, mode="sum", per_sample_weights=shares)
         return sums.view(shape)
 
     def _distinct_messages(
-        self, value: Value, frame: Frame, known: dict[Value, Tensor], expand: bool = False
+        self, value: Value, frame: Frame, known: _Known
     ) -> tuple[Tensor, Tensor | None]:
         """As `_look_up`. A message made of one end and of its edge is computed once for both."""
         sources = self._depths.sources.get(value)
@@ -157,42 +181,46 @@ class Evaluation:
             ((end, depth),) = sources.ends.items()
             cases = self._cases_at(end.target, depth)
             if cases and depth < inf and not sources.loops and sources.elsewhere < 0:
-                colours = self._graphs.colours[value.space]
-                keys = self._moved(frame, end).read(cases.grid).mul_(len(colours))
-                firsts, places = grouped(keys.add_(colours.index_select(0, frame.rows)))
-                table = self._at(value, frame.pick(firsts), {})
-                return (table.index_select(0, places), None) if expand else (table, places)
-        return (
-            (self._at(value, frame, known), None) if expand else self._look_up(value, frame, known)
-        )
+                colours = self._graphs.colours(value.space)
+                keys = self._moved(frame, end).read(cases.grid)
+                keys.add_(colours.index_select(0, frame.rows), alpha=cases.frame.rows.shape[0])
+                firsts, places = grouped(keys)
+                return self._at(value, frame.pick(firsts), {}), places
+        return self._look_up(value, frame, known)
 
 
-def worst_bytes(values: Sequence[Value], depths: Depths) -> int:
-    """What a sample takes at most, which is when no two neighbourhoods are alike."""
-
-    def size(value: Value) -> int:
-        return value.space.size * value.width * value.dtype.itemsize
-
-    rounds = {(x.map, depths.of[x]) for x in values if isinstance(x, Reduce)}
-    indices = _INDEX_BYTES * sum(along.source.size + along.target.size for along, _ in rounds)
-    peak = alive = 0
-    for value, (reads, done) in _schedule(values).items():
-        alive += size(value)
-        peak = max(peak, alive + size(value) + sum(map(size, reads)))
-        alive -= sum(map(size, done))
-    return peak + indices
+def _rows(table: Tensor, places: Tensor | None) -> Tensor:
+    return table if places is None else table.contiguous().index_select(0, places)
 
 
-def _schedule(values: Sequence[Value]) -> dict[Value, tuple[list[Value], list[Value]]]:
-    """For each value with a table: all that computing it reads, and the tables not needed after."""
-    tabled = [x for x in values if x.varies and not isinstance(x.space, Messages)]
-    reads = {value: _reads(value) for value in tabled}
-    last = {x: value for value in tabled for x in reads[value] if x in reads}
-    return {x: (reads[x], [one for one in reads[x] if last.get(one) is x]) for x in tabled}
+def schedule(values: Sequence[Value]) -> Schedule:
+    """For `values`, operands first. Messages get no table: each reduction computes its own."""
+    reads = {x: _reads(x) for x in values if x.varies and not isinstance(x.space, Messages)}
+    last = {x: value for value in reads for x in reads[value] if x in reads}
+    return {x: (reads[x], [one for one in reads[x] if last.get(one) is x]) for x in reads}
 
 
 def _reads(value: Value) -> list[Value]:
     """Its operands, and theirs as far as they are messages that vary."""
-    return ancestry(value, lambda x: x is value or (x.varies and isinstance(x.space, Messages)))[
-        :-1
-    ]
+    found = ancestry(value, lambda x: x is value or (x.varies and isinstance(x.space, Messages)))
+    return found[:-1]
+
+
+def worst_bytes(steps: Schedule, depths: Depths, kind: Space) -> int:
+    """What each row of `kind` adds to a sample at most: when no two neighbourhoods are alike."""
+
+    def rows(space: Space) -> int:
+        if isinstance(space, Union):
+            return sum(map(rows, space.parts))
+        return rows(space.parent) if isinstance(space, Subset) else space is kind
+
+    def size(value: Value) -> int:
+        return rows(value.space) * value.width * value.dtype.itemsize
+
+    rounds = {(x.map, depths.of[x]) for x in steps if isinstance(x, Reduce)}
+    peak = alive = 0
+    for value, (reads, done) in steps.items():
+        alive += size(value)
+        peak = max(peak, alive + sum(map(size, reads)))
+        alive -= sum(map(size, done))
+    return peak + _INDEX_BYTES * sum(rows(x.source) + rows(x.target) for x, _ in rounds)

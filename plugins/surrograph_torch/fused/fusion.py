@@ -1,32 +1,30 @@
 """The fused path, as a shortcut for a torch adapter."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from itertools import accumulate
-from numbers import Number
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
-import numpy as np
 import torch
-from torch import Tensor
 
-from surrograph.extend import Crop, Perturbations, Shortcut, Switches, Task
+from surrograph.extend import Perturbations, Shortcut, Switches, Task
 from surrograph_torch.adapter import Fusion
+from surrograph_torch.fingerprints import stamp
 from surrograph_torch.prepared import Prepared
+from surrograph_torch.session import layers_of, settings_of
 
-from .features import masked
-from .forms import Bundle, Form, Opaque, Whole
 from .local import LocalPlan, LocalProgram
 from .plans import Plan, run_many, run_plans
-from .pooled import PooledPlan
-from .recorder import Recorder
-from .spaces import EDGE, KINDS, PairEnd, Space, Spaces
-from .standins import Stage, StandIn
-from .values import Filled, Index, NotFusable, Table, Value
+from .pooled import PooledPlan, PooledProgram
+from .recording import input_key, record
+from .spaces import EDGE, KINDS, Spaces
+from .standins import Stage
+from .values import NotFusable
 
-_NONE = np.empty(0, dtype=np.int64)
+# The recordings that hold for any graph of their kind, for as long as some graph uses them.
+_PORTABLE: WeakValueDictionary[Hashable, PooledProgram] = WeakValueDictionary()
 
 
 class RecordedFusion(Fusion):
@@ -36,11 +34,11 @@ class RecordedFusion(Fusion):
     """The library's functions that count rows only to check them or to skip work."""
 
     def __init__(self) -> None:
-        self._recordings: dict[Hashable, LocalProgram | PooledPlan | str] = {}
+        self._programs: dict[Hashable, Any] = {}
 
     @abstractmethod
     def standing_in(
-        self, adapter: Any, ready: Prepared, stage: Stage
+        self, adapter: Any, task: Task, ready: Prepared, stage: Stage
     ) -> AbstractContextManager[Any]:
         """Have stand-ins take the place of the edges in `ready`, for one call."""
 
@@ -49,157 +47,100 @@ class RecordedFusion(Fusion):
         return False
 
     def steps(self, adapter: Any, task: Task) -> int | None:
-        recording = self._recording(adapter, task, ()) if task.anchors else None
-        return recording.steps if isinstance(recording, LocalProgram) else None
+        program = self._program(adapter, task, False, False) if task.anchors else None
+        return program.steps if isinstance(program, LocalProgram) else None
 
     def shortcuts(
         self, adapter: Any, task: Task, remove: Sequence[str]
     ) -> Iterator[Shortcut | str]:
-        recording = self._recording(adapter, task, remove)
-        if isinstance(recording, str):
-            yield recording
+        if task.level == "graph":
+            yield from self._for_a_graph(adapter, task, remove)
             return
-        plan: Plan
-        if isinstance(recording, PooledPlan):
-            plan, edges = recording, None
-        else:
-            schema = adapter.graph.schema
-            kinds, (row, *other) = schema.split_nodes(task.anchors)
-            row = row * schema.node_counts[kinds[1]] + other[0] if other else row
-            plan = LocalPlan(recording, int(row))
-            edges = plan.elements[plan.elements % KINDS == EDGE] // KINDS
+        # Here a removed node stays, without its edges.
+        program = self._program(adapter, task, False, "features" in remove)
+        if isinstance(program, str):
+            yield program
+            return
+        schema = adapter.stacked_graph.schema
+        kinds, (row, *other) = schema.split_nodes(task.anchors)
+        row = row * schema.node_counts[kinds[1]] + other[0] if other else row
+        plan = LocalPlan(program, int(row))
+        yield _shortcut(adapter, plan, plan.elements[plan.elements % KINDS == EDGE] // KINDS)
 
-        def run(batch: Perturbations) -> Any:
-            if batch.complete and edges is not None:
-                batch = Perturbations(edges, batch.edges_over(edges), features=batch.features)
-            return run_plans([plan], [Switches.of(batch)], adapter.options.memory)[0]
-
-        yield Shortcut(
-            "fused", run, plan.bytes_per_sample, edges=edges, run_many=run_many, plan=plan
-        )
-
-    def _recording(
+    def _for_a_graph(
         self, adapter: Any, task: Task, remove: Sequence[str]
-    ) -> LocalProgram | PooledPlan | str:
+    ) -> Iterator[Shortcut | str]:
+        def offer(program: PooledProgram) -> Shortcut:
+            inputs = {input_key(item): item.value for item in adapter.inputs(task).items}
+            return _shortcut(adapter, PooledPlan(program, adapter.stacked_graph, inputs), None)
+
+        features, key = "features" in remove, _likeness(adapter, task)
+        if not features and (borrowed := _PORTABLE.get(key)):
+            self._programs[key] = borrowed
+            # Should this fail its check, the model has changed in some way that does not show.
+            yield offer(borrowed)
+        # A recording in which nodes can go also holds where none does, and for other graphs.
+        program = self._program(adapter, task, True, features)
+        if isinstance(program, str) and "nodes" not in remove:
+            program = self._program(adapter, task, False, features)
+        if isinstance(program, PooledProgram) and program.is_portable:
+            _PORTABLE[key] = program
+        yield program if isinstance(program, str) else offer(program)
+
+    def _program(self, adapter: Any, task: Task, drops_nodes: bool, features: bool) -> Any:
         """The recorded model, or why there is none."""
-        # Only a graph's output loses a node itself; elsewhere it stays, without its edges.
-        drops_nodes, features = task.level == "graph" and "nodes" in remove, "features" in remove
-        kinds = adapter.graph.schema.split_nodes(task.anchors)[0].tolist()
-        key = (task.level, task.edge_type, *kinds, drops_nodes, features)
-        if key not in self._recordings:
+        key = (adapter.kind(task), drops_nodes, features)
+        if key not in self._programs:
             try:
-                with torch.inference_mode(False), torch.no_grad():
-                    output = self._record(adapter, task, drops_nodes, features)
-                    with torch.autocast(adapter.device.type, enabled=False):
-                        self._recordings[key] = (LocalProgram if kinds else PooledPlan)(output)
+                self._programs[key] = self._record(adapter, task, drops_nodes, features)
             except NotFusable as reason:
-                self._recordings[key] = f"Not fused: {reason}."
+                self._programs[key] = f"Not fused: {reason}."
             except Exception as error:  # the plain model runs, so this must not stop the user
-                self._recordings[key] = f"Not fused: recording raised {type(error).__name__}."
-        return self._recordings[key]
+                self._programs[key] = f"Not fused: recording raised {type(error).__name__}."
+        return self._programs[key]
 
-    def _record(self, adapter: Any, task: Task, drops_nodes: bool, features: bool) -> Value:
+    def _record(self, adapter: Any, task: Task, drops_nodes: bool, features: bool) -> Any:
         if task.level not in ("node", "link", "graph"):
-            raise NotFusable(f"the output is for each {task.level}")
-        graph = adapter.graph
-        spaces = Spaces(graph, adapter.device, task.level == "graph", drops_nodes)
-        baselines = _baselines(adapter, task) if features else {}
-        crop = adapter.whole if self.needs_edges(adapter) else Crop(graph, None, _NONE)
-        ready = adapter.prepare(task, crop.stack(task, Perturbations.intact()))
-        # The recording keeps these, so no later call may write to them.
-        adapter.inputs(task).release()
-        stage = Stage(spaces, self.trusted)
-        with ExitStack() as undo:
-            undo.callback(stage.clear)
-            undo.enter_context(_as_found(adapter.module))
-            undo.enter_context(warnings.catch_warnings(action="ignore"))
-            _stand_in_for_inputs(ready, stage, baselines)
-            undo.enter_context(self.standing_in(adapter, ready, stage))
-            pairs = _pairs(stage, task, adapter) if task.level == "link" else None
-            try:
-                output = Recorder(stage).run(lambda: adapter.picked(task, ready.call(pairs)))
-            except Exception as error:
-                raise (stage.refusal or error) from None
-            kind = int(graph.schema.split_nodes(task.anchors[0])[0]) if task.anchors else 0
-            wanted = spaces.nodes[kind] if task.level == "node" else spaces.single
-            return _output(stage.read(output) if isinstance(output, StandIn) else None, wanted)
+            raise NotFusable(f"the output has a row per {task.level}")
+        spaces = Spaces(adapter.stacked_graph, adapter.device, task.level == "graph", drops_nodes)
+        # Tensors made in inference mode would not count the writes to them.
+        with torch.inference_mode(False), torch.no_grad():
+            output = record(
+                adapter,
+                task,
+                spaces,
+                features=features,
+                with_edges=self.needs_edges(adapter),
+                trusted=self.trusted,
+                standing_in=partial(self.standing_in, adapter, task),
+            )
+            with torch.autocast(adapter.device.type, enabled=False):
+                return PooledProgram(output, spaces) if spaces.pools else LocalProgram(output)
 
 
-@contextmanager
-def _as_found(model: torch.nn.Module | None) -> Iterator[None]:
-    """Undo what a forward sets on its modules, which would otherwise keep stand-ins."""
-    modules = [] if model is None else model.modules()
-    states = [state for module in modules for state in (vars(module), module._buffers)]
-    saved = [(state, state.copy()) for state in states if isinstance(state, dict)]
-    try:
-        yield
-    finally:
-        for state, before in saved:
-            for name in state.keys() - before.keys():
-                del state[name]
-            state.update(before)
+def _shortcut(adapter: Any, plan: Plan, edges: Any) -> Shortcut:
+    def run(batch: Perturbations) -> Any:
+        if batch.complete and edges is not None:
+            batch = Perturbations(edges, batch.edges_over(edges), features=batch.features)
+        return run_plans([plan], [Switches.of(batch)], adapter.options.memory)[0]
+
+    return Shortcut("fused", run, plan.bytes_per_sample, edges=edges, run_many=run_many, plan=plan)
 
 
-def _baselines(adapter: Any, task: Task) -> dict[Any, Tensor]:
-    """For each matrix of features, the row that a node has when all of them are removed."""
-    graph, items = adapter.graph, adapter.inputs(task).features
-    nodes = np.union1d(graph.schema.node_offsets[:-1], [*task.anchors, *adapter.pinned])
-    none = np.zeros((1, sum(item.value.shape[1] for item in items)), dtype=bool)
-    change = Perturbations(_NONE, np.ones((1, 0), dtype=bool), features=none)
-    crop = Crop(graph, nodes[nodes < graph.num_nodes].astype(np.int64), _NONE)
-    values = adapter.prepare(task, crop.stack(task, change)).values
-    return {item: values[item].to_dense()[0] for item in items}
-
-
-def _stand_in_for_inputs(ready: Prepared, stage: Stage, baselines: dict[Any, Tensor]) -> None:
-    spaces = stage.spaces
-    starts = accumulate(map(len, baselines.values()), initial=0)
-    first_features = dict(zip(baselines, starts, strict=False))
-    drops_nodes = spaces.nodes[0].varies
-    for item, given in ready.values.items():
-        if item.kind == "graph" or not (drops_nodes or item in baselines or item.kind == "edge"):
-            continue
-        form: Form = Opaque(f"the model reads {item.name}, which deletions renumber")
-        if not isinstance(given, Tensor):
-            if _holds_numbers(item.value):
-                raise NotFusable(f"{item.name} holds numbers outside a tensor")
-            continue
-        if given.layout != torch.strided:
-            form = Opaque(f"{item.name} is a sparse tensor that deletions change")
-        elif item.kind == "edge":
-            form = Table.of(item.value, spaces.edges[item.type])
-        elif item.kind == "node":
-            form = table = Table.of(given, spaces.nodes[item.type])
-            if item in baselines:
-                form = masked(table, baselines[item], first_features[item])
-        stage.adopt(given, form)
-    for nodes, batch in zip(spaces.nodes if drops_nodes else (), ready.batches, strict=False):
-        stage.adopt(batch, Filled(nodes, (), batch.dtype, 0))
-
-
-def _holds_numbers(value: Any) -> bool:
-    if isinstance(value, np.ndarray):
-        return value.dtype.kind in "biuf"
-    if isinstance(value, list):
-        return any(map(_holds_numbers, value[:1]))
-    return isinstance(value, Number | Tensor)
-
-
-def _pairs(stage: Stage, task: Task, adapter: Any) -> Tensor:
-    spaces = stage.spaces
-    ends = [spaces.nodes[kind] for kind in adapter.graph.schema.split_nodes(task.anchors)[0]]
-    maps = [PairEnd(spaces.single, nodes, side, ends[1].size) for side, nodes in enumerate(ends)]
-    return stage.stand_in(Bundle(tuple(Index(x.source, (), torch.int64, x) for x in maps)))
-
-
-def _output(form: Form | None, wanted: Space) -> Value:
-    if isinstance(form, Opaque):
-        raise NotFusable(form.reason)
-    if isinstance(form, Bundle) and len(form.parts) == 1:  # dense layers add an axis of graphs
-        form = form.parts[0]
-    value = form.value if isinstance(form, Whole) else form
-    if not isinstance(value, Value) or not value.varies:
-        raise NotFusable("the output was not seen to depend on what is deleted")
-    if value.space is not wanted:
-        raise NotFusable("the output does not have the rows that were asked for")
-    return value
+def _likeness(adapter: Any, task: Task) -> Hashable:
+    """What is the same for the graphs that one recording can serve: the model and its inputs."""
+    schema, items = adapter.stacked_graph.schema, adapter.inputs(task).items
+    rows = [i.value for i in items if i.kind in ("node", "edge") and torch.is_tensor(i.value)]
+    return (
+        type(adapter),
+        id(adapter.model),
+        id(adapter.options.forward),
+        adapter.describe_call(task),
+        adapter.device,
+        schema.node_types,
+        schema.edge_types,
+        *map(input_key, items),
+        *[(value.shape[1:], value.dtype, value.layout) for value in rows],
+        *map(stamp, adapter.weights()),
+        settings_of(layers_of(adapter.module)),
+    )

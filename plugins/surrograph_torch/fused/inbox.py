@@ -1,10 +1,10 @@
 """The messages that some rows receive, as a few rectangles, and the reductions over them.
 
-Where the messages are fixed, as in a first layer, a node's sum for all samples is one small matrix
-product, (features x messages) @ (messages x samples), and no message is ever copied per sample.
+Gates are bytes of 1 and 0, messages x samples, where the number of samples is a multiple of 8.
 """
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from math import inf
 
 import numpy as np
@@ -13,18 +13,9 @@ from torch import Tensor
 
 from surrograph.extend import Ints, distinct
 
-from .spaces import Map
+from .spaces import ROW, Map
 
-# Several targets are computed together, each with its own copy of the rows that it needs. A key
-# holds the number of the target above that of the row.
-ROW_BITS = 55
-ROW = (1 << ROW_BITS) - 1
-_PADDING_SHARE = 0.15
-
-
-def moved(keys: Ints, along: Map) -> Ints:
-    rows = keys & ROW
-    return keys - rows + along(rows)
+_PADDING_SHARE = 0.1
 
 
 class Inbox:
@@ -35,7 +26,7 @@ class Inbox:
     calls as `free_padding` messages do in arithmetic.
     """
 
-    def __init__(self, keys: Ints, along: Map, free_padding: int) -> None:
+    def __init__(self, keys: Ints, along: Map, free_padding: float) -> None:
         rows = keys & ROW
         incoming = along.preimage(distinct(rows))
         receivers = along(incoming)
@@ -49,59 +40,82 @@ class Inbox:
         depths = np.zeros(len(keys), dtype=np.int64)
         for start, stop, depth in self.blocks:
             depths[start:stop] = depth
-        self.starts: Ints = depths.cumsum() - depths
-        steps = np.arange(depths.sum()) - self.starts.repeat(depths)
+        steps = np.arange(depths.sum()) - (depths.cumsum() - depths).repeat(depths)
         last = (degrees - 1).repeat(depths)
         self.padding = steps > last
         self.messages = incoming[firsts[order].repeat(depths) + np.minimum(steps, last)]
         self.messages += (self.keys & ~ROW).repeat(depths)
-        self._sizes = [(stop - start) * depth for start, stop, depth in self.blocks]
+        self._shapes = [(stop - start, depth) for start, stop, depth in self.blocks]
+        self._sizes = [count * depth for count, depth in self._shapes]
 
     def split(self, messages: Tensor) -> list[Tensor]:
-        """By block, receivers x depth x numbers x samples."""
-        parts = messages.reshape(len(messages), -1, messages.shape[-1])
-        return [
-            part.unflatten(0, (stop - start, depth))
-            for part, (start, stop, depth) in zip(
-                parts.split_with_sizes(self._sizes), self.blocks, strict=True
-            )
-        ]
+        """By block, receivers x depth x the rest."""
+        parts, rest = messages.split_with_sizes(self._sizes), messages.shape[1:]
+        return [part.view(shape + rest) for part, shape in zip(parts, self._shapes, strict=True)]
 
-    def products(self, shares: Tensor, fixed: list[Tensor], shape: tuple[int, ...]) -> Tensor:
-        """Sums of fixed messages (by block, receivers x numbers x depth), each times a share."""
-        out, parts = self._output(shares, shape)
-        for left, right, part in zip(
-            fixed, shares.split_with_sizes(self._sizes), parts, strict=True
-        ):
-            torch.bmm(left, right.view(len(part), left.shape[2], -1), out=part)
-        return out
+    def counts(self, gates: Tensor, dtype: torch.dtype) -> Tensor:
+        """How many of each receiver's gates are open."""
+        if self.blocks[0][2] > 255:
+            return self._reduce(gates.to(dtype), torch.sum)
+        # Eight samples are added at once, as the bytes of one integer.
+        return self._reduce(gates.view(torch.int64), torch.sum).view(torch.uint8).to(dtype)
 
-    def reduce(self, messages: Tensor, function: Callable[..., Tensor]) -> Tensor:
-        """`torch.sum`, `torch.amax` or `torch.amin` over each receiver's messages."""
-        out, parts = self._output(messages, tuple(messages.shape[1:-1]))
+    def fixed_sums(
+        self, gates: Tensor, *factors: Tensor, fixed: list[Tensor], shape: tuple[int, ...]
+    ) -> Tensor:
+        """The sums of fixed messages, each times some numbers, as one small product per receiver.
+
+        `fixed` is by block, receivers x numbers x depth. No message is copied for each sample.
+        """
+        shares = gates.to(fixed[0].dtype)
+        for factor in factors:
+            shares.mul_(factor.reshape(shares.shape))
+        out, parts = self._output(shares, (fixed[0].shape[1], shares.shape[1]))
+        for left, right, part in zip(fixed, self.split(shares), parts, strict=True):
+            torch.bmm(left, right, out=part)
+        return out.view(-1, *shape, shares.shape[1])
+
+    def sums(self, gates: Tensor, *factors: Tensor, careful: bool) -> Tensor:
+        """The sums of the products of `factors`. If `careful`, a shut message may be anything."""
+        terms = sorted(factors, key=Tensor.numel)  # so that few products are wide
+        gates = _aligned(gates, terms[0])
+        if careful:
+            messages = torch.where(gates.view(torch.bool), reduce(torch.mul, terms), 0)
+        else:
+            messages = reduce(torch.mul, terms, gates.to(terms[0].dtype))
+        return self._reduce(messages, torch.sum)
+
+    def extremes(self, gates: Tensor, messages: Tensor, how: str, careful: bool) -> Tensor:
+        """The largest or smallest message among the open gates, or 0 where none is open."""
+        sign, opened = 1 if how == "amax" else -1, _aligned(gates, messages)
+        if careful:
+            messages = torch.where(opened.view(torch.bool), messages, -sign * inf)
+        else:  # the logarithm of a gate is 0 or -inf, and adding is much faster than selecting
+            messages = torch.add(messages, opened.to(messages.dtype).log_(), alpha=sign)
+        best = self._reduce(messages, getattr(torch, how))
+        return best.masked_fill_(_aligned(self.counts(gates, best.dtype), best) == 0, 0)
+
+    def _reduce(self, messages: Tensor, function: Callable[..., Tensor]) -> Tensor:
+        out, parts = self._output(messages, messages.shape[1:])
         for block, part in zip(self.split(messages), parts, strict=True):
             function(block, 1, out=part)
         return out
 
-    def extreme(self, messages: Tensor, gates: Tensor, how: str, careful: bool) -> Tensor:
-        """The largest or smallest message among the open gates, or 0 where none is open."""
-        sign = 1 if how == "amax" else -1
-        if careful:
-            messages = torch.where(gates > 0, messages, -sign * inf)
-        else:  # the logarithm of a gate is 0 or -inf, and adding is much faster than selecting
-            messages = torch.add(messages, gates.log(), alpha=sign)
-        best = self.reduce(messages, getattr(torch, how))
-        return best.masked_fill_(self.reduce(gates, torch.sum) == 0, 0)
-
     def _output(self, like: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, list[Tensor]]:
-        out = like.new_empty(len(self.keys), *shape, like.shape[-1])
-        flat = out.view(len(out), -1, like.shape[-1])
-        if (reached := self.blocks[-1][1]) < len(out):
-            out[reached:] = 0
-        return out, [flat[start:stop] for start, stop, _ in self.blocks]
+        """A tensor with a row for each receiver, and its part for each block."""
+        out, reached = like.new_empty(len(self.keys), *shape), self.blocks[-1][1]
+        sizes = [count for count, _ in self._shapes]
+        *parts, unreached = out.split_with_sizes([*sizes, len(self.keys) - reached])
+        if reached < len(self.keys):
+            unreached.zero_()
+        return out, parts
 
 
-def _blocks(degrees: Ints, free_padding: int) -> Iterator[tuple[int, int, int]]:
+def _aligned(gates: Tensor, like: Tensor) -> Tensor:
+    return gates.view(gates.shape[0], *[1] * (like.ndim - 2), -1)
+
+
+def _blocks(degrees: Ints, free_padding: float) -> Iterator[tuple[int, int, int]]:
     """The start, stop and depth of each block, for degrees in falling order."""
     start, end = 0, np.count_nonzero(degrees)
     while start < end:

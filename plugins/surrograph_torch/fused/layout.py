@@ -12,17 +12,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
-from surrograph.extend import Ints, distinct, locate
+from surrograph.extend import Ints, distinct
 
-from .gates import OPEN, SHUT
-from .inbox import ROW, Inbox, moved
-from .spaces import ALWAYS, FEATURE, KINDS, Map, Messages
+from .algebra import is_filled
+from .gates import OPEN, SHUT, Gates
+from .inbox import Inbox
+from .spaces import ALWAYS, FEATURE, KINDS, ROW, Map, Messages
 from .tape import SOURCE, Tape
 from .values import (
     Concat,
-    Filled,
     Gather,
     Kept,
     Reduce,
@@ -36,29 +35,22 @@ from .values import (
 _Need = tuple[Value, Ints]
 
 
+# The calls for one more block of messages cost about as much as a pass over this many numbers.
+_BLOCK_COST = 16384
+
+
 class Layout:
     """`tape.run` gives the output at `targets` and then, unless careful, the total of each sum.
 
-    `values` are those that vary, operands first. The elements with the sorted keys `elements` have
-    the gates `gates`, among `n_gates`.
+    `values` are those that vary, operands first. A slice is to have about `n_samples`.
     """
 
     def __init__(
-        self,
-        values: Sequence[Value],
-        targets: Ints,
-        elements: Ints,
-        gates: Ints,
-        free_padding: int,
-        careful: bool,
+        self, values: Sequence[Value], targets: Ints, gates: Gates, n_samples: int, careful: bool
     ) -> None:
-        self._elements, self._gates = elements, np.append(gates, OPEN)
-        self._free_padding, self._careful = free_padding, careful
+        self._gates, self._n_samples, self._careful = gates, n_samples, careful
         self._device = values[-1].space.device
-        sums = [value for value in values if isinstance(value, Reduce | Kept)]
-        self.dtype = sums[0].dtype
-        self.tape = Tape((gates.max(initial=SHUT) + 1) * (self.dtype.itemsize + 2))
-        self._inboxes: dict[tuple[Map, bytes], Inbox] = {}
+        self.tape = Tape(gates.bits.shape[0])
         self._shared: dict[Any, Any] = {}
         # For each value, the rows that were computed, in the order that they have, and their slot.
         self._held: defaultdict[Value, list[tuple[Ints, int]]] = defaultdict(list)
@@ -94,7 +86,7 @@ class Layout:
 
     def _needs(self, value: Value, keys: Ints) -> list[_Need]:
         if isinstance(value, Gather):
-            reached = self._once(partial(moved, keys, value.map), "moved", id(keys), value.map)
+            reached = self._once(partial(_moved, keys, value.map), "moved", id(keys), value.map)
             return [(value.operands[0], reached)]
         if isinstance(value, Concat):
             parts = [(keys[at] & ~ROW) + own for at, own in value.space.split(keys & ROW)]
@@ -111,7 +103,10 @@ class Layout:
         return self._shared[key]
 
     def _inbox(self, value: Reduce, keys: Ints) -> Inbox:
-        make = partial(Inbox, keys, value.map, self._free_padding)
+        # The passes that a message takes: half of one for a count, and three for each number.
+        passes = 3 * max((x.width for x in value.factors if x.varies), default=1)
+        free = _BLOCK_COST / self._n_samples / (1 / 2 if _is_count(value) else passes)
+        make = partial(Inbox, keys, value.map, free)
         return self._once(make, "inbox", value.map, keys.tobytes())
 
     def _read(self, value: Value, keys: Ints) -> int:
@@ -132,9 +127,9 @@ class Layout:
     def _compute(self, value: Value, keys: Ints, needs: list[_Need]) -> tuple[Ints, int]:
         if isinstance(value, Kept):
             features = KINDS * (value.first + np.arange(value.width)) + FEATURE
-            kept = self._open(self._gates[locate(self._elements, features)], value.dtype)
-            size = (len(keys), -1, -1)
-            return keys, self.tape.step(partial(Tensor.expand, size=size), kept, size=0)
+            spread = partial(_for_all_rows, count=len(keys), dtype=value.dtype)
+            kept = self._open(self._gates.rows(features))
+            return keys, self.tape.step(spread, kept, size=value.width * value.dtype.itemsize)
         if not needs:
             zeros = partial(_zeros, shape=(len(keys), *value.shape), dtype=value.dtype)
             return keys, self._step(zeros, value, keys, SOURCE)
@@ -156,64 +151,55 @@ class Layout:
         join = partial(_joined, places=on_device(places, self._device))
         return keys, self._step(join, value, keys, *inputs, scratch=1)
 
-    def _gates_of(self, value: Reduce, inbox: Inbox) -> Ints:
-        def find() -> Ints:
-            elements = value.map.source.elements(inbox.messages & ROW)
-            at = locate(self._elements, (inbox.messages & ~ROW) + elements)
-            gates = np.where(elements == ALWAYS, OPEN, self._gates[at])
-            return np.where(inbox.padding, SHUT, gates)
-
-        return self._once(find, "gates", inbox)
-
-    def _table(self, dtype: torch.dtype) -> int:
-        if dtype == self.dtype:
-            return SOURCE
-        size = (self._gates.max() + 2) * dtype.itemsize
-        convert = partial(self.tape.step, partial(Tensor.to, dtype=dtype), SOURCE, size=size)
-        return self._once(convert, "table", dtype)
-
-    def _open(self, gates: Ints, dtype: torch.dtype) -> int:
+    def _open(self, gates: Ints) -> int:
         pick = partial(_rows, places=on_device(gates, self._device))
-        return self.tape.step(pick, self._table(dtype), size=len(gates) * dtype.itemsize)
+        return self.tape.step(pick, SOURCE, size=len(gates))
+
+    def _open_messages(self, inbox: Inbox, along: Map) -> int:
+        elements = along.source.elements(inbox.messages & ROW)
+        gates = self._gates.rows((inbox.messages & ~ROW) + elements)
+        gates[elements == ALWAYS], gates[inbox.padding] = OPEN, SHUT
+        return self._open(gates)
 
     def _reduce(self, value: Reduce, inbox: Inbox) -> int:
-        keys, messages, gates = inbox.keys, inbox.messages, self._gates_of(value, inbox)
-        varying = sorted((x for x in value.factors if x.varies), key=lambda x: x.width)
-        constants = [x for x in value.factors if not x.varies]
-        fixed = [fixed_rows(x, messages & ROW) for x in constants]
-        product = reduce(torch.mul, fixed) if fixed else None
-        counts = all(isinstance(x, Filled) for x in value.operands)
-        plain_sum = value.how == "sum" and (counts or not self._careful)
+        keys, messages, careful = inbox.keys, inbox.messages, self._careful
+        inputs = [self._once(partial(self._open_messages, inbox, value.map), "open", inbox)]
+        inputs += [self._read(x, messages) for x in value.factors if x.varies]
         shape = tuple(map(max, zip(*(x.shape for x in value.factors), strict=True)))
-        if plain_sum and not varying and product is not None and product.numel() == len(messages):
-            add = partial(
-                _weighted_counts,
-                gates=on_device(gates, self._device),
-                starts=on_device(inbox.starts, self._device),
-                weights=product.flatten().contiguous(),
-                shape=(len(keys), *shape, -1),
-            )
-            slot = self._step(add, value, keys, self._table(value.dtype))
+        narrow = all(x.width == 1 for x in value.factors if x.varies)
+        run: Callable[..., Tensor]
+        if _is_count(value):
+            run, scratch = partial(_counts, inbox=inbox, shape=shape, dtype=value.dtype), 1
         else:
-            make = partial(self._open, gates, value.dtype)
-            inputs = [self._once(make, "open", inbox, value.dtype)]
-            inputs += [self._read(x, messages) for x in varying]
-            narrow = not varying or varying[-1].width == 1
-            if plain_sum and narrow and product is not None:
-                blocks = [block.squeeze(-1).mT for block in inbox.split(product)]
-                run = partial(_fixed_sums, inbox=inbox, fixed=blocks, shape=shape)
+            parts = [fixed_rows(x, messages & ROW) for x in value.factors if not x.varies]
+            fixed = [reduce(torch.mul, parts)] if parts else []
+            if value.how == "sum" and fixed and narrow and not careful:
+                blocks = inbox.split(fixed[0].reshape(len(messages), -1))
+                run = partial(inbox.fixed_sums, fixed=[x.mT for x in blocks], shape=shape)
                 scratch = 1
             else:
-                run = partial(_general, inbox=inbox, fixed=product, how=value.how)
-                run, scratch = partial(run, careful=self._careful), 2 * value.width + 1
-            size, item = len(keys) * value.width * value.dtype.itemsize, value.dtype.itemsize
-            slot = self.tape.step(run, *inputs, size=size, scratch=scratch * len(messages) * item)
+                inputs += map(self.tape.constant, fixed)
+                run = inbox.sums if value.how == "sum" else partial(inbox.extremes, how=value.how)
+                run, scratch = partial(run, careful=careful), 2 * value.width + 1
+        size, item = len(keys) * value.width, value.dtype.itemsize
+        slot = self.tape.step(
+            run, *inputs, size=size * item, scratch=scratch * len(messages) * item
+        )
         for scale in value.scales:
             multiply = Tensor.mul_ if shape == value.shape else torch.mul
             slot = self._step(multiply, value, keys, slot, self._read(scale, keys))
-        if not (self._careful or counts):
+        if not careful and (value.scales or not _is_count(value)):
             self._totals.append(self.tape.step(torch.sum, slot, size=0))
         return slot
+
+
+def _is_count(value: Reduce) -> bool:
+    return value.how == "sum" and all(is_filled(x, 1) and x.width == 1 for x in value.factors)
+
+
+def _moved(keys: Ints, along: Map) -> Ints:
+    rows = keys & ROW
+    return keys - rows + along(rows)
 
 
 def _rows(x: Tensor, places: Tensor) -> Tensor:
@@ -228,28 +214,9 @@ def _joined(*parts: Tensor, places: Tensor) -> Tensor:
     return interleaved(parts, places)
 
 
-def _weighted_counts(
-    table: Tensor, gates: Tensor, starts: Tensor, weights: Tensor, shape: tuple[int, ...]
-) -> Tensor:
-    return embedding_bag(gates, table, starts, mode="sum", per_sample_weights=weights).view(shape)
+def _for_all_rows(gates: Tensor, count: int, dtype: torch.dtype) -> Tensor:
+    return gates.to(dtype).expand(count, -1, -1)
 
 
-def _fixed_sums(
-    shares: Tensor, *factors: Tensor, inbox: Inbox, fixed: list[Tensor], shape: tuple[int, ...]
-) -> Tensor:
-    for factor in factors:
-        shares = shares * factor.reshape(shares.shape)
-    return inbox.products(shares.contiguous(), fixed, shape)
-
-
-def _general(
-    gates: Tensor, *factors: Tensor, inbox: Inbox, fixed: Tensor | None, how: str, careful: bool
-) -> Tensor:
-    """`factors` come narrowest first, so that few products are wide."""
-    terms = sorted(factors if fixed is None else (fixed, *factors), key=Tensor.numel)
-    gates = gates.view(len(gates), *[1] * (terms[0].ndim - 2), -1)
-    if how != "sum":
-        return inbox.extreme(terms[0], gates, how, careful)
-    if careful:
-        return inbox.reduce(torch.where(gates > 0, reduce(torch.mul, terms), 0), torch.sum)
-    return inbox.reduce(reduce(torch.mul, terms, gates), torch.sum)
+def _counts(gates: Tensor, inbox: Inbox, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+    return inbox.counts(gates, dtype).view(-1, *shape, gates.shape[1])

@@ -13,11 +13,11 @@ from surrograph.extend import Ints, distinct
 
 from .depths import Depths
 from .gates import Gates, unpacked
-from .inbox import ROW_BITS
 from .layout import Layout
 from .plans import Plan, slices
 from .rewrites import exact_form, hopeful_form, in_place_form
-from .spaces import ALWAYS, FEATURE, KINDS, Map
+from .spaces import ALWAYS, FEATURE, KINDS, ROW_BITS, Map
+from .tape import Tape
 from .values import Concat, Gather, Kept, Reduce, Value, ancestry
 
 # On a CPU, samples go through in slices of about this size, which stay in the cache and in memory
@@ -26,8 +26,6 @@ _SLICE_BYTES = 12 << 20
 _SLICE_FLOOR = 64
 # Targets are packed together while a slice still holds this many samples.
 _PACKED_SLICE = 256
-# The calls for one more block of messages cost about as much as this many gates.
-_BLOCK_COST = 16384
 
 
 class LocalProgram:
@@ -35,7 +33,7 @@ class LocalProgram:
 
     def __init__(self, output: Value) -> None:
         self.steps = max(1, int(Depths(ancestry(output), deletions=False).of[output]))
-        self._exact = exact_form(output, senders_are_fewer=False)
+        self._exact = exact_form(output, pooled=False)
         self.fast = _varying(in_place_form(hopeful_form(self._exact)))
         self.exact = _varying(self._exact)
 
@@ -57,10 +55,10 @@ class LocalPlan(Plan):
         self.device = output.space.device
         reach = _Reach(program.exact, row)
         self.elements, self._fixed_bytes = reach.elements, reach.fixed_bytes
-        self.bytes_per_sample = reach.bytes_per_sample
+        self.bytes_per_sample = self.padding_bytes = reach.bytes_per_sample
         self._output_bytes = 2 * output.width * output.dtype.itemsize
         # Features are the same for all rows only within one target.
-        self.family = self if reach.has_features else program
+        self.family = None if reach.has_features else program
 
     def load(self, n_samples: int, memory: float) -> float:
         held = self._fixed_bytes + n_samples * (self._output_bytes + len(self.elements) / 8)
@@ -71,31 +69,30 @@ class LocalPlan(Plan):
         return min(memory / 2, _SLICE_BYTES) if self.device.type == "cpu" else memory / 2
 
     def run(self, plans: Sequence[Self], gates: Gates, memory: float) -> Tensor:
-        numbers = np.arange(len(plans)) << ROW_BITS
-        lay_out = partial(
-            Layout,
-            targets=numbers + [plan._row for plan in plans],
-            elements=np.concatenate([n + p.elements for n, p in zip(numbers, plans, strict=True)]),
-            gates=np.concatenate(gates.rows),
-            free_padding=_BLOCK_COST // min(gates.n_samples + 1, _PACKED_SLICE),
-        )
-        out, total = self._replay(lay_out(self._program.fast, careful=False), gates, memory)
-        # A deleted message that is not finite, or a score too large for its exponential.
-        if not total.isfinite():
-            out, _ = self._replay(lay_out(self._program.careful, careful=True), gates, memory)
+        targets = (np.arange(len(plans)) << ROW_BITS) + [plan._row for plan in plans]
+        in_a_slice = self._room(memory) / sum(plan.bytes_per_sample for plan in plans)
+        n_samples = int(max(8, min(gates.n_samples, max(_SLICE_FLOOR, in_a_slice))))
+        for careful in (False, True):
+            values = self._program.careful if careful else self._program.fast
+            tape = Layout(values, targets, gates, n_samples, careful).tape
+            out, totals = self._replay(tape, len(plans), gates, memory)
+            # Not so if a deleted message is infinite, or a score too large for its exponential.
+            if not totals or torch.stack(totals).sum().isfinite():
+                break
         return out
 
-    def _replay(self, layout: Layout, gates: Gates, memory: float) -> tuple[Tensor, Tensor]:
-        tape, output = layout.tape, self._program.exact[-1]
+    def _replay(
+        self, tape: Tape, n_targets: int, gates: Gates, memory: float
+    ) -> tuple[Tensor, list[Tensor]]:
+        output, n_samples = self._program.exact[-1], 8 * gates.bits.shape[1]
         most = min(max(_SLICE_FLOOR, self._room(memory) / tape.peak), memory / 2 / tape.peak)
-        shape = (len(gates.rows), output.width, gates.n_samples)
-        out = torch.empty(shape, dtype=output.dtype, device=self.device)
-        totals = [out.new_zeros((), dtype=layout.dtype)]
-        for start, stop in slices(gates.n_samples, most):
-            rows, *sums = tape.run(partial(unpacked, gates.bits, start, stop, layout.dtype))
-            out[..., start:stop] = rows.reshape(len(rows), output.width, -1)
+        shape = (n_targets, output.width, n_samples)
+        out, totals = torch.empty(shape, dtype=output.dtype, device=self.device), []
+        for start, stop in slices(n_samples, max(8, most)):
+            rows, *sums = tape.run(partial(unpacked, gates.bits, start, stop))
+            out[..., start:stop] = rows.reshape(n_targets, output.width, -1)
             totals += sums
-        return out, torch.stack(totals).sum()
+        return out, totals
 
 
 class _Reach:
@@ -130,7 +127,7 @@ class _Reach:
                     wanted[operand][id(needed)] = needed
             widest = max(widest, len(rows) * value.width * value.dtype.itemsize)
         self.elements = distinct(np.concatenate(elements))[1:]
-        self.bytes_per_sample = 6 * len(self.elements) + 3 * widest
+        self.bytes_per_sample = 2 * len(self.elements) + 3 * widest
 
     def _keep(self, rows: Ints) -> Ints:
         """Rows are known by their identity, which is theirs alone only while they are held."""

@@ -10,7 +10,7 @@ from .algebra import cast, elementwise, gathered, reduced, reshaped
 from .calls import Call
 from .forms import Bundle, Matrix
 from .shapes import CASTS, SHAPES
-from .spaces import Space, Union
+from .spaces import Space, Spaces, Union
 from .standins import Count
 from .values import Index, NotFusable
 
@@ -19,7 +19,8 @@ _HOW: dict[Any, Any] = {"sum": "sum", "mean": "mean", "max": "amax", "min": "ami
 _HOW |= {"amax": "amax", "amin": "amin"}
 
 
-def without_repeats(rows: Index, columns: Index) -> bool:
+def without_repeats(rows: Index, columns: Index, spaces: Spaces) -> bool:
+    spaces.portable = False
     places = np.sort(rows.map.table() * columns.map.target.size + columns.map.table())
     return bool((places[1:] != places[:-1]).all())
 
@@ -53,7 +54,8 @@ def on_matrices(call: Call) -> Any:
         how = _HOW[call.get(2, "reduce", "sum")]
         x = call.rows(call.args[1], matrix.columns.map.target)
         call.require(not matrix.numbers.shape and x.ndim < 3)
-        _require_entries(matrix, needed=how != "sum")
+        if how != "sum":
+            _require_entries(call, matrix)
         weights = reshaped(matrix.numbers, (1,) * len(x.shape))
         message = elementwise("mul", gathered(x, matrix.columns.map), weights)
         return reduced(message, matrix.rows.map, how)
@@ -69,12 +71,12 @@ def on_matrices(call: Call) -> Any:
             layout = torch.sparse_csr if name.endswith("csr") else torch.sparse_coo
             return replace(matrix, layout=layout, merged=matrix.merged or name != "to_sparse_coo")
         if name.lstrip("_") in ("indices", "values"):
-            _require_entries(matrix)
+            _require_entries(call, matrix)
             return matrix.numbers if "values" in name else Bundle((matrix.rows, matrix.columns))
     raise NotFusable(f"the model applies {name} to its adjacency matrix")
 
 
-def _require_entries(matrix: Matrix, needed: bool = True) -> None:
+def _require_entries(call: Call, matrix: Matrix) -> None:
     """A sum is the same whether or not repeated entries were merged. Nothing else is."""
-    if needed and matrix.merged and not without_repeats(matrix.rows, matrix.columns):
+    if matrix.merged and not without_repeats(matrix.rows, matrix.columns, call.spaces):
         raise NotFusable("the model merges the repeated entries of a sparse matrix")

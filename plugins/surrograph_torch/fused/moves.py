@@ -3,7 +3,7 @@
 Each function returns None if its call moves no rows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -30,7 +30,20 @@ from .calls import Call, is_first_axis, is_zero_index
 from .forms import Opaque, Whole
 from .replay import case_by_case
 from .rowwise import ROWWISE
-from .spaces import Identity, Inclusion, Joined, Map, Messages, Pool, Space, Subset
+from .spaces import (
+    Identity,
+    Inclusion,
+    Joined,
+    Leading,
+    Map,
+    Messages,
+    Nodes,
+    Pool,
+    Prefix,
+    Space,
+    Subset,
+    Union,
+)
 from .standins import Count
 from .values import Concat, Filled, Index, NotFusable, Table, Value, fixed_rows, widened
 
@@ -73,11 +86,24 @@ def _masked(call: Call, source: Value, mask: Value) -> Value:
     space = mask.space
     if mask.varies or not isinstance(space, Messages) or mask.shape:
         raise NotFusable("the model chooses nodes or edges by what it has computed")
-    subset = call.spaces.subset(space, to_numpy(fixed_rows(mask, np.arange(space.size)))[:, 0])
-    if subset is space:
+
+    def make() -> Messages:
+        members = np.flatnonzero(to_numpy(fixed_rows(mask, np.arange(space.size))))
+        # Another graph, which a pooled model's recording may serve, could lose rows here.
+        if len(members) == space.size and not call.spaces.pools:
+            return space
+        return Subset(
+            len(members), space.device, ends=space.ends, parent=space, mask=mask, members=members
+        )
+
+    subset = call.spaces.once(_spelt_out(mask), make)
+    if subset is space or not isinstance(subset, Subset):
         return source
-    assert isinstance(subset, Subset)
     return gathered(source, Inclusion(subset, space))
+
+
+def _spelt_out(value: Value) -> Hashable:
+    return value.key(), *map(_spelt_out, value.operands)
 
 
 def _row_index(key: Any) -> Any:
@@ -91,18 +117,37 @@ def _row_shape(item: Value | Tensor) -> tuple[int, ...]:
     return item.shape if isinstance(item, Value) else tuple(item.shape[1:])
 
 
-def _getitem(call: Call) -> Value | None:
+def _getitem(call: Call) -> Value | Tensor | None:
     source, key = call.args
     if isinstance(key, tuple) and key and isinstance(key[0], Value) and not key[0].shape:
         rows = picked(call, source, key[0])
         return rows and ROWWISE[call.name](replace(call, args=(rows, (_ALL, *key[1:]))))
     index = _row_index(key)
     if isinstance(index, slice) and isinstance(source, Value) and index.start is index.step is None:
-        stop, space = index.stop, source.space
-        if isinstance(stop, Count):
-            return source if stop.space is space else None
-        return source if type(stop) is int and not space.varies and stop >= space.size else None
+        return _leading(call, source, index.stop)
+    if type(key) is int and key in (0, -1) and is_zero_index(source) and not source.shape:
+        # The graph that the last node is in.
+        return _zero(source) if call.spaces.nodes == [source.space] else None
     return picked(call, source, index)
+
+
+def _zero(like: Value) -> Tensor:
+    return torch.zeros((), dtype=like.dtype, device=like.space.device)
+
+
+def _leading(call: Call, source: Value, stop: Any) -> Value | None:
+    """`source[:stop]`."""
+    nodes = source.space
+    if isinstance(stop, Count):
+        return source if stop.space is nodes else None
+    if nodes.varies or not isinstance(stop, int | Tensor) or (count := int(stop)) < 0:
+        return None
+    if count >= nodes.size:
+        return source
+    if call.spaces.pools or not isinstance(nodes, Nodes):
+        return None
+    leading = call.spaces.once((nodes, count), partial(Leading, count, nodes.device, nodes=nodes))
+    return gathered(source, Prefix(leading, nodes))
 
 
 def _index_select(call: Call) -> Value | None:
@@ -177,6 +222,7 @@ def _setitem(call: Call) -> Value:
     along = _destination(call, index, source)
     start, message = call.rows(target, along.target), call.rows(source, along.source)
     call.require(start.shape == message.shape)
+    call.spaces.portable = False
     if len(np.unique(along.table())) < along.source.size:
         raise NotFusable("the model writes several edges' numbers to the same node")
     if not along.source.size:
@@ -200,7 +246,7 @@ def _pool(call: Call) -> Any:
     if not (isinstance(x, Value) and call.spaces.pools and x.space is not single):
         return None
     if dim is None and call.name in ("max", "min") and is_zero_index(x) and not call.kwargs:
-        return torch.zeros((), dtype=x.dtype, device=x.space.device)
+        return _zero(x)
     if not is_first_axis(dim, x.ndim) or call.kwargs.get("dtype") is not None:
         return None
     call.require(x.dtype.is_floating_point)
@@ -226,7 +272,10 @@ def concatenated(call: Call, parts: Sequence[Any]) -> Value:
     values = [
         call.rows(x, x.space if isinstance(x, Value) and x.space in edges else nodes) for x in parts
     ]
-    union = call.spaces.union([value.space for value in values], (nodes, nodes))
+    spaces = tuple(value.space for value in values)
+    size = sum(space.size for space in spaces)
+    make = partial(Union, size, nodes.device, ends=(nodes, nodes), parts=spaces)
+    union = call.spaces.once(spaces, make)
     first = next(x for x in parts if isinstance(x, Value))
     call.require(all(value.shape == first.shape for value in values))
     if any(isinstance(value, Index) for value in values):

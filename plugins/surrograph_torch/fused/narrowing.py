@@ -22,10 +22,10 @@ _PRODUCTS_PER_MOVE = 24
 
 
 class Narrowing:
-    """A rule for `rebuilt`. With `senders_are_fewer`, it always pays to map a sum's terms."""
+    """A rule for `rebuilt`. In a `pooled` model, a sum's terms always have fewer cases than it."""
 
-    def __init__(self, output: Value, senders_are_fewer: bool) -> None:
-        self._senders_are_fewer = senders_are_fewer
+    def __init__(self, output: Value, pooled: bool) -> None:
+        self._pooled = pooled
         self._readers = Counter(x for value in ancestry(output) for x in value.operands)
 
     def __call__(self, value: Value, original: Value) -> Value:
@@ -40,7 +40,7 @@ class Narrowing:
         outputs, inputs = weight.shape
         inner = ancestry(x, lambda one: bool(self._terms(one)))
         ends = [end for end in self._ends(x) if end.varies]
-        wide = any(not _is_masked(end) for end in ends) and not self._senders_are_fewer
+        wide = any(not _is_masked(end) for end in ends) and not self._pooled
         pays = not wide or outputs * inputs < _PRODUCTS_PER_MOVE * (inputs - outputs)
         passes = any(isinstance(one, Reduce) and self._terms(one) for one in inner)
         on_edges = any(isinstance(end.space, Messages) for end in ends)
@@ -77,7 +77,10 @@ class Narrowing:
             if value not in done:
                 terms = self._terms(value)
                 operands = [through(x) if x in terms else x for x in value.operands]
-                done[value] = _remade(value, operands) if terms else _at_an_end(value, weight)
+                if terms:
+                    done[value] = _remade(value, operands)
+                else:
+                    done[value] = _at_an_end(value, weight, not self._pooled)
             return done[value]
 
         return through
@@ -92,10 +95,14 @@ def _remade(value: Value, operands: list[Value]) -> Value:
     return elementwise(value.name, *operands, *value.constants)
 
 
-def _at_an_end(value: Value, weight: Tensor) -> Value:
+def _at_an_end(value: Value, weight: Tensor, maps_tables: bool) -> Value:
     if isinstance(value, RowWise) and _is_masked(value):
         return masked_then_mapped(value, weight)
-    if isinstance(value, Table) and len(value.tensor) * len(weight) <= _LARGEST_TABLE:
+    if (
+        maps_tables
+        and isinstance(value, Table)
+        and len(value.tensor) * len(weight) <= _LARGEST_TABLE
+    ):
         table = torch.nn.functional.linear(value.tensor.to(weight.dtype), weight)
         return Table.of(table, value.space)
     return mapped(value, weight)

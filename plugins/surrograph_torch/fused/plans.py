@@ -13,10 +13,10 @@ from surrograph.extend import Ints, Shortcut, Switches
 
 from .gates import Gates
 
-# As many as the keys of an `Inbox` can tell apart.
+# As many as keys can tell apart.
 _MOST_TARGETS = 128
-# Targets share a pack only if padding them to the same number of samples adds at most this share.
-_PADDING = 0.2
+# A target's samples are padded to the number of another's if that is less work than a new pack.
+_PADDING_BYTES = 1 << 20
 
 
 class Plan(ABC):
@@ -26,8 +26,10 @@ class Plan(ABC):
     elements: Ints
     """All that has any way to reach the output, sorted."""
     bytes_per_sample: int
+    padding_bytes: int
+    """The work for one more sample of the intact graph."""
     family: Hashable
-    """Plans with the same can run together."""
+    """Plans with the same can run together. None is for one that runs alone."""
 
     @abstractmethod
     def load(self, n_samples: int, memory: float) -> float:
@@ -60,13 +62,13 @@ def run_plans(plans: Sequence[Plan], switches: Sequence[Switches], memory: float
 def _packs(plans: Sequence[Plan], counts: Sequence[int], memory: float) -> Iterator[list[int]]:
     families = defaultdict(list)
     for i in sorted(range(len(plans)), key=lambda i: -counts[i]):
-        families[plans[i].family].append(i)
+        families[plans[i].family or i].append(i)
     for members in families.values():
         pack: list[int] = []
         load = 0.0
         for i in members:
             most = counts[pack[0] if pack else i]
-            unlike = most > (1 + _PADDING) * counts[i] + 64
+            unlike = (most - counts[i]) * plans[i].padding_bytes > _PADDING_BYTES
             full = load + plans[i].load(most, memory) > 1 or len(pack) == _MOST_TARGETS
             if pack and (unlike or full):
                 yield pack
@@ -81,6 +83,6 @@ def slices(n_samples: int, most: float) -> list[tuple[int, int]]:
     size = max(1, int(most))
     if size < n_samples:
         # Whole bytes of gates and whole vectors of numbers, where there is room for them.
-        unit = 16 if size >= 16 else 1
+        unit = next(unit for unit in (16, 8, 1) if size >= unit)
         size = -(-n_samples // -(-n_samples // (size // unit * unit)) // unit) * unit
     return [(start, min(start + size, n_samples)) for start in range(0, n_samples, size)]

@@ -83,13 +83,14 @@ class Recorder(TorchFunctionMode):
             return self._call(_SYNONYMS.get(name, name), func, args, kwargs)
 
     def _call(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if args and (plainer := _without_models(name, args, kwargs)):
-            return self._call(*plainer)
         items = list(leaves((*args, *kwargs.values())))
+        recorded = any(isinstance(item, StandIn | Count) for item in items)
+        if recorded and args and (plainer := _made_alike(name, args, kwargs)):
+            return self._call(*plainer)
         plain = [x for x in items if isinstance(x, Tensor) and not isinstance(x, StandIn)]
         if self._written and not self._written.isdisjoint(map(_address, plain)):
             self._stage.refuse("the model writes to a tensor through a view of it")
-        if not any(isinstance(item, StandIn | Count) for item in items):
+        if not recorded:
             return func(*args, **kwargs)
         if name == "numel":
             return args[0].numel()
@@ -142,10 +143,10 @@ class Recorder(TorchFunctionMode):
             stage.write(target, form)
 
 
-def _without_models(name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+def _made_alike(name: str, args: Any, kwargs: dict[str, Any]) -> Any:
     """A call that asks a stand-in only for its shape or type, in a form without it; or None."""
     first, other = args[0], args[-1]
-    if isinstance(first, StandIn) and (name.startswith("new_") or name.endswith("_like")):
+    if isinstance(first, Tensor) and (name.startswith("new_") or name.endswith("_like")):
         kind = name.removeprefix("new_").removesuffix("_like")
         if kind in ("empty", "full", "ones", "zeros", "tensor"):
             kept = {"dtype": first.dtype, "device": first.device}

@@ -16,13 +16,13 @@ from .values import Filled, Gather, Reduce, RowWise, Value, ancestry
 
 # Within this range, float32 holds the exponentials of scores, and sums of them, in full precision.
 _SAFE_SCORE = 40.0
-_IN_PLACE = ("add", "div", "exp", "mul", "relu", "sub")
+_IN_PLACE = ("add", "div", "exp", "mul", "nan_to_num", "pow", "relu", "sigmoid", "sub", "tanh")
 _NEW_MEMORY = (*_IN_PLACE, "elementwise", "linear", "linear of masked")
 
 
-def exact_form(output: Value, senders_are_fewer: bool) -> Value:
+def exact_form(output: Value, pooled: bool) -> Value:
     """Equal to `output` for any numbers, infinite ones too."""
-    output = _rebuilt(output, Narrowing(output, senders_are_fewer))
+    output = _rebuilt(output, Narrowing(output, pooled))
     return _rebuilt(output, lambda value, _: _factored(_without_infinities(value)))
 
 
@@ -35,12 +35,17 @@ def in_place_form(output: Value) -> Value:
     """With each step that is the only reader of a new tensor writing to that tensor."""
     readers = Counter(x for value in ancestry(output) for x in value.operands)
 
+    def is_spare(value: Value) -> bool:
+        if readers[value] > 1 or not value.varies:
+            return False
+        if _named(value, "reshape"):
+            return is_spare(value.operands[0])
+        return isinstance(value, Reduce) or _named(value, *_NEW_MEMORY)
+
     def rule(value: Value, original: Value) -> Value:
         if isinstance(value, RowWise) and value.name in _IN_PLACE:
             first = original.operands[0]
-            new = isinstance(first, Reduce) or _named(first, *_NEW_MEMORY)
-            fits = first.varies and (first.shape, first.dtype) == (value.shape, value.dtype)
-            if new and fits and readers[first] == 1:
+            if is_spare(first) and (first.shape, first.dtype) == (value.shape, value.dtype):
                 function = partial(method, name=f"{value.name}_", constants=value.constants)
                 return replace(value, function=function)
         return value
@@ -57,8 +62,7 @@ def _rebuilt(
     for original in ancestry(output):
         value = original.on(*[new[operand] for operand in original.operands])
         if merge:
-            key = (type(value), value.space, value.shape, value.dtype, value.operands)
-            value = known.setdefault((*key, value.recipe()), value)
+            value = known.setdefault((value.key(), value.operands), value)
         new[original] = rule(value, original) if rule else value
     return new[output]
 
@@ -79,8 +83,7 @@ def _without_infinities(value: Value) -> Value:
     if (number := _constant(value, "masked_fill")) is not None and len(value.operands) == 2:
         x, mask = value.operands
         if _constant(mask, "eq") == inf and mask.operands == (x,):
-            function = partial(torch.nan_to_num, nan=nan, posinf=number, neginf=-inf)
-            return applied(function, x, name="elementwise")
+            return elementwise("nan_to_num", x, nan, number, -inf)
     return value
 
 

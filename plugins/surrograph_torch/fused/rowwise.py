@@ -26,7 +26,20 @@ ELEMENTWISE = """
     where __and__ __invert__ __or__ __rdiv__ __rpow__ __rsub__ __rtruediv__
 """.split()  # noqa: SIM905
 # These are replayed as methods, and known to the rewrites by name.
-_NAMED = {"add", "div", "eq", "exp", "masked_fill", "mul", "ne", "relu", "sub"}
+_NAMED = {
+    "add",
+    "div",
+    "eq",
+    "exp",
+    "masked_fill",
+    "mul",
+    "ne",
+    "pow",
+    "relu",
+    "sigmoid",
+    "sub",
+    "tanh",
+}
 # Operations along an axis: the position of `dim` among the arguments, and its default.
 _AXES: dict[str, tuple[int, int | None]] = {
     **dict.fromkeys(["softmax", "log_softmax", "logsumexp", "cumsum", "prod"], (1, None)),
@@ -145,6 +158,13 @@ def _linear(call: Call) -> Value:
     return mapped(x, widened(weight), widened(bias))
 
 
+def _added_product(call: Call) -> Value:
+    """`addmm`."""
+    product = _product(replace(call, args=call.args[1:], kwargs={}))
+    start = elementwise("mul", call.rows(call.args[0], product.space), call.kwargs.get("beta", 1))
+    return elementwise("add", elementwise("mul", product, call.kwargs.get("alpha", 1)), start)
+
+
 def _product(call: Call) -> Value:
     left, right = call.args[0], call.get(1, "other", call.kwargs.get("mat2"))
     call.require(isinstance(left, Tensor | Value) and isinstance(right, Tensor | Value))
@@ -225,6 +245,7 @@ ROWWISE: dict[str, Callable[[Call], Any]] = {
     **dict.fromkeys(["bilinear", "cosine_similarity", "gru_cell"], _of_two),
     **dict.fromkeys(["gather", "scatter", "scatter_add"], _within_rows),
     "__getitem__": _slice,
+    "addmm": _added_product,
     "einsum": _einsum,
     "linear": _linear,
     "pad": _pad,

@@ -6,8 +6,9 @@ Rows are numbered as in the untouched graph. No look-up costs more than what it 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -18,6 +19,12 @@ from surrograph.extend import Bools, Ints, locate
 # What can be deleted is an element, numbered `KINDS * id + kind`.
 EDGE, NODE, FEATURE, KINDS = 0, 1, 2, 3
 ALWAYS = -1
+# Several targets are computed together, each with its own copy of the rows and elements that it
+# needs. A key holds the number of the target above that of the row or element.
+ROW_BITS = 55
+ROW = (1 << ROW_BITS) - 1
+
+_Space = TypeVar("_Space", bound="Space")
 
 
 @dataclass(eq=False)
@@ -43,6 +50,13 @@ class Nodes(Space):
 
 
 @dataclass(eq=False, kw_only=True)
+class Leading(Space):
+    """The first of some nodes, such as the seeds of a sampled batch."""
+
+    nodes: Nodes
+
+
+@dataclass(eq=False, kw_only=True)
 class Messages(Space):
     """Edges, or rows that the model has made of them. `ends` are the nodes that they join."""
 
@@ -64,6 +78,8 @@ class Subset(Messages):
     """The rows that a fixed mask picks, such as the edges of one relation."""
 
     parent: Messages
+    mask: Any
+    """The value that says which they are."""
     members: Ints
 
     def elements(self, rows: Ints) -> Ints:
@@ -107,23 +123,15 @@ class Spaces:
                 schema.edge_counts, schema.edge_offsets, schema.end_types, strict=False
             )
         ]
-        self._subsets: list[Subset] = []
-        self._unions: dict[tuple[Space, ...], Union] = {}
+        # Whether the recording so far would be the same for any other graph of this kind.
+        self.portable = drops_nodes
+        self._made: dict[Hashable, Any] = {}
 
-    def subset(self, parent: Messages, mask: Bools) -> Messages:
-        if mask.all():
-            return parent
-        members = np.flatnonzero(mask)
-        for known in self._subsets:
-            if known.parent is parent and np.array_equal(known.members, members):
-                return known
-        made = Subset(len(members), self.device, ends=parent.ends, parent=parent, members=members)
-        self._subsets.append(made)
-        return made
-
-    def union(self, parts: Sequence[Space], ends: tuple[Nodes, Nodes]) -> Union:
-        made = Union(sum(part.size for part in parts), self.device, ends=ends, parts=tuple(parts))
-        return self._unions.setdefault(made.parts, made)
+    def once(self, key: Hashable, make: Callable[[], _Space]) -> _Space:
+        if key not in self._made:
+            # What `make` refers to is held too, as a key may go by its address.
+            self._made[key] = make(), make
+        return self._made[key][0]
 
 
 @dataclass(frozen=True)
@@ -150,6 +158,14 @@ class Identity(Map):
         return rows
 
     def preimage(self, rows: Ints) -> Ints:
+        return rows
+
+
+@dataclass(frozen=True)
+class Prefix(Map):
+    """From the `Leading` nodes to all of their type."""
+
+    def __call__(self, rows: Ints) -> Ints:
         return rows
 
 

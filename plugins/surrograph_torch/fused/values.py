@@ -58,22 +58,28 @@ class Value:
         """What sets it apart from others of its class and shape with the same operands."""
         return None
 
+    def key(self) -> tuple[Any, ...]:
+        """With equal operands, values with the same key are equal."""
+        return type(self), self.space, self.shape, self.dtype, self.recipe()
+
 
 @dataclass(eq=False, repr=False)
 class Table(Value):
     """Rows that are known."""
 
     tensor: Tensor
+    source: Hashable = None
+    """The attribute of the graph that they are, if any."""
 
     @classmethod
-    def of(cls, tensor: Tensor, space: Space) -> Table:
+    def of(cls, tensor: Tensor, space: Space, source: Hashable = None) -> Table:
         if tensor.layout != torch.strided:
             raise NotFusable("the model passes a sparse tensor along its edges")
         held = widened(tensor.detach()).to(space.device)
-        return cls(space, tuple(held.shape[1:]), held.dtype, held)
+        return cls(space, tuple(held.shape[1:]), held.dtype, held, source)
 
     def recipe(self) -> Hashable:
-        return frozen(self.tensor)
+        return self.source or frozen(self.tensor)
 
 
 @dataclass(eq=False, repr=False)
@@ -204,29 +210,34 @@ def interleaved(parts: Sequence[Tensor], places: Tensor) -> Tensor:
     return torch.empty_like(rows).index_copy_(0, places, rows)
 
 
+def known_rows(value: Value, rows: Ints, table: Callable[[Map], Ints] | None = None) -> Tensor:
+    """Some rows of a value without operands. `table` may give all rows of its map instead."""
+    device, shape = value.space.device, (len(rows), *value.shape, 1)
+    if isinstance(value, Filled):
+        return torch.full((), value.number, dtype=value.dtype, device=device).expand(shape)
+    if isinstance(value, Index):
+        numbers = on_device(table(value.map) if table else value.map(rows), device)
+        return numbers.to(value.dtype).view(len(rows), *[1] * value.ndim).expand(shape)
+    assert isinstance(value, Table)
+    held = value.tensor
+    found = held if held.shape[0] == 1 else held.index_select(0, on_device(rows, device))
+    return found.unsqueeze(-1).expand(shape)
+
+
 def fixed_rows(value: Value, rows: Ints) -> Tensor:
     """Some rows of a value that does not vary."""
-    device = value.space.device
     known: dict[Value, Tensor] = {}
     for step in ancestry(value, lambda one: isinstance(one, RowWise)):
-        shape = (len(rows), *step.shape, 1)
         if isinstance(step, RowWise):
             found = step.function(*[known[operand] for operand in step.operands])
-        elif isinstance(step, Table):
-            table = step.tensor
-            found = table if len(table) == 1 else table.index_select(0, on_device(rows, device))
-            found = found.unsqueeze(-1).expand(shape)
-        elif isinstance(step, Filled):
-            found = torch.full((), step.number, dtype=step.dtype, device=device).expand(shape)
-        elif isinstance(step, Index):
-            found = on_device(step.map(rows), device).to(step.dtype)
-            found = found.view(len(rows), *[1] * step.ndim).expand(shape)
         elif isinstance(step, Gather):
             found = fixed_rows(step.operands[0], step.map(rows))
-        else:
-            assert isinstance(step, Concat)
+        elif isinstance(step, Concat):
             masks, owns = zip(*step.space.split(rows), strict=True)
-            places = on_device(np.concatenate([np.flatnonzero(mask) for mask in masks]), device)
-            found = interleaved(list(map(fixed_rows, step.operands, owns)), places)
+            places = np.concatenate([np.flatnonzero(mask) for mask in masks])
+            parts = list(map(fixed_rows, step.operands, owns))
+            found = interleaved(parts, on_device(places, step.space.device))
+        else:
+            found = known_rows(step, rows)
         known[step] = found
     return known[value]
