@@ -27,13 +27,20 @@ class Frame:
     known: dict[Any, Any] = field(default_factory=dict)
     """What has been worked out for them."""
 
+    @classmethod
+    def of(cls, alive: Tensor) -> "Frame":
+        """The entries that are set in `alive`, rows x samples, sample by sample."""
+        places = where(alive.T.reshape(-1))
+        samples = places.div(max(1, alive.shape[0]), rounding_mode="trunc")
+        return cls(places.sub_(samples, alpha=alive.shape[0]), samples)
+
     def pick(self, places: Tensor) -> "Frame":
-        return Frame(self.rows.index_select(0, places), self.samples.index_select(0, places))
+        return Frame(self.rows.gather(0, places), self.samples.gather(0, places))
 
     def read(self, grid: Tensor) -> Tensor:
         """The entries of `grid`, which is rows x samples."""
         flat = torch.add(self.samples, self.rows, alpha=grid.shape[1])
-        return grid.view(-1).index_select(0, flat)
+        return grid.view(-1).gather(0, flat)
 
 
 @dataclass(eq=False)
@@ -52,10 +59,10 @@ class Cases:
     @classmethod
     def each(cls, alive: Tensor) -> "Cases":
         """Every row that is there, sample by sample."""
-        by_sample = alive.T.contiguous()
-        samples, rows = by_sample.nonzero().T.contiguous()
-        numbers = by_sample.view(-1).cumsum(0).sub_(1).view(by_sample.shape)
-        return cls(Frame(rows, samples), numbers.T.contiguous())
+        frame = Frame.of(alive)
+        numbers = torch.arange(frame.rows.shape[0], device=alive.device)
+        grid = numbers.new_zeros(alive.shape)
+        return cls(frame, grid.index_put_((frame.rows, frame.samples), numbers))
 
 
 class Refinement:
@@ -92,33 +99,40 @@ class Refinement:
                     0, graphs.map(other)
                 )
                 terms = sent.mul_(terms) if sent.shape == terms.shape else sent * terms
-            keys.index_add_(0, graphs.map(along), terms)
+            keys.scatter_add_(0, graphs.map(along)[:, None].expand_as(terms), terms)
         return Cases.by(keys)
 
     def _tokens(self, space: Space, cases: Cases | None = None) -> Tensor:
         """A new random number for each case, or with none for each colour."""
         grid = self._graphs.colours(space)[:, None] if cases is None else cases.grid
         drawn = self._graphs.draw(len(grid) if cases is None else len(cases.frame.rows))
-        return drawn.index_select(0, grid.view(-1)).view(grid.shape)
+        return drawn.gather(0, grid.view(-1)).view(grid.shape)
 
 
-def grouped(keys: Tensor) -> tuple[Tensor, Tensor]:
+def where(mask: Tensor) -> Tensor:
+    """The places that are set in a vector."""
+    if mask.device.type == "cpu":  # numpy does it several times faster
+        return torch.from_numpy(mask.numpy().nonzero()[0])
+    return mask.nonzero().view(-1)
+
+
+def grouped(keys: Tensor, repeats: int = 8) -> tuple[Tensor, Tensor]:
     """A place of each distinct key, and for each key the number of that place among them.
 
     As `torch.unique`, but by hashing, which is several times faster than sorting. It takes the last
-    bits of the keys to be well mixed; if they are not, it needs a second round.
+    bits of the keys to be well mixed, and each key to come `repeats` times, or needs more rounds.
     """
-    size = 1 << max(10, keys.shape[0].bit_length() - 1)
+    size = 1 << max(12, (keys.shape[0] // repeats).bit_length())
     slots, places = keys & (size - 1), torch.arange(keys.shape[0], device=keys.device)
     table = keys.new_full((size,), -1).scatter_(0, slots, places)
-    taken = (table >= 0).nonzero().view(-1)
-    firsts = table.index_select(0, taken)
-    numbers = table.scatter_(0, taken, places[: taken.shape[0]]).index_select(0, slots)
-    lost = (keys.index_select(0, firsts).index_select(0, numbers) != keys).nonzero().view(-1)
+    taken = where(table >= 0)
+    firsts = table.gather(0, taken)
+    numbers = table.scatter_(0, taken, places[: taken.shape[0]]).gather(0, slots)
+    lost = where(keys.gather(0, firsts).gather(0, numbers) != keys)
     if not lost.shape[0]:
         return firsts, numbers
     # Another key has taken their slot.
-    mixed = keys.index_select(0, lost).mul_(_MIXER)
-    more, among_more = grouped(mixed ^ ((mixed >> 32) & 0xFFFFFFFF))
+    mixed = keys.gather(0, lost).mul_(_MIXER)
+    more, among_more = grouped(mixed ^ ((mixed >> 32) & 0xFFFFFFFF), repeats=1)
     numbers.scatter_(0, lost, among_more.add_(firsts.shape[0]))
-    return torch.cat([firsts, lost.index_select(0, more)]), numbers
+    return torch.cat([firsts, lost.gather(0, more)]), numbers

@@ -14,18 +14,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from .cases import Cases, Frame, Refinement, grouped
+from .cases import Cases, Frame, Refinement, grouped, where
 from .depths import Depths
 from .graphs import Graphs
-from .spaces import Map, Messages, Space, Subset, Union
+from .spaces import Map, Messages, Space
 from .values import Concat, Gather, Kept, Reduce, RowWise, Value, ancestry, interleaved
 
 # For each value with a table: all that computing it reads, and the tables not needed afterwards.
 Schedule = dict[Value, tuple[list[Value], list[Value]]]
 _Known = dict[Value, Tensor]
-
-# For the numbers that say where a message or a case lies.
-_INDEX_BYTES = 64
 
 
 class _Alive(dict[Any, Tensor]):
@@ -41,23 +38,39 @@ class _Alive(dict[Any, Tensor]):
 class Evaluation:
     """`gates` has a row of samples for each gate."""
 
-    def __init__(self, graphs: Graphs, depths: Depths, gates: Tensor) -> None:
-        self._graphs, self._depths, self._alive = graphs, depths, _Alive(graphs, gates)
+    def __init__(self, graphs: Graphs, depths: Depths, steps: Schedule, gates: Tensor) -> None:
+        self._graphs, self._depths, self._steps = graphs, depths, steps
+        self._alive = _Alive(graphs, gates)
         self._refinement = Refinement(graphs, self._alive)
         self._tables: _Known = {}
         self._cases: dict[tuple[Space, float], Cases | None] = {}
         self._arrivals: dict[tuple[Space, float], dict[Map, list[Map]]] = defaultdict(dict)
-
-    def of(self, steps: Schedule) -> Tensor:
-        """The last value, which has a row for each sample and graph."""
         for value in steps:
             if isinstance(value, Reduce):
-                others = self._arrivals[value.space, self._depths.of[value]].setdefault(
-                    value.map, []
-                )
-                ends = self._depths.of_message(value).ends
+                others = self._arrivals[value.space, depths.of[value]].setdefault(value.map, [])
+                ends = depths.of_message(value).ends
                 others += [end for end in ends if end != value.map and end not in others]
-        for value, (_, done) in steps.items():
+
+    def peak_bytes(self) -> int:
+        """What `output` will take, which depends on how many neighbourhoods are distinct."""
+        sizes: dict[Value, int] = {}
+        peak = 0
+        for value, (reads, done) in self._steps.items():
+            frame = self._cases_of(value).frame
+            sizes[value] = frame.rows.shape[0] * _row_bytes(value)
+            if isinstance(value, Reduce):
+                frame = self._messages(value, frame)[0]
+                if value.how == "sum" and all(x in sizes or isinstance(x, Gather) for x in reads):
+                    reads = sorted(reads, key=_row_bytes)[:-2]  # the widest is summed where it lies
+            scratch = frame.rows.shape[0] * sum(map(_row_bytes, reads))
+            peak = max(peak, sum(sizes.values()) + scratch)
+            for table in done:
+                del sizes[table]
+        return peak
+
+    def output(self) -> Tensor:
+        """The last value, which has a row for each sample and graph."""
+        for value, (_, done) in self._steps.items():
             self._tables[value] = self._compute(value, self._cases_of(value).frame, {})
             for table in done:
                 del self._tables[table]
@@ -102,7 +115,7 @@ class Evaluation:
 
     def _moved(self, frame: Frame, along: Map) -> Frame:
         if along not in frame.known:
-            rows = self._graphs.map(along).index_select(0, frame.rows)
+            rows = self._graphs.map(along).gather(0, frame.rows)
             frame.known[along] = Frame(rows, frame.samples)
         return frame.known[along]
 
@@ -118,7 +131,7 @@ class Evaluation:
         places, parts, own = [], [], frame
         for operand in value.operands:
             size = self._graphs.size(operand.space)
-            places.append(((own.rows >= 0) & (own.rows < size)).nonzero().view(-1))
+            places.append(where((own.rows >= 0) & (own.rows < size)))
             parts.append(self._at(operand, own.pick(places[-1]), {}))
             own = Frame(own.rows - size, own.samples)
         return interleaved(parts, torch.cat(places))
@@ -130,20 +143,18 @@ class Evaluation:
             order, starts, degrees = self._graphs.inboxes(along)
             alive = self._alive[along.source]
             if self._depths.of[value] == inf:  # every message is needed, in every sample
-                samples, places = (
-                    alive.index_select(0, order).T.contiguous().nonzero().T.contiguous()
-                )
-                frame = Frame(order.index_select(0, places), samples)
+                frame = Frame.of(alive.index_select(0, order))
+                frame = Frame(order.gather(0, frame.rows), frame.samples)
                 owners = self._moved(frame, along).read(self._cases_of(value).grid)
             else:
-                counts = degrees.index_select(0, receivers.rows)
+                counts = degrees.gather(0, receivers.rows)
                 owners = torch.repeat_interleave(counts)
-                shifts = starts.index_select(0, receivers.rows).sub_(counts.cumsum(0)).add_(counts)
+                shifts = starts.gather(0, receivers.rows).sub_(counts.cumsum(0)).add_(counts)
                 places = torch.arange(owners.shape[0], device=owners.device)
-                rows = order.index_select(0, places.add_(shifts.index_select(0, owners)))
-                frame = Frame(rows, receivers.samples.index_select(0, owners))
-                kept = frame.read(alive).nonzero().view(-1)
-                frame, owners = frame.pick(kept), owners.index_select(0, kept)
+                rows = order.gather(0, places.add_(shifts.gather(0, owners)))
+                frame = Frame(rows, receivers.samples.gather(0, owners))
+                kept = where(frame.read(alive))
+                frame, owners = frame.pick(kept), owners.gather(0, kept)
             counts = torch.bincount(owners, minlength=receivers.rows.shape[0])
             receivers.known["messages", along] = frame, owners, counts.cumsum(0).sub_(counts)
         return receivers.known["messages", along]
@@ -183,7 +194,7 @@ class Evaluation:
             if cases and depth < inf and not sources.loops and sources.elsewhere < 0:
                 colours = self._graphs.colours(value.space)
                 keys = self._moved(frame, end).read(cases.grid)
-                keys.add_(colours.index_select(0, frame.rows), alpha=cases.frame.rows.shape[0])
+                keys.add_(colours.gather(0, frame.rows), alpha=cases.frame.rows.shape[0])
                 firsts, places = grouped(keys)
                 return self._at(value, frame.pick(firsts), {}), places
         return self._look_up(value, frame, known)
@@ -206,21 +217,5 @@ def _reads(value: Value) -> list[Value]:
     return found[:-1]
 
 
-def worst_bytes(steps: Schedule, depths: Depths, kind: Space) -> int:
-    """What each row of `kind` adds to a sample at most: when no two neighbourhoods are alike."""
-
-    def rows(space: Space) -> int:
-        if isinstance(space, Union):
-            return sum(map(rows, space.parts))
-        return rows(space.parent) if isinstance(space, Subset) else space is kind
-
-    def size(value: Value) -> int:
-        return rows(value.space) * value.width * value.dtype.itemsize
-
-    rounds = {(x.map, depths.of[x]) for x in steps if isinstance(x, Reduce)}
-    peak = alive = 0
-    for value, (reads, done) in steps.items():
-        alive += size(value)
-        peak = max(peak, alive + sum(map(size, reads)))
-        alive -= sum(map(size, done))
-    return peak + _INDEX_BYTES * sum(rows(x.source) + rows(x.target) for x, _ in rounds)
+def _row_bytes(value: Value) -> int:
+    return value.width * value.dtype.itemsize

@@ -127,7 +127,7 @@ def _shortcut(adapter: Any, plan: Plan, edges: Any) -> Shortcut:
     return Shortcut("fused", run, plan.bytes_per_sample, edges=edges, run_many=run_many, plan=plan)
 
 
-def _likeness(adapter: Any, task: Task) -> Hashable:
+def _likeness(adapter: Any, task: Task) -> tuple[Any, ...]:
     """What is the same for the graphs that one recording can serve: the model and its inputs."""
     schema, items = adapter.stacked_graph.schema, adapter.inputs(task).items
     rows = [i.value for i in items if i.kind in ("node", "edge") and torch.is_tensor(i.value)]

@@ -14,7 +14,7 @@ from surrograph.extend import Ints, distinct
 from .depths import Depths
 from .gates import Gates, unpacked
 from .layout import Layout
-from .plans import Plan, slices
+from .plans import Plan, slice_size
 from .rewrites import exact_form, hopeful_form, in_place_form
 from .spaces import ALWAYS, FEATURE, KINDS, ROW_BITS, Map
 from .tape import Tape
@@ -55,7 +55,7 @@ class LocalPlan(Plan):
         self.device = output.space.device
         reach = _Reach(program.exact, row)
         self.elements, self._fixed_bytes = reach.elements, reach.fixed_bytes
-        self.bytes_per_sample = self.padding_bytes = reach.bytes_per_sample
+        self.bytes_per_sample = reach.bytes_per_sample
         self._output_bytes = 2 * output.width * output.dtype.itemsize
         # Features are the same for all rows only within one target.
         self.family = None if reach.has_features else program
@@ -88,7 +88,9 @@ class LocalPlan(Plan):
         most = min(max(_SLICE_FLOOR, self._room(memory) / tape.peak), memory / 2 / tape.peak)
         shape = (n_targets, output.width, n_samples)
         out, totals = torch.empty(shape, dtype=output.dtype, device=self.device), []
-        for start, stop in slices(n_samples, max(8, most)):
+        size = slice_size(n_samples, max(8, most))
+        for start in range(0, n_samples, size):
+            stop = min(start + size, n_samples)
             rows, *sums = tape.run(partial(unpacked, gates.bits, start, stop))
             out[..., start:stop] = rows.reshape(n_targets, output.width, -1)
             totals += sums

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
@@ -26,8 +27,6 @@ class Plan(ABC):
     elements: Ints
     """All that has any way to reach the output, sorted."""
     bytes_per_sample: int
-    padding_bytes: int
-    """The work for one more sample of the intact graph."""
     family: Hashable
     """Plans with the same can run together. None is for one that runs alone."""
 
@@ -68,7 +67,7 @@ def _packs(plans: Sequence[Plan], counts: Sequence[int], memory: float) -> Itera
         load = 0.0
         for i in members:
             most = counts[pack[0] if pack else i]
-            unlike = (most - counts[i]) * plans[i].padding_bytes > _PADDING_BYTES
+            unlike = (most - counts[i]) * plans[i].bytes_per_sample > _PADDING_BYTES
             full = load + plans[i].load(most, memory) > 1 or len(pack) == _MOST_TARGETS
             if pack and (unlike or full):
                 yield pack
@@ -78,11 +77,11 @@ def _packs(plans: Sequence[Plan], counts: Sequence[int], memory: float) -> Itera
         yield pack
 
 
-def slices(n_samples: int, most: float) -> list[tuple[int, int]]:
-    """Starts and stops of slices of about equal size, of at most `most` samples if that is one."""
-    size = max(1, int(most))
-    if size < n_samples:
-        # Whole bytes of gates and whole vectors of numbers, where there is room for them.
-        unit = next(unit for unit in (16, 8, 1) if size >= unit)
-        size = -(-n_samples // -(-n_samples // (size // unit * unit)) // unit) * unit
-    return [(start, min(start + size, n_samples)) for start in range(0, n_samples, size)]
+def slice_size(n_samples: int, most: float) -> int:
+    """For slices of about equal size, with at most `most` samples but at least one."""
+    if most >= n_samples:
+        return n_samples
+    # Whole bytes of gates and whole vectors of numbers, where there is room for them.
+    unit = next((unit for unit in (16, 8) if most >= unit), 1)
+    count = ceil(n_samples / max(1, most // unit * unit))
+    return min(n_samples, ceil(n_samples / count / unit) * unit)

@@ -1,6 +1,6 @@
 """Plans for a whole graph. Graphs that share a recording run together."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,16 +10,18 @@ from torch import Tensor
 from surrograph import Graph
 
 from .depths import Depths
-from .evaluation import Evaluation, schedule, worst_bytes
+from .evaluation import Evaluation, schedule
 from .gates import Gates, unpacked
 from .graphs import Graphs, Member
-from .plans import Plan, slices
+from .plans import Plan, slice_size
 from .rewrites import exact_form, in_place_form
 from .spaces import EDGE, FEATURE, KINDS, NODE, Spaces
-from .values import Kept, Value, ancestry
+from .values import Kept, Reduce, Value, ancestry
 
-# More than this, at worst, only slows a CPU down: large tensors come from the system page by page.
-_CPU_BYTES = 256 << 20
+# More than this only slows a CPU down: large tensors come from the system page by page.
+_CPU_BYTES = 128 << 20
+# For the numbers that say where a node or an edge of one sample lies, in each round of messages.
+_INDEX_BYTES = 32
 
 
 class PooledProgram:
@@ -35,42 +37,45 @@ class PooledProgram:
             (value.first + value.width for value in self.values if isinstance(value, Kept)),
             default=0,
         )
-        # What a sample takes for the graph itself, and for each node and edge of each type.
-        kinds = (spaces.single, *spaces.nodes, *spaces.edges)
-        self.bytes_per_row = [worst_bytes(self.schedule, self.depths, kind) for kind in kinds]
+        sums = [value for value in self.values if isinstance(value, Reduce)]
+        self.n_rounds = len({self.depths.of[value] for value in sums})
 
 
 class PooledPlan(Plan):
     """For `graph`, whose attributes are `inputs`."""
 
-    def __init__(
-        self, program: PooledProgram, graph: Graph, inputs: Mapping[Hashable, Any]
-    ) -> None:
+    def __init__(self, program: PooledProgram, graph: Graph, inputs: Mapping[Any, Any]) -> None:
         self._program, self._member = program, Member(graph, inputs)
         self.device = program.spaces.device
         counts = {EDGE: graph.num_edges, NODE: graph.num_nodes, FEATURE: program.n_features}
         self.elements = np.sort(
             np.concatenate([KINDS * np.arange(count) + kind for kind, count in counts.items()])
         )
-        sizes = (1, *graph.schema.node_counts, *graph.schema.edge_counts)
-        self.bytes_per_sample = int(np.dot(sizes, program.bytes_per_row))
-        self.padding_bytes = 32 * len(self.elements)
+        # Only what it takes to find the cases. How large their tables are is known after that.
+        self.bytes_per_sample = _INDEX_BYTES * max(1, program.n_rounds) * len(self.elements)
         self.family = program if program.is_portable else None
 
     def load(self, n_samples: int, memory: float) -> float:
         return n_samples * self.bytes_per_sample / self._room(memory)
 
     def _room(self, memory: float) -> float:
-        return min(memory, _CPU_BYTES) if self.device.type == "cpu" else memory
+        """For the cases, and as much again for their tables."""
+        return min(memory / 2, _CPU_BYTES) if self.device.type == "cpu" else memory / 2
 
     def run(self, plans: Sequence[Self], gates: Gates, memory: float) -> Tensor:
-        program, output = self._program, self._program.output
+        program, output, room = self._program, self._program.output, self._room(memory)
         graphs = Graphs(program.spaces, program.values, [plan._member for plan in plans], gates)
-        most = self._room(memory) / sum(plan.bytes_per_sample for plan in plans)
         shape = (len(plans), output.width, gates.n_samples)
         out = torch.empty(shape, dtype=output.dtype, device=self.device)
-        for start, stop in slices(gates.n_samples, most):
-            table = unpacked(gates.bits, start, stop).view(torch.bool)
-            found = Evaluation(graphs, program.depths, table).of(program.schedule)
-            out[..., start:stop] = found.reshape(stop - start, len(plans), -1).permute(1, 2, 0)
+        start, most = 0, room / sum(plan.bytes_per_sample for plan in plans)
+        while start < gates.n_samples:
+            count = slice_size(gates.n_samples - start, most)
+            table = unpacked(gates.bits, start, start + count).view(torch.bool)
+            evaluation = Evaluation(graphs, program.depths, program.schedule, table)
+            if count > 1 and (needed := evaluation.peak_bytes()) > room:
+                most = 0.8 * count * room / needed
+                continue
+            found = evaluation.output().reshape(count, len(plans), -1)
+            out[..., start : start + count] = found.permute(1, 2, 0)
+            start += count
         return out
