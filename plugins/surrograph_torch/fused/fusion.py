@@ -9,14 +9,14 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from surrograph.extend import Perturbations, Shortcut, Switches, Task
+from surrograph.extend import Perturbations, Shortcut, Task
 from surrograph_torch.adapter import Fusion
 from surrograph_torch.fingerprints import stamp
 from surrograph_torch.prepared import Prepared
 from surrograph_torch.session import layers_of, settings_of
 
 from .local import LocalPlan, LocalProgram
-from .plans import Plan, run_many, run_plans
+from .plans import Plan, run_many, run_one
 from .pooled import PooledPlan, PooledProgram
 from .recording import input_key, record
 from .spaces import EDGE, KINDS, Spaces
@@ -122,7 +122,7 @@ def _shortcut(adapter: Any, plan: Plan, edges: Any) -> Shortcut:
     def run(batch: Perturbations) -> Any:
         if batch.complete and edges is not None:
             batch = Perturbations(edges, batch.edges_over(edges), features=batch.features)
-        return run_plans([plan], [Switches.of(batch)], adapter.options.memory)[0]
+        return run_one(plan, batch, adapter.options.memory)
 
     return Shortcut("fused", run, plan.bytes_per_sample, edges=edges, run_many=run_many, plan=plan)
 

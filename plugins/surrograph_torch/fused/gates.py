@@ -1,91 +1,117 @@
-"""From the switches of some targets to whether each edge, node and feature is there."""
+"""From the samples of some targets to whether each edge, node and feature is there."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from surrograph.extend import Ints, Switches, locate
+from surrograph.extend import Ints, Perturbations, Switches, locate
 from surrograph_torch.bits import unpack
 
 from .spaces import EDGE, FEATURE, KINDS, NODE, ROW_BITS
 
+# The rows of `bits` for what is always there, and for what never is.
 OPEN, SHUT = 0, 1
+# In place of an element's position, this finds `SHUT` in `rows`, as -1 finds `OPEN`.
+NEVER = -2
 
 
 class Gates:
-    """`bits` has a row for `OPEN`, for `SHUT` and for each element that a switch can take away.
+    """`bits` has a row of packed samples for `OPEN`, `SHUT` and each element that can go.
 
-    Only the sorted `elements[i]` matter for the samples `switches[i]`. A target with fewer samples
-    than the others is padded with its intact graph.
+    `rows` says which is that of each of the sorted `keys`.
     """
 
-    def __init__(
-        self, switches: Sequence[Switches], elements: Sequence[Ints], device: torch.device
-    ) -> None:
-        self.n_samples = max(one.n_samples for one in switches)
-        wirings = [one.wiring for one in switches]
-        self._keys = _keyed(elements)
-        listed = [
-            _keyed([wiring.edge_ids for wiring in wirings], EDGE),
-            _keyed([wiring.node_ids for wiring in wirings], NODE),
-            _keyed([np.arange(len(wiring.feature_switches)) for wiring in wirings], FEATURE),
-        ]
-        alone = [w.node_switches for w in wirings] + [w.feature_switches for w in wirings]
-        needed = np.hstack(
-            [*(w.edge_switches for w in wirings), np.concatenate(alone)[None].repeat(3, 0)]
-        )
-        at, last = locate(self._keys, keys := np.concatenate(listed)), needed.max(0)
-        used = np.flatnonzero((at >= 0) & (last >= 0))
-        # One more at the end, for what is not among the elements.
-        self._rows = np.full(len(self._keys) + 1, OPEN)
-        self._rows[at[used]] = 2 + np.arange(len(used))
-        absent = locate(self._keys, _keyed([wiring.absent for wiring in wirings], EDGE))
-        self._rows[absent[absent >= 0]] = SHUT
-        # Where an element needs fewer than three switches, one of them is asked again.
-        needed = np.where(needed[:, used] < 0, last[used], needed[:, used])
-        starts = np.cumsum([2, *(len(one.columns) for one in switches)])
-        needed = np.hstack([[[OPEN, SHUT]] * 3, needed + starts[keys[used] >> ROW_BITS]])
-        columns = self._side_by_side(switches, starts, device)
-        bits = columns[needed[0]]
-        for more in needed[1:] if (needed != needed[0]).any() else ():
-            bits &= columns[more]
+    def __init__(self, keys: Ints, places: Ints, bits: Any, n_samples: int, device: Any) -> None:
+        """The elements at `places` have the rows of `bits` from 2 on."""
+        self.keys, self.n_samples = keys, n_samples
         self.bits = torch.as_tensor(bits, device=device)
+        self.rows = np.zeros(len(keys) + 2, dtype=np.int64)
+        self.rows[places], self.rows[NEVER] = np.arange(2, len(places) + 2), SHUT
 
-    def rows(self, keys: Ints) -> Ints:
-        """The gates of these elements, each with its target's number above it."""
-        return self._rows[locate(self._keys, keys)]
+    @classmethod
+    def listed(cls, batch: Perturbations, elements: Ints, device: torch.device) -> Self:
+        """For one target, to which only the sorted `elements` matter."""
+        listed, masks = KINDS * batch.edge_ids + EDGE, batch.edges
+        if batch.node_ids is not None and batch.nodes is not None:
+            listed = np.concatenate([listed, KINDS * batch.node_ids + NODE])
+            masks = np.hstack([masks, batch.nodes])
+        if batch.features is not None:
+            listed = np.concatenate([listed, KINDS * np.arange(batch.features.shape[1]) + FEATURE])
+            masks = np.hstack([masks, batch.features])
+        at = locate(elements, listed)
+        used = (at >= 0).nonzero()[0]
+        bits = np.empty((len(used) + 2, -(-len(batch) // 8)), dtype=np.uint8)
+        bits[OPEN], bits[SHUT], bits[2:] = 255, 0, np.packbits(masks.T[used], axis=1)
+        return cls(elements, at[used], bits, len(batch), device)
 
-    def _side_by_side(
-        self, switches: Sequence[Switches], starts: Ints, device: torch.device
-    ) -> Any:
-        shape = (int(starts[-1]), -(-self.n_samples // 8))
-        if in_numpy := all(isinstance(one.columns, np.ndarray) for one in switches):
-            columns: Any = np.full(shape, 255, dtype=np.uint8)
-        else:
-            columns = torch.full(shape, 255, dtype=torch.uint8, device=device)
-        columns[SHUT] = 0
-        for one, start in zip(switches, starts, strict=False):
-            own = one.columns if in_numpy else torch.as_tensor(one.columns, device=device)
-            columns[start : start + own.shape[0], : own.shape[1]] = own
-        return columns
+    @classmethod
+    def switched(
+        cls, switches: Sequence[Switches], elements: Sequence[Ints], device: torch.device
+    ) -> Self:
+        """For some targets. One with fewer samples is padded with its intact graph."""
+        wirings, keys = [one.wiring for one in switches], keyed(elements)
+        listed = keyed([wiring.edge_ids for wiring in wirings], EDGE)
+        needed = np.concatenate([wiring.edge_switches for wiring in wirings], axis=1)
+        alone = [w.node_switches for w in wirings] + [w.feature_switches for w in wirings]
+        if any(map(len, alone)):
+            nodes = keyed([wiring.node_ids for wiring in wirings], NODE)
+            features = keyed([np.arange(len(w.feature_switches)) for w in wirings], FEATURE)
+            listed = np.concatenate([listed, nodes, features])
+            needed = np.hstack([needed, np.concatenate(alone)[None].repeat(3, 0)])
+        at, last = locate(keys, listed), needed.max(0)
+        used = ((at >= 0) & (last >= 0)).nonzero()[0]
+        # Where an element needs fewer than three switches, one of them is asked again.
+        needed = np.where(needed < 0, last, needed).take(used, 1)
+        starts = np.cumsum([2, *(len(one.columns) for one in switches)])
+        needed += starts[listed[used] >> ROW_BITS]
+        columns = _side_by_side(switches, starts, device)
+        bits = columns[np.concatenate([[OPEN, SHUT], needed[0]])]
+        for more in needed[1:] if (needed != needed[0]).any() else ():
+            bits[2:] &= columns[more]
+        gates = cls(keys, at[used], bits, max(one.n_samples for one in switches), device)
+        if any(len(wiring.absent) for wiring in wirings):
+            absent = locate(keys, keyed([wiring.absent for wiring in wirings], EDGE))
+            gates.rows[absent[absent >= 0]] = SHUT
+        return gates
+
+    def of(self, keys: Ints) -> Ints:
+        """The rows of these elements. One that cannot matter is `OPEN`."""
+        return self.rows[locate(self.keys, keys)]
 
 
-def _keyed(parts: Sequence[Ints], kind: int | None = None) -> Ints:
+def keyed(parts: Sequence[Ints], kind: int | None = None) -> Ints:
     """Each target's elements, or its ids of one kind, with the target's number above them."""
-    numbers = (np.arange(len(parts)) << ROW_BITS).repeat([len(part) for part in parts])
-    joined = np.concatenate(parts).astype(np.int64, copy=False)
-    return numbers + (joined if kind is None else KINDS * joined + kind)
+    joined = np.concatenate(parts)
+    joined = joined if kind is None else KINDS * joined + kind
+    if len(parts) == 1:
+        return joined
+    return joined + (np.arange(len(parts)) << ROW_BITS).repeat([len(part) for part in parts])
+
+
+def _side_by_side(switches: Sequence[Switches], starts: Ints, device: torch.device) -> Any:
+    shape = (int(starts[-1]), max(one.columns.shape[1] for one in switches))
+    if in_numpy := all(isinstance(one.columns, np.ndarray) for one in switches):
+        columns: Any = np.full(shape, 255, dtype=np.uint8)
+    else:
+        columns = torch.full(shape, 255, dtype=torch.uint8, device=device)
+    columns[SHUT] = 0
+    for one, start in zip(switches, starts.tolist(), strict=False):
+        own = one.columns if in_numpy else torch.as_tensor(one.columns, device=device)
+        columns[start : start + own.shape[0], : own.shape[1]] = own
+    return columns
 
 
 def unpacked(bits: Tensor, start: int, stop: int) -> Tensor:
     """The samples from `start` up to `stop`, as bytes of 1 and 0."""
-    part, skipped = bits[:, start // 8 : -(-stop // 8)], start % 8
+    first, last = start // 8, -(-stop // 8)
     if bits.device.type == "cpu":  # numpy does it several times faster
-        switches = torch.from_numpy(np.unpackbits(np.ascontiguousarray(part.numpy())))
-        switches = switches.view(part.shape[0], -1)
+        flat = np.unpackbits(bits.numpy()[:, first:last].ravel())
+        switches = torch.from_numpy(flat.reshape(bits.shape[0], -1))
     else:
-        switches = unpack(part, 8 * part.shape[1])
-    return switches[:, skipped : skipped + stop - start].contiguous()
+        switches = unpack(bits[:, first:last], 8 * (last - first))
+    if stop - start < switches.shape[1]:
+        switches = switches[:, start % 8 : start % 8 + stop - start]
+    return switches.contiguous()

@@ -98,7 +98,7 @@ class Graphs:
         if isinstance(of, Space):
             return on_device(self._gate_rows(of), self.device)
         features = KINDS * (of.first + np.arange(of.width)) + FEATURE
-        return on_device(self._gates.rows(features), self.device)
+        return on_device(self._gates.of(features), self.device)
 
     @_remembered
     def colours(self, space: Space) -> Tensor:
@@ -149,7 +149,7 @@ class Graphs:
             return np.full(len(owners), OPEN)
         ids = np.arange(len(owners)) - self._shifts(space)[owners]
         kind = NODE if isinstance(space, Nodes) else EDGE
-        return self._gates.rows((owners << ROW_BITS) + KINDS * ids + kind)
+        return self._gates.of((owners << ROW_BITS) + KINDS * ids + kind)
 
     @_remembered
     def _table(self, along: Map) -> Ints:

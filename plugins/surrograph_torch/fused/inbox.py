@@ -4,7 +4,7 @@ Gates are bytes of 1 and 0, messages x samples, where the number of samples is a
 """
 
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from math import inf
 
 import numpy as np
@@ -56,9 +56,9 @@ class Inbox:
     def counts(self, gates: Tensor, dtype: torch.dtype) -> Tensor:
         """How many of each receiver's gates are open."""
         if self.blocks[0][2] > 255:
-            return self._reduce(gates.to(dtype), torch.sum)
+            return self._sums(gates.to(dtype))
         # Eight samples are added at once, as the bytes of one integer.
-        return self._reduce(gates.view(torch.int64), torch.sum).view(torch.uint8).to(dtype)
+        return self._sums(gates.view(torch.int64)).view(torch.uint8).to(dtype)
 
     def fixed_sums(
         self, gates: Tensor, *factors: Tensor, fixed: list[Tensor], shape: tuple[int, ...]
@@ -75,30 +75,38 @@ class Inbox:
             torch.bmm(left, right, out=part)
         return out.view(-1, *shape, shares.shape[1])
 
-    def sums(self, gates: Tensor, *factors: Tensor, careful: bool) -> Tensor:
-        """The sums of the products of `factors`. If `careful`, a shut message may be anything."""
-        terms = sorted(factors, key=Tensor.numel)  # so that few products are wide
-        gates = _aligned(gates, terms[0])
-        if careful:
-            messages = torch.where(gates.view(torch.bool), reduce(torch.mul, terms), 0)
-        else:
-            messages = reduce(torch.mul, terms, gates.to(terms[0].dtype))
-        return self._reduce(messages, torch.sum)
+    def reduced(
+        self, gates: Tensor, *factors: Tensor, how: str, careful: bool, spare: bool
+    ) -> Tensor:
+        """The "sum", "amax" or "amin" of the open products of `factors`, or 0 where none is open.
 
-    def extremes(self, gates: Tensor, messages: Tensor, how: str, careful: bool) -> Tensor:
-        """The largest or smallest message among the open gates, or 0 where none is open."""
-        sign, opened = 1 if how == "amax" else -1, _aligned(gates, messages)
+        If `careful`, a shut message may be anything. The last factor may be `spare` to write to.
+        """
+        *rest, last = factors if spare else sorted(factors, key=lambda x: x.shape[1:-1].numel())
+        opened = _aligned(gates, last)
+        join: Callable[..., Tensor]
         if careful:
-            messages = torch.where(opened.view(torch.bool), messages, -sign * inf)
+            shut = {"sum": 0, "amax": -inf, "amin": inf}[how]
+            last, other = reduce(torch.mul, rest, last), opened.view(torch.bool)
+            join = partial(Tensor.where, other=shut)
+        elif how == "sum":
+            other = reduce(torch.mul, rest, opened.to(last.dtype))
+            join = Tensor.mul_ if spare else torch.mul
         else:  # the logarithm of a gate is 0 or -inf, and adding is much faster than selecting
-            messages = torch.add(messages, opened.to(messages.dtype).log_(), alpha=sign)
-        best = self._reduce(messages, getattr(torch, how))
-        return best.masked_fill_(_aligned(self.counts(gates, best.dtype), best) == 0, 0)
+            other = opened.to(last.dtype).log_()
+            join = partial(Tensor.add_ if spare else torch.add, alpha=1 if how == "amax" else -1)
+        out, parts = self._output(last, tuple(map(max, last.shape[1:], other.shape[1:])))
+        # Block by block, the wide products stay in the cache.
+        for wide, narrow, part in zip(self.split(last), self.split(other), parts, strict=True):
+            getattr(torch, how)(join(wide, narrow), 1, out=part)
+        if how != "sum":
+            out.masked_fill_(_aligned(self.counts(gates, out.dtype), out) == 0, 0)
+        return out
 
-    def _reduce(self, messages: Tensor, function: Callable[..., Tensor]) -> Tensor:
+    def _sums(self, messages: Tensor) -> Tensor:
         out, parts = self._output(messages, messages.shape[1:])
         for block, part in zip(self.split(messages), parts, strict=True):
-            function(block, 1, out=part)
+            torch.sum(block, 1, out=part)
         return out
 
     def _output(self, like: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, list[Tensor]]:

@@ -4,7 +4,7 @@ Every value is computed for the rows that still reach a target, with the samples
 deleted message is multiplied by 0, or, in a `careful` layout, which is slower, left out.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surrograph.extend import Ints, distinct
+from surrograph.extend import Ints, distinct, locate
 
 from .algebra import is_filled
-from .gates import OPEN, SHUT, Gates
+from .gates import NEVER, Gates
 from .inbox import Inbox
-from .spaces import ALWAYS, FEATURE, KINDS, ROW, Map, Messages
+from .spaces import FEATURE, KINDS, ROW, Map, Messages
 from .tape import SOURCE, Tape
 from .values import (
     Concat,
@@ -42,15 +42,21 @@ _BLOCK_COST = 16384
 class Layout:
     """`tape.run` gives the output at `targets` and then, unless careful, the total of each sum.
 
-    `values` are those that vary, operands first. A slice is to have about `n_samples`.
+    `values` are those that vary, operands first, and `elements` the keys of the gates. A slice
+    is to have about `n_samples`.
     """
 
     def __init__(
-        self, values: Sequence[Value], targets: Ints, gates: Gates, n_samples: int, careful: bool
+        self, values: Sequence[Value], targets: Ints, elements: Ints, n_samples: int, careful: bool
     ) -> None:
-        self._gates, self._n_samples, self._careful = gates, n_samples, careful
+        self._elements, self._n_samples, self._careful = elements, n_samples, careful
+        self._readers = Counter(x for value in values for x in value.operands)
         self._device = values[-1].space.device
-        self.tape = Tape(gates.bits.shape[0])
+        self.tape = Tape()
+        # By slot, the positions of the elements whose gates are read.
+        self._gated: dict[int, Ints] = {}
+        # The slots that hold copies of rows, made for one reader.
+        self._copies: set[int] = set()
         self._shared: dict[Any, Any] = {}
         # For each value, the rows that were computed, in the order that they have, and their slot.
         self._held: defaultdict[Value, list[tuple[Ints, int]]] = defaultdict(list)
@@ -59,6 +65,12 @@ class Layout:
             self._held[value].append(self._compute(value, keys, needs))
         for slot in (self._read(values[-1], targets), *self._totals):
             self.tape.keep(slot)
+        self._shared.clear()
+        self._held.clear()
+
+    def bound(self, gates: Gates) -> dict[int, Tensor]:
+        """What the tape needs, beside the gates of a slice, to find its elements among them."""
+        return {slot: on_device(gates.rows[at], self._device) for slot, at in self._gated.items()}
 
     def _walk(
         self, values: Sequence[Value], targets: Ints
@@ -118,7 +130,8 @@ class Layout:
         ((held, slot),) = self._held[value]
         order = held.argsort()
         places = on_device(order[held.searchsorted(keys, sorter=order)], self._device)
-        return self._step(partial(_rows, places=places), value, keys, slot)
+        self._copies.add(slot := self._step(partial(_rows, places=places), value, keys, slot))
+        return slot
 
     def _step(self, function: Any, like: Value, keys: Ints, *inputs: int, scratch: int = 0) -> int:
         size = len(keys) * like.width * like.dtype.itemsize
@@ -128,7 +141,7 @@ class Layout:
         if isinstance(value, Kept):
             features = KINDS * (value.first + np.arange(value.width)) + FEATURE
             spread = partial(_for_all_rows, count=len(keys), dtype=value.dtype)
-            kept = self._open(self._gates.rows(features))
+            kept = self._open(locate(self._elements, features))
             return keys, self.tape.step(spread, kept, size=value.width * value.dtype.itemsize)
         if not needs:
             zeros = partial(_zeros, shape=(len(keys), *value.shape), dtype=value.dtype)
@@ -151,22 +164,23 @@ class Layout:
         join = partial(_joined, places=on_device(places, self._device))
         return keys, self._step(join, value, keys, *inputs, scratch=1)
 
-    def _open(self, gates: Ints) -> int:
-        pick = partial(_rows, places=on_device(gates, self._device))
-        return self.tape.step(pick, SOURCE, size=len(gates))
+    def _open(self, positions: Ints) -> int:
+        rows = self.tape.constant(None)
+        self._gated[rows] = positions
+        return self.tape.step(_rows, SOURCE, rows, size=len(positions))
 
     def _open_messages(self, inbox: Inbox, along: Map) -> int:
-        elements = along.source.elements(inbox.messages & ROW)
-        gates = self._gates.rows((inbox.messages & ~ROW) + elements)
-        gates[elements == ALWAYS], gates[inbox.padding] = OPEN, SHUT
-        return self._open(gates)
+        # `ALWAYS` has every bit set, so it stays what it is: no element's key.
+        elements = (inbox.messages & ~ROW) | along.source.elements(inbox.messages & ROW)
+        return self._open(np.where(inbox.padding, NEVER, locate(self._elements, elements)))
 
     def _reduce(self, value: Reduce, inbox: Inbox) -> int:
         keys, messages, careful = inbox.keys, inbox.messages, self._careful
         inputs = [self._once(partial(self._open_messages, inbox, value.map), "open", inbox)]
-        inputs += [self._read(x, messages) for x in value.factors if x.varies]
+        varying = sorted((x for x in value.factors if x.varies), key=lambda x: x.width)
+        inputs += [self._read(x, messages) for x in varying]
         shape = tuple(map(max, zip(*(x.shape for x in value.factors), strict=True)))
-        narrow = all(x.width == 1 for x in value.factors if x.varies)
+        narrow = all(x.width == 1 for x in varying)
         run: Callable[..., Tensor]
         if _is_count(value):
             run, scratch = partial(_counts, inbox=inbox, shape=shape, dtype=value.dtype), 1
@@ -178,9 +192,11 @@ class Layout:
                 run = partial(inbox.fixed_sums, fixed=[x.mT for x in blocks], shape=shape)
                 scratch = 1
             else:
-                inputs += map(self.tape.constant, fixed)
-                run = inbox.sums if value.how == "sum" else partial(inbox.extremes, how=value.how)
-                run, scratch = partial(run, careful=careful), 2 * value.width + 1
+                spare = inputs[-1] in self._copies and self._readers[varying[-1]] == 1
+                spare = spare and varying[-1].shape == shape
+                inputs[1:1] = map(self.tape.constant, fixed)
+                run = partial(inbox.reduced, how=value.how, careful=careful, spare=spare)
+                scratch = (1 if spare and not careful else 2) * value.width
         size, item = len(keys) * value.width, value.dtype.itemsize
         slot = self.tape.step(
             run, *inputs, size=size * item, scratch=scratch * len(messages) * item

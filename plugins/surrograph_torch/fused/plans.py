@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surrograph.extend import Ints, Shortcut, Switches
+from surrograph.extend import Ints, Perturbations, Shortcut, Switches
 
 from .gates import Gates
 
@@ -42,20 +42,25 @@ class Plan(ABC):
 def run_many(items: Sequence[tuple[Shortcut, Switches]], memory: float) -> list[Any]:
     """Each item's outputs, samples x numbers, in about `memory` bytes."""
     plans: list[Plan] = [shortcut.plan for shortcut, _ in items]
-    return run_plans(plans, [switches for _, switches in items], memory)
+    counts, outputs = [switches.n_samples for _, switches in items], {}
+    for pack in _packs(plans, counts, memory):
+        members = [plans[i] for i in pack]
+        elements = [plan.elements for plan in members]
+        gates = Gates.switched([items[i][1] for i in pack], elements, members[0].device)
+        for i, rows in zip(pack, _run(members, gates, memory), strict=True):
+            outputs[i] = np.ascontiguousarray(rows[:, : counts[i]].T)
+    return [outputs[i] for i in range(len(items))]
 
 
-def run_plans(plans: Sequence[Plan], switches: Sequence[Switches], memory: float) -> list[Any]:
-    outputs: list[Any] = [None] * len(plans)
-    for pack in _packs(plans, [one.n_samples for one in switches], memory):
-        members, device = [plans[i] for i in pack], plans[pack[0]].device
-        with torch.inference_mode(), torch.autocast(device.type, enabled=False):
-            gates = Gates([switches[i] for i in pack], [plan.elements for plan in members], device)
-            found = members[0].run(members, gates, memory)
-            found = found if found.is_floating_point() else found.double()
-        for i, rows in zip(pack, found.cpu().numpy(), strict=True):
-            outputs[i] = np.ascontiguousarray(rows[:, : switches[i].n_samples].T)
-    return outputs
+def run_one(plan: Plan, batch: Perturbations, memory: float) -> Any:
+    gates = Gates.listed(batch, plan.elements, plan.device)
+    return np.ascontiguousarray(_run([plan], gates, memory)[0, :, : len(batch)].T)
+
+
+def _run(plans: Sequence[Plan], gates: Gates, memory: float) -> Any:
+    with torch.inference_mode(), torch.autocast(plans[0].device.type, enabled=False):
+        found = plans[0].run(plans, gates, memory)
+        return (found if found.is_floating_point() else found.double()).cpu().numpy()
 
 
 def _packs(plans: Sequence[Plan], counts: Sequence[int], memory: float) -> Iterator[list[int]]:
@@ -80,7 +85,7 @@ def _packs(plans: Sequence[Plan], counts: Sequence[int], memory: float) -> Itera
 def slice_size(n_samples: int, most: float) -> int:
     """For slices of about equal size, with at most `most` samples but at least one."""
     if most >= n_samples:
-        return n_samples
+        return max(1, n_samples)
     # Whole bytes of gates and whole vectors of numbers, where there is room for them.
     unit = next((unit for unit in (16, 8) if most >= unit), 1)
     count = ceil(n_samples / max(1, most // unit * unit))

@@ -1,6 +1,6 @@
 """A straight list of tensor operations that is run again for each slice of the samples."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -10,16 +10,17 @@ SOURCE = 0
 
 
 class Tape:
-    """Tensors are named by slots. `SOURCE` is the slot of what `run` is given."""
+    """Tensors are named by slots. `SOURCE` is that of the samples' gates."""
 
-    def __init__(self, source_bytes: int) -> None:
+    def __init__(self) -> None:
         self._start: list[Any] = [None]
         # By slot, the bytes that each sample takes.
-        self._bytes = [source_bytes]
+        self._bytes = [0]
         self._steps: list[tuple[Callable[..., Tensor], tuple[int, ...], int, int]] = []
         self._kept: list[int] = []
 
-    def constant(self, tensor: Tensor) -> int:
+    def constant(self, tensor: Tensor | None) -> int:
+        """None is for one that `run` is given."""
         self._start.append(tensor)
         self._bytes.append(0)
         return len(self._start) - 1
@@ -47,17 +48,18 @@ class Tape:
 
     @cached_property
     def peak(self) -> int:
-        """The most bytes for each sample that are in use at once."""
-        peak = alive = self._bytes[SOURCE]
+        """The most bytes for each sample that are in use at once, beside what `run` is given."""
+        peak = alive = 0
         for (_, _, slot, scratch), done in zip(self._steps, self._frees, strict=True):
             alive += self._bytes[slot]
             peak = max(peak, alive + scratch)
             alive -= sum(self._bytes[slot] for slot in done)
         return peak
 
-    def run(self, source: Callable[[], Tensor]) -> list[Tensor]:
+    def run(self, given: Mapping[int, Tensor]) -> list[Tensor]:
         held = self._start.copy()
-        held[SOURCE] = source()
+        for slot, tensor in given.items():
+            held[slot] = tensor
         for (function, inputs, slot, _), done in zip(self._steps, self._frees, strict=True):
             held[slot] = function(*[held[at] for at in inputs])
             for at in done:
