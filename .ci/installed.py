@@ -16,8 +16,8 @@ assert repo not in Path(sg.__file__).parents
 installed = distribution("surrograph")
 packages = {path.name for path in (repo / "plugins").glob("surrograph_*")}
 assert packages | {"surrograph"} <= {file.parts[0] for file in installed.files}
-hooked = {entry.value for entry in installed.entry_points if entry.group == "surrograph"}
-assert hooked == packages - {"surrograph_torch"}
+hooked = {entry.module for entry in installed.entry_points if entry.group == "surrograph"}
+assert {module.partition(".")[0] for module in hooked} == packages
 
 weights = np.array([1.0, -2.0, 0.5])
 exp = sg.explain(lambda mask: mask @ weights, sg.Graph([[0, 1, 2], [1, 2, 0]]), link=(0, 2))

@@ -14,6 +14,8 @@ from surrograph._predictors.adapter import Excerpt
 from surrograph._predictors.agreement import agrees
 from surrograph._predictors.noise import Noise, referred_to
 from surrograph._progress import progress_bar
+from surrograph._rebuilt import Rebuilt
+from surrograph._relay import Relay
 from surrograph._results import Result, Terms
 
 __all__ = [
@@ -31,6 +33,8 @@ __all__ = [
     "Perturbations",
     "Position",
     "Reach",
+    "Rebuilt",
+    "Relay",
     "Result",
     "Schema",
     "Shortcut",

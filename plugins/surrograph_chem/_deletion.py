@@ -1,0 +1,72 @@
+"""Deleting atoms from the featurised graph, which leaves their neighbours' features as they are."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from surrograph import Graph
+from surrograph.extend import Ints, Options, Perturbations, Relay, Shortcut, Task, Wiring
+
+
+@dataclass(frozen=True, eq=False)
+class Deletion:
+    """As `Rebuilt`, but `owners` finds the atom that each node of a graph goes with."""
+
+    owners: Callable[[Callable[[Any], Graph]], Ints]
+    parts: Graph
+    original: Any
+    context: Mapping[str, Any]
+    notes: Sequence[str]
+    warnings: Sequence[str]
+
+
+class DeletionAdapter(Relay):
+    drops_nodes = True
+
+    def __init__(self, model: Any, deletion: Deletion, options: Options) -> None:
+        super().__init__(model, deletion.original, deletion.parts, options)
+        self._deletion = deletion
+        self._owners = deletion.owners(lambda graph: self.adapter_for(graph).graph)
+
+    def call(self, task: Task, change: Perturbations) -> Any:
+        return self.inner.call(task, self._of_nodes(change))
+
+    def shortcuts(
+        self, task: Task, remove: Sequence[str], allowed: Sequence[str]
+    ) -> Iterator[Shortcut | str]:
+        for offer in self.inner.shortcuts(task, remove, allowed):
+            if isinstance(offer, str):
+                yield offer
+            else:
+                run = partial(self._run, offer)
+                yield Shortcut(offer.name, run, offer.bytes_per_sample, offer.max_batch)
+
+    def check_removal(self, task: Task, wiring: Wiring) -> None:
+        nodes = np.flatnonzero(np.isin(self._owners, wiring.node_ids))
+        if np.isin(nodes, self.inner.pinned).any():
+            raise ValueError(
+                "An attribute of the graph points to an atom of a group, which so cannot be "
+                "deleted. Leave out replacement=None, and the molecule is featurised again."
+            )
+        self.inner.check_removal(task, Wiring(nodes[:0], np.empty((3, 0), np.int64), nodes, nodes))
+
+    def notes(self, task: Task) -> Sequence[str]:
+        return [*self._deletion.notes, *self.inner.notes(task)]
+
+    def warnings(self, task: Task) -> Sequence[str]:
+        return [*self._deletion.warnings, *super().warnings(task)]
+
+    def context(self) -> Mapping[str, Any]:
+        return self._deletion.context
+
+    def _run(self, offer: Shortcut, batch: Perturbations) -> Any:
+        return offer.run(self._of_nodes(batch))
+
+    def _of_nodes(self, batch: Perturbations) -> Perturbations:
+        nodes = batch.nodes_over(np.arange(self.graph.num_nodes))[:, self._owners]
+        source, target = self.inner.graph.edge_index
+        edges = nodes[:, source] & nodes[:, target]
+        return Perturbations(np.arange(edges.shape[1]), edges, np.arange(nodes.shape[1]), nodes)

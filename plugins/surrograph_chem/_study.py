@@ -1,0 +1,102 @@
+"""From a molecule to the graph and options that the core explains."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+from rdkit import Chem
+
+import surrograph as sg
+from surrograph.extend import Bools, Noise, Options, Rebuilt, result_of, seed_of
+from surrograph_chem._atoms import Atoms
+from surrograph_chem._deletion import Deletion
+from surrograph_chem._edit import read_fragment, replaced
+from surrograph_chem._featuriser import Featuriser
+from surrograph_chem._groups import Group, finder_for, groups_in
+from surrograph_chem._molecule import Molecule, read
+from surrograph_chem._remarks import NO_GROUP, playable, remarks
+
+OURS = ("remove", "candidates", "node_names", "node_labels", "hops", "directions")
+"""Options that make no sense beside a molecule's groups."""
+
+
+class Study:
+    """What the molecules of one call share. It checks all of that before any is read."""
+
+    def __init__(
+        self, model: Any, featuriser: Any, groups: Any, replacement: Any, options: Mapping[str, Any]
+    ) -> None:
+        if taken := [name for name in options if name in OURS]:
+            raise TypeError(f"{taken[0]}= has no use here: the players are those of groups=.")
+        self._model, self._featuriser = model, Featuriser(featuriser)
+        self._finder, self._replacement = finder_for(groups), replacement
+        self._fragment = None if replacement is None else read_fragment(replacement)
+        seed = seed_of(Options().updated(options).rng)
+        # With few players, a table reads best in the order of its effects. It also spares the
+        # samples that serve only the default ranking, each of which would be featurised.
+        self._options = {"rank_by": "magnitude", **options, "rng": seed}
+
+    def explain(self, given: Any, **changes: Any) -> sg.Explanation:
+        """Its warnings are in the result, and are not raised."""
+        molecule, options = read(given), self._options | changes
+        groups, left_out = playable(molecule.heavy, groups_in(molecule.heavy, self._finder))
+        notes = [*remarks(molecule.heavy, groups, self._replacement), *left_out]
+        graph_of = partial(self._graph, molecule, groups, self._featuriser.original(molecule))
+        members = {g.name: [molecule.numbers[at] for at in g.atoms] for g in groups}
+        playing = sorted({number for numbers in members.values() for number in numbers})
+        with _quiet():
+            if len(playing) == len(molecule.numbers) and options.get("empty_value") is None:
+                notes += self._stand_in_for_nothing(molecule, options)
+            return sg.explain(
+                self._model,
+                graph_of(notes),
+                remove="nodes",
+                groups={name: {"nodes": numbers} for name, numbers in members.items()},
+                candidates=playing,
+                **options,
+            )
+
+    def _graph(
+        self, molecule: Molecule, groups: Sequence[Group], original: Any, notes: Sequence[str]
+    ) -> Any:
+        atoms = Atoms(molecule.smiles, molecule.heavy, molecule.numbers)
+        told: dict[str, Any] = {
+            "original": original,
+            "context": {"smiles": molecule.smiles, "group_kinds": [g.kind for g in groups]},
+            "notes": notes,
+            "warnings": [] if groups else [NO_GROUP],
+        }
+        if self._replacement is None:
+            return Deletion(partial(self._featuriser.owners, molecule, original), atoms, **told)
+        return Rebuilt(partial(self._rebuild, molecule), atoms, **told)
+
+    def _rebuild(self, molecule: Molecule, node_mask: Bools) -> Any:
+        gone = np.flatnonzero(~node_mask).tolist()
+        return self._featuriser.edited(molecule, replaced(molecule.heavy, gone, self._fragment))
+
+    def _stand_in_for_nothing(self, molecule: Molecule, options: dict[str, Any]) -> list[str]:
+        """Where groups cover the molecule, some samples have no atom. Methane stands for those.
+
+        The core's 0 would put a share of the model's constant term into every effect.
+        """
+        if self._replacement is None:
+            return []
+        own = {name: options[name] for name in ("forward", "inputs", "returns") if name in options}
+        # If the model takes no methane, the core's own note says what stands in.
+        with suppress(ValueError), Noise(()).borrowed():
+            methane = self._featuriser.edited(molecule, Chem.MolFromSmiles("C"))
+            exp = sg.explain(self._model, methane, remove="nodes", candidates=[], **own)
+            each = [result_of(exp.for_model(i)).problem.prediction for i in range(exp.n_models)]
+            options["empty_value"] = np.mean(each, axis=0).tolist()
+            return ["The groups cover the molecule. With all of them gone it counts as methane."]
+        return []
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", sg.SurrographWarning)
+        yield
