@@ -50,11 +50,11 @@ class Featuriser:
             "return one PyG Data or DGLGraph."
         ) from next(iter(errors.values()))
 
-    def edited(self, molecule: Molecule, edited: Any) -> Any:
-        """The graph of what is left of `molecule`, in the form that it had."""
+    def edited(self, molecule: Molecule, original: Any, edited: Any) -> Any:
+        """The graph of what is left of `molecule`, in the form of its `original` one."""
         written = Written.of(edited)
         try:
-            return self._of(written, molecule)
+            return _shaped_like(original, self._of(written, molecule))
         except Exception as error:
             raise ModelError(
                 f"The featuriser failed on {written.smiles}, made from {molecule.smiles}: "
@@ -108,6 +108,17 @@ class Featuriser:
         if not hasattr(graph, "num_nodes"):
             raise TypeError(f"it returned {type(graph).__name__}, not a graph")
         return copy.copy(graph)  # a featuriser with a cache gives one object for twin groups
+
+
+def _shaped_like(original: Any, graph: Any) -> Any:
+    """With no bond, `torch.tensor([])` has neither the shape nor the type that a model needs."""
+    for name, value in graph.to_dict().items() if hasattr(graph, "to_dict") else ():
+        usual: Any = getattr(original, str(name), None)
+        if getattr(value, "shape", None) == (0,) and hasattr(usual, "new_empty"):
+            shape = list(usual.shape)
+            shape[original.__cat_dim__(name, usual)] = 0
+            graph[name] = usual.new_empty(shape)
+    return graph
 
 
 def _with_bonds_of(graph: Graph, molecule: Any) -> Any:

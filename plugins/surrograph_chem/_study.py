@@ -44,15 +44,15 @@ class Study:
         molecule, options = read(given), self._options | changes
         groups, left_out = playable(molecule.heavy, groups_in(molecule.heavy, self._finder))
         notes = [*remarks(molecule.heavy, groups, self._replacement), *left_out]
-        graph_of = partial(self._graph, molecule, groups, self._featuriser.original(molecule))
+        original = self._featuriser.original(molecule)
         members = {g.name: [molecule.numbers[at] for at in g.atoms] for g in groups}
         playing = sorted({number for numbers in members.values() for number in numbers})
         with _quiet():
             if len(playing) == len(molecule.numbers) and options.get("empty_value") is None:
-                notes += self._stand_in_for_nothing(molecule, options)
+                notes += self._stand_in_for_nothing(molecule, original, options)
             return sg.explain(
                 self._model,
-                graph_of(notes),
+                self._graph(molecule, groups, original, notes),
                 remove="nodes",
                 groups={name: {"nodes": numbers} for name, numbers in members.items()},
                 candidates=playing,
@@ -71,13 +71,17 @@ class Study:
         }
         if self._replacement is None:
             return Deletion(partial(self._featuriser.owners, molecule, original), atoms, **told)
-        return Rebuilt(partial(self._rebuild, molecule), atoms, **told)
+        return Rebuilt(partial(self._rebuild, molecule, original), atoms, **told)
 
-    def _rebuild(self, molecule: Molecule, node_mask: Bools) -> Any:
+    def _rebuild(self, molecule: Molecule, original: Any, node_mask: Bools) -> Any:
         gone = np.flatnonzero(~node_mask).tolist()
-        return self._featuriser.edited(molecule, replaced(molecule.heavy, gone, self._fragment))
+        return self._featuriser.edited(
+            molecule, original, replaced(molecule.heavy, gone, self._fragment)
+        )
 
-    def _stand_in_for_nothing(self, molecule: Molecule, options: dict[str, Any]) -> list[str]:
+    def _stand_in_for_nothing(
+        self, molecule: Molecule, original: Any, options: dict[str, Any]
+    ) -> list[str]:
         """Where groups cover the molecule, some samples have no atom. Methane stands for those.
 
         The core's 0 would put a share of the model's constant term into every effect.
@@ -87,7 +91,7 @@ class Study:
         own = {name: options[name] for name in ("forward", "inputs", "returns") if name in options}
         # If the model takes no methane, the core's own note says what stands in.
         with suppress(ValueError), Noise(()).borrowed():
-            methane = self._featuriser.edited(molecule, Chem.MolFromSmiles("C"))
+            methane = self._featuriser.edited(molecule, original, Chem.MolFromSmiles("C"))
             exp = sg.explain(self._model, methane, remove="nodes", candidates=[], **own)
             each = [result_of(exp.for_model(i)).problem.prediction for i in range(exp.n_models)]
             options["empty_value"] = np.mean(each, axis=0).tolist()

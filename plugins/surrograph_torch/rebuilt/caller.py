@@ -25,10 +25,14 @@ class Caller:
     unusual: bool = False
 
     def alone(self, task: Task, graph: Any) -> Any:
-        adapter = self.adapter_for(graph)
-        if self.unusual:
-            adapter.reconsider(task, None, lambda ready: None)
-        return self._rows(task, adapter.prepare_untouched(task), 1)[0]
+        try:
+            adapter = self.adapter_for(graph)
+            if self.unusual:
+                adapter.reconsider(task, None, lambda ready: None)
+            return self._rows(task, adapter.prepare_untouched(task), 1)[0]
+        except Exception as error:
+            error.add_note(f"The graph that was rebuilt for it: {' '.join(repr(graph).split())}")
+            raise
 
     def together(self, task: Task, graphs: Sequence[Any]) -> Any:
         ready = self.adapter_for(_batch(graphs)).prepare_untouched(_WITHIN)
