@@ -1,5 +1,6 @@
 """The fused path for PyG models, whose layers are plain torch and are recorded as they are."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -60,6 +61,9 @@ class PyGFusion(RecordedFusion):
             reads.note(name)
         with ExitStack() as undo:
             undo.enter_context(diverted(sparse, "coalesce", _coalesce))
+            if self.needs_edges(adapter):  # of a layout that the user's matrix may not have
+                undo.enter_context(warnings.catch_warnings())
+                warnings.filterwarnings("ignore", "Converting sparse tensor")
             for method in ("__getitem__", "get"):
                 undo.enter_context(diverted(BaseStorage, method, reads.answer))
             # RGCN would count its relations' edges, only to choose between two equal kernels.

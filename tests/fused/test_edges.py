@@ -143,6 +143,7 @@ def caught(net, x, edges, w):
         (lambda net, x, edges, w: net.a(x, edges) * math.sqrt(w.numel()), "number of edges"),
         (lambda net, x, edges, w: net.a(x, edges) if edges.numel() else x, "number of edges"),
         (lambda net, x, edges, w: net.a(x, edges) if w.size(0) > 0 else x, "branches"),
+        (lambda net, x, edges, w: net.a(x, edges) * (1 + (w.size(0) in {3})), "number of edges"),
         (caught, "branches"),
         (lambda net, x, edges, w: net.a(x, edges, w / w.sum()), "sum"),
         (lambda net, x, edges, w: net.a(x, edges, w.softmax(0)), "softmax"),

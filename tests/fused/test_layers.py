@@ -137,6 +137,14 @@ def test_ready_made_models(kind, jk):
     case.assert_exact(*map(case.task, range(0, 24, 5)))
 
 
+def test_gcnii():
+    def body(net, x, edge_index):
+        return net.conv(net.conv(x, x, edge_index).tanh(), x, edge_index)
+
+    conv = nn.GCN2Conv(FEATURES, alpha=0.1, theta=0.5, layer=1, shared_weights=False)
+    Case(randomised(Net(body, conv=conv)), awkward_graph()).assert_exact()
+
+
 def test_appnp():
     def body(net, x, *graph):
         return net.spread(net.lin(x), *graph)

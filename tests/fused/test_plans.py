@@ -1,5 +1,7 @@
 """How targets take their switches, alone and together, and what that costs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ from torch.profiler import ProfilerActivity, profile
 from torch_geometric import nn
 from torch_geometric.data import Data
 
-from surrograph.extend import Perturbations, Switches
+from surrograph.extend import Perturbations, Switches, Wiring
 from tests.fused.models import (
     awkward_graph,
     gin,
@@ -23,7 +25,6 @@ from tests.fused.truth import Case, on_graph
 
 KINDS = [nn.GCNConv, nn.SAGEConv, nn.GATConv]
 BOTH = ("edges", "nodes")
-Wiring = type(Switches.of(Perturbations.intact()).wiring)
 
 
 def random_switches(graph, n_samples, seed, nodes=False):
@@ -84,6 +85,18 @@ def test_graphs_together(kind, options, edge_shape, memory):
     for found, case, (_, one) in zip(together(items, memory), cases, items, strict=True):
         truth = case.truth(case.task(), one.perturbations(0, one.n_samples))
         np.testing.assert_allclose(found, truth, atol=1e-9)
+
+
+def test_switches_may_be_torch_tensors():
+    case = Case(randomised(two_layers(nn.GCNConv)), awkward_graph())
+    items = [(case.shortcut(case.task(n)), random_switches(case.graph, 20, n, n)) for n in (0, 1)]
+    tensors = [(one, replace(on, columns=torch.from_numpy(on.columns))) for one, on in items]
+    np.testing.assert_array_equal(together(tensors), together(items))
+
+
+def test_a_node_with_more_messages_than_a_byte_can_count():
+    case = Case(randomised(two_layers(nn.GCNConv)), awkward_graph(edges=700))
+    case.assert_exact(case.task(0), case.task(1))
 
 
 def test_models_with_other_weights_are_not_run_as_one():

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch_geometric import nn, utils
 
+import surrograph as sg
 from surrograph_gam import GAMGCN
 from surrograph_torch.fused.cases import grouped
 from tests.fused.models import (
@@ -42,7 +43,14 @@ def with_the_edges(net, h, data):
     return bonds + h.amax(0)
 
 
+def as_on_ogb(net, h, data):
+    batch = batch_of(data, h)
+    centre = net.table[torch.zeros(batch[-1].item() + 1, dtype=torch.long)]
+    return nn.global_mean_pool((h + centre[batch]).tanh() * net.table.new_ones(h.size(0), 1), batch)
+
+
 READOUTS = {
+    "as on OGB": as_on_ogb,
     "mean": lambda net, h, data: nn.global_mean_pool(h, batch_of(data, h)),
     "max": lambda net, h, data: nn.global_max_pool(h, batch_of(data, h)),
     "no batch": lambda net, h, data: nn.global_max_pool(h, None) + nn.global_mean_pool(h, None),
@@ -112,6 +120,35 @@ def test_what_holds_only_while_no_node_is_removed(readout, reason):
 )
 def test_other_readouts_are_refused(readout):
     refusal(reading_out(readout), molecule(), forward=on_graph, remove=BOTH)
+
+
+def test_one_recording_serves_other_graphs_until_the_model_changes():
+    calls = []
+    model = reading_out(lambda net, h, data: calls.append(type(h)) or net.scale[0] * h.sum(0))
+    model.scale = [1.0]
+    cases = [Case(model, molecule(seed, 6 + seed), on_graph) for seed in range(3)]
+    for case in cases[:2]:
+        case.assert_exact(case.task(), remove=BOTH)
+    assert len(calls) - calls.count(torch.Tensor) == 1
+    model.scale[0] = 2.0
+    result = sg.explain(model, cases[2].given, forward=on_graph, returns="values", n_samples=20)
+    assert result.path == "fused"
+    assert len(calls) - calls.count(torch.Tensor) == 2
+
+
+@pytest.mark.parametrize(
+    "readout",
+    [
+        lambda net, h, data: h.sum(0) * data.heat,
+        lambda net, h, data: h.sum(0) * len(data.get("name")[0]) ** 0 * float(data["heat"]),
+    ],
+)
+def test_a_recording_that_has_read_a_graphs_own_numbers_serves_no_other(readout):
+    model, graphs = reading_out(readout), [molecule(), molecule()]
+    for heat, graph in enumerate(graphs, 1):
+        graph.heat, graph.name = torch.tensor([float(heat)]), "benzene"
+    for case in [Case(model, graph, on_graph) for graph in graphs]:
+        case.assert_exact(case.task(), remove=BOTH)
 
 
 def test_an_additive_model():

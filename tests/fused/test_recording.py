@@ -221,6 +221,14 @@ def test_what_is_not_followed_does_no_harm_beside_the_output():
     Case(randomised(Net(body, encoder=two_layers(nn.GCNConv))), awkward_graph()).assert_exact()
 
 
+def test_a_model_that_returns_only_the_seeds_of_a_batch():
+    model = Net(lambda net, *graph: net.gnn(*graph)[:5].log_softmax(1), gnn=two_layers(nn.SAGEConv))
+    graph = awkward_graph()
+    graph.batch_size = 5
+    case = Case(randomised(model), graph)
+    case.assert_exact(case.task(0), case.task(4))
+
+
 def test_under_inference_mode():
     with torch.inference_mode():
         Case(with_parts(accumulate), awkward_graph()).assert_exact()

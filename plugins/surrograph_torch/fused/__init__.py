@@ -1,11 +1,11 @@
 """Run many deletions through a model at once, from one recording of its forward.
 
-- Recording: the model runs on `standins`. The `recorder` hands each torch call to `translation`,
-  which knows `rowwise` steps and the `moves` that gather and scatter rows between `spaces`. The
-  result is a graph of `values`.
+- Recording: the model runs on `standins`, and the `recorder` hands each torch call to
+  `translation`. That knows `rowwise` steps, and the `gathers` and `scatters` that move rows along
+  `maps` between `spaces` of nodes and edges. The result is a graph of `values`.
 - `rewrites` turn that into an equal graph that costs less.
-- Replay: a `local` plan computes what reaches one node or link, for all samples side by side. A
-  `pooled` plan computes each distinct neighbourhood of a whole graph once.
+- Replay: a `local` plan has a `layout` of what reaches one node or link, with the samples side by
+  side. A `pooled` plan's `evaluation` computes each of a whole graph's distinct `cases` once.
 
 A framework subclasses `RecordedFusion`, to say how its graphs hold their edges.
 """

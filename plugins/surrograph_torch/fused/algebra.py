@@ -8,7 +8,8 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from .spaces import Edges, End, Identity, Map, chained
+from .maps import End, Identity, Map, chained
+from .spaces import Edges
 from .values import Filled, Gather, Index, Reduce, RowWise, Value, widened
 
 How = Literal["sum", "mean", "amax", "amin"]

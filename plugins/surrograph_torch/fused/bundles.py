@@ -10,7 +10,7 @@ from torch import Tensor
 from .algebra import elementwise
 from .calls import Call, is_first_axis
 from .forms import Bundle, Opaque
-from .moves import concatenated, picked
+from .gathers import concatenated, picked
 from .shapes import CASTS, SHAPES
 from .values import Value
 

@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from .graphs import Graphs
-from .spaces import Map, Space
+from .maps import Map
+from .spaces import Space
 
 _MIXER = -0x61C8864680B583EB  # 2^64 over the golden ratio, as a signed number
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
 
-from .spaces import Map, Messages, Nodes, chained
+from .maps import Map, chained
+from .spaces import Messages, Nodes
 from .values import Concat, Gather, Kept, Reduce, Value
 
 

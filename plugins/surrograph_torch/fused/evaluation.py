@@ -17,7 +17,8 @@ from torch.nn.functional import embedding_bag
 from .cases import Cases, Frame, Refinement, grouped, where
 from .depths import Depths
 from .graphs import Graphs
-from .spaces import Map, Messages, Space
+from .maps import Map
+from .spaces import Messages, Space
 from .values import Concat, Gather, Kept, Reduce, RowWise, Value, ancestry, interleaved
 
 # For each value with a table: all that computing it reads, and the tables not needed afterwards.

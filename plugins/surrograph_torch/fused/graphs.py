@@ -13,25 +13,8 @@ from surrograph import Graph
 from surrograph.extend import Ints, to_numpy
 
 from .gates import OPEN, Gates
-from .spaces import (
-    EDGE,
-    FEATURE,
-    KINDS,
-    NODE,
-    ROW_BITS,
-    Chain,
-    Edges,
-    End,
-    Inclusion,
-    Joined,
-    Map,
-    Nodes,
-    Pool,
-    Space,
-    Spaces,
-    Subset,
-    Union,
-)
+from .maps import Chain, End, Inclusion, Joined, Map, Pool
+from .spaces import EDGE, FEATURE, KINDS, NODE, ROW_BITS, Edges, Nodes, Space, Spaces, Subset, Union
 from .values import Concat, Gather, Kept, RowWise, Table, Value, known_rows, on_device, widened
 
 _Found = TypeVar("_Found")

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from surrograph.extend import Ints, distinct
 
-from .spaces import ROW, Map
+from .maps import Map
+from .spaces import ROW
 
 _PADDING_SHARE = 0.1
 

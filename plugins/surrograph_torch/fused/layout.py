@@ -18,7 +18,9 @@ from surrograph.extend import Ints, distinct, locate
 from .algebra import is_filled
 from .gates import NEVER, Gates
 from .inbox import Inbox
-from .spaces import FEATURE, KINDS, ROW, Map, Messages
+from .maps import Map
+from .plans import work_per_call
+from .spaces import FEATURE, KINDS, ROW, Messages
 from .tape import SOURCE, Tape
 from .values import (
     Concat,
@@ -55,8 +57,8 @@ class Layout:
         self.tape = Tape()
         # By slot, the positions of the elements whose gates are read.
         self._gated: dict[int, Ints] = {}
-        # The slots that hold copies of rows, made for one reader.
-        self._copies: set[int] = set()
+        # Copies of rows that were made for one reader, and their slots.
+        self._spare: set[tuple[Value, int]] = set()
         self._shared: dict[Any, Any] = {}
         # For each value, the rows that were computed, in the order that they have, and their slot.
         self._held: defaultdict[Value, list[tuple[Ints, int]]] = defaultdict(list)
@@ -117,21 +119,28 @@ class Layout:
     def _inbox(self, value: Reduce, keys: Ints) -> Inbox:
         # The passes that a message takes: half of one for a count, and three for each number.
         passes = 3 * max((x.width for x in value.factors if x.varies), default=1)
-        free = _BLOCK_COST / self._n_samples / (1 / 2 if _is_count(value) else passes)
+        free = (
+            _BLOCK_COST
+            * work_per_call(self._device)
+            / self._n_samples
+            / (1 / 2 if _is_count(value) else passes)
+        )
         make = partial(Inbox, keys, value.map, free)
         return self._once(make, "inbox", value.map, keys.tobytes())
 
     def _read(self, value: Value, keys: Ints) -> int:
         if not value.varies:
             return self.tape.constant(fixed_rows(value, keys & ROW))
+        # Messages go by identity: a reader may write to them, so equal ones are not shared.
         for held, slot in self._held[value]:
-            if held is keys or np.array_equal(held, keys):
+            if held is keys:
                 return slot
         ((held, slot),) = self._held[value]
+        if np.array_equal(held, keys):
+            return slot
         order = held.argsort()
         places = on_device(order[held.searchsorted(keys, sorter=order)], self._device)
-        self._copies.add(slot := self._step(partial(_rows, places=places), value, keys, slot))
-        return slot
+        return self._step(partial(_rows, places=places), value, keys, slot)
 
     def _step(self, function: Any, like: Value, keys: Ints, *inputs: int, scratch: int = 0) -> int:
         size = len(keys) * like.width * like.dtype.itemsize
@@ -159,6 +168,9 @@ class Layout:
             return keys, self._step(value.function, value, keys, *inputs, scratch=scratch)
         inputs = [self._read(*need) for need in needs]
         if not isinstance(value, Concat):
+            copied = all(slot != inputs[0] for _, slot in self._held[value.operands[0]])
+            if copied and self._readers[value] == 1:
+                self._spare.add((value, inputs[0]))
             return keys, inputs[0]
         places = np.concatenate([np.flatnonzero(at) for at, _ in value.space.split(keys & ROW)])
         join = partial(_joined, places=on_device(places, self._device))
@@ -192,8 +204,9 @@ class Layout:
                 run = partial(inbox.fixed_sums, fixed=[x.mT for x in blocks], shape=shape)
                 scratch = 1
             else:
-                spare = inputs[-1] in self._copies and self._readers[varying[-1]] == 1
-                spare = spare and varying[-1].shape == shape
+                spare = any(
+                    (x, inputs[-1]) in self._spare for x in varying[-1:] if x.shape == shape
+                )
                 inputs[1:1] = map(self.tape.constant, fixed)
                 run = partial(inbox.reduced, how=value.how, careful=careful, spare=spare)
                 scratch = (1 if spare and not careful else 2) * value.width

@@ -72,7 +72,8 @@ def _packs(plans: Sequence[Plan], counts: Sequence[int], memory: float) -> Itera
         load = 0.0
         for i in members:
             most = counts[pack[0] if pack else i]
-            unlike = (most - counts[i]) * plans[i].bytes_per_sample > _PADDING_BYTES
+            padding = (most - counts[i]) * plans[i].bytes_per_sample
+            unlike = padding > _PADDING_BYTES * work_per_call(plans[i].device)
             full = load + plans[i].load(most, memory) > 1 or len(pack) == _MOST_TARGETS
             if pack and (unlike or full):
                 yield pack
@@ -80,6 +81,11 @@ def _packs(plans: Sequence[Plan], counts: Sequence[int], memory: float) -> Itera
             pack.append(i)
             load += plans[i].load(most, memory)
         yield pack
+
+
+def work_per_call(device: torch.device) -> int:
+    """About how many times more work than a CPU the device does in the time of one call."""
+    return 1 if device.type == "cpu" else 100
 
 
 def slice_size(n_samples: int, most: float) -> int:

@@ -9,7 +9,8 @@ import numpy as np
 
 from surrograph.extend import Ints, distinct
 
-from .spaces import ALWAYS, FEATURE, KINDS, Map, Space, Union
+from .maps import Map
+from .spaces import ALWAYS, FEATURE, KINDS, Space, Union
 from .values import Concat, Gather, Kept, Reduce, Value
 
 # The look-ups whose results together are some rows. Number 0 is the target's own row.

@@ -1,6 +1,5 @@
 """One recorded call of an adapter's model, from its inputs to the value of its output."""
 
-import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import accumulate
@@ -15,8 +14,9 @@ from surrograph_torch.prepared import Prepared
 
 from .features import masked
 from .forms import Bundle, Form, Opaque, Whole
+from .maps import PairEnd
 from .recorder import Recorder
-from .spaces import Leading, PairEnd, Space, Spaces
+from .spaces import Leading, Space, Spaces
 from .standins import Stage, StandIn
 from .values import Filled, Index, NotFusable, Table, Value
 
@@ -45,7 +45,6 @@ def record(
     with ExitStack() as undo:
         undo.callback(stage.clear)
         undo.enter_context(_as_found(adapter.module))
-        undo.enter_context(warnings.catch_warnings(action="ignore"))
         _stand_in_for_inputs(ready, stage, baselines)
         undo.enter_context(standing_in(ready, stage))
         pairs = _pairs(stage, kinds) if task.level == "link" else None

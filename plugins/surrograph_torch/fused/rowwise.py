@@ -12,8 +12,9 @@ from torch import Tensor
 from .algebra import applied, elementwise, expanded, gathered, mapped, reshaped
 from .calls import Call, changed
 from .forms import Whole
+from .maps import Pool
 from .replay import case_by_case, replayed
-from .spaces import Pool, Space
+from .spaces import Space
 from .values import RowWise, Value, widened
 
 ELEMENTWISE = """

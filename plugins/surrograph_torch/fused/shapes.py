@@ -10,7 +10,8 @@ from torch import Tensor
 from .algebra import applied, cast, expanded, gathered, reshaped
 from .calls import Call, changed
 from .forms import Bundle
-from .spaces import Identity, Nodes, Pool
+from .maps import Identity, Pool
+from .spaces import Nodes
 from .standins import Count
 from .values import Filled, Index, Table, Value, widened
 

@@ -1,11 +1,7 @@
-"""What the rows of a tensor stand for, and the maps that lead from one kind of row to another.
-
-Rows are numbered as in the untouched graph. No look-up costs more than what it returns.
-"""
+"""What the rows of a tensor stand for. They are numbered as in the untouched graph."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,7 +10,7 @@ import numpy as np
 import torch
 
 from surrograph import Graph
-from surrograph.extend import Bools, Ints, locate
+from surrograph.extend import Bools, Ints
 
 # What can be deleted is an element, numbered `KINDS * id + kind`.
 EDGE, NODE, FEATURE, KINDS = 0, 1, 2, 3
@@ -132,131 +128,3 @@ class Spaces:
             # What `make` refers to is held too, as a key may go by its address.
             self._made[key] = make(), make
         return self._made[key][0]
-
-
-@dataclass(frozen=True)
-class Map(ABC):
-    """For each row of `source`, one of `target`."""
-
-    source: Space
-    target: Space
-
-    @abstractmethod
-    def __call__(self, rows: Ints) -> Ints: ...
-
-    def preimage(self, rows: Ints) -> Ints:
-        """All the rows that lead to the distinct `rows`."""
-        return np.flatnonzero(np.isin(self.table(), rows))
-
-    def table(self) -> Ints:
-        return self(np.arange(self.source.size))
-
-
-@dataclass(frozen=True)
-class Identity(Map):
-    def __call__(self, rows: Ints) -> Ints:
-        return rows
-
-    def preimage(self, rows: Ints) -> Ints:
-        return rows
-
-
-@dataclass(frozen=True)
-class Prefix(Map):
-    """From the `Leading` nodes to all of their type."""
-
-    def __call__(self, rows: Ints) -> Ints:
-        return rows
-
-
-@dataclass(frozen=True)
-class Pool(Map):
-    """Every row belongs to the one graph."""
-
-    def __call__(self, rows: Ints) -> Ints:
-        return np.zeros_like(rows)
-
-
-@dataclass(frozen=True)
-class End(Map):
-    """An edge's source (side 0) or target (side 1)."""
-
-    source: Edges
-    target: Nodes
-    side: int
-
-    def __call__(self, rows: Ints) -> Ints:
-        edges = self.source
-        return edges.graph.edge_index[self.side][rows + edges.offset] - self.target.offset
-
-    def preimage(self, rows: Ints) -> Ints:
-        edges = self.source
-        ids = edges.graph.neighbours.edges_at(rows + self.target.offset, ("out", "in")[self.side])
-        if edges.size == edges.graph.num_edges:
-            return ids
-        start, stop = ids.searchsorted([edges.offset, edges.offset + edges.size])
-        return ids[start:stop] - edges.offset
-
-
-@dataclass(frozen=True)
-class PairEnd(Map):
-    """One end of the link (u, v), whose row has the number `u * count + v`."""
-
-    side: int
-    count: int
-
-    def __call__(self, rows: Ints) -> Ints:
-        return rows % self.count if self.side else rows // self.count
-
-
-@dataclass(frozen=True)
-class Inclusion(Map):
-    source: Subset
-
-    def __call__(self, rows: Ints) -> Ints:
-        return self.source.members[rows]
-
-    def preimage(self, rows: Ints) -> Ints:
-        at = locate(self.source.members, rows)
-        return at[at >= 0]
-
-
-@dataclass(frozen=True)
-class Chain(Map):
-    first: Map
-    second: Map
-
-    def __call__(self, rows: Ints) -> Ints:
-        return self.second(self.first(rows))
-
-    def preimage(self, rows: Ints) -> Ints:
-        return self.first.preimage(self.second.preimage(rows))
-
-
-@dataclass(frozen=True)
-class Joined(Map):
-    """A map for each part of a union."""
-
-    source: Union
-    parts: tuple[Map, ...]
-
-    def __call__(self, rows: Ints) -> Ints:
-        found = np.empty(len(rows), dtype=np.int64)
-        for part, (inside, own) in zip(self.parts, self.source.split(rows), strict=True):
-            found[inside] = part(own)
-        return found
-
-    def preimage(self, rows: Ints) -> Ints:
-        start, found = 0, []
-        for part in self.parts:
-            found.append(part.preimage(rows) + start)
-            start += part.source.size
-        return np.concatenate(found)
-
-
-def chained(first: Map, second: Map) -> Map:
-    if isinstance(second, Identity):
-        return first
-    if isinstance(first, Identity):
-        return second
-    return Chain(first.source, second.target, first, second)

@@ -79,9 +79,6 @@ class Count(torch.SymInt):
     def __repr__(self) -> str:
         return f"the number of {'nodes' if isinstance(self.space, Nodes) else 'edges'}"
 
-    def __hash__(self) -> int:
-        return id(self)
-
     def __bool__(self) -> bool:
         return self.compare(0, operator.ne)
 
@@ -131,7 +128,7 @@ def _comparison(relation: Callable[[Any, Any], bool]) -> Callable[[Count, Any], 
 
 
 for _name in """
-    abs and ceil float floor floordiv int lshift mod neg or pos pow rand rfloordiv rlshift
+    abs and ceil float floor floordiv hash int lshift mod neg or pos pow rand rfloordiv rlshift
     rmod ror round rpow rrshift rshift rsub rtruediv sub truediv trunc
 """.split():  # noqa: SIM905
     setattr(Count, f"__{_name}__", Count.refuse)

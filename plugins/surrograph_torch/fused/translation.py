@@ -9,15 +9,17 @@ from .algebra import counted, reshaped
 from .bundles import on_bundles, stacked
 from .calls import Call, changed
 from .forms import Bundle, Matrix, Opaque, Whole
+from .gathers import GATHERS
+from .maps import Pool
 from .matrices import made, on_matrices
-from .moves import MOVES
 from .replay import one_by_one, replayed
 from .rowwise import ROWWISE
+from .scatters import SCATTERS
 from .shapes import SHAPES
-from .spaces import Pool
 from .standins import Count
 from .values import NotFusable, Value
 
+_MOVES = GATHERS | SCATTERS
 _ARITHMETIC = ("add", "div", "mul", "sub")
 
 
@@ -51,7 +53,7 @@ def _on_values(call: Call) -> Any:
     name = call.name
     if name == "stack" and call.space() is not call.spaces.single and (bundle := stacked(call)):
         return bundle
-    if name in MOVES and (moved := MOVES[name](call)) is not None:
+    if name in _MOVES and (moved := _MOVES[name](call)) is not None:
         return moved
     if name in SHAPES:
         return SHAPES[name](call)

@@ -20,7 +20,8 @@ from torch import Tensor
 
 from surrograph.extend import Ints
 
-from .spaces import Map, Space, Union
+from .maps import Map
+from .spaces import Space, Union
 
 _serials = count()
 
