@@ -1,4 +1,4 @@
-"""The explainers that `benchmarks.speed` is timed against, each as a function of a node."""
+"""The explainers that `benchmarks.speed` is timed against, each as a function of a target."""
 
 from collections.abc import Callable
 
@@ -10,19 +10,15 @@ from torch_geometric.utils import k_hop_subgraph
 Peer = Callable[[int], object]
 
 
-def _peer(model: torch.nn.Module, data: Data, algorithm: object, hops: int | None) -> Peer:
+def _explainer(model: torch.nn.Module, algorithm: object, level: str, returns: str) -> Explainer:
     """An edge mask and no feature mask, which is the least work for the same kind of answer."""
-    explainer = Explainer(
-        model,
-        algorithm,
-        explanation_type="model",
-        edge_mask_type="object",
-        model_config={
-            "mode": "multiclass_classification",
-            "task_level": "node",
-            "return_type": "raw",
-        },
-    )
+    mode = "regression" if returns == "values" else "multiclass_classification"
+    config = {"mode": mode, "task_level": level, "return_type": "raw"}
+    return Explainer(model, algorithm, "model", config, edge_mask_type="object")
+
+
+def _peer(model: torch.nn.Module, data: Data, algorithm: object, hops: int | None) -> Peer:
+    explainer = _explainer(model, algorithm, "node", "logits")
 
     def explain(node: int) -> object:
         if hops is None:
@@ -43,3 +39,9 @@ def gnn_explainer(model: torch.nn.Module, data: Data, hops: int | None, epochs: 
 def captum_shapley(model: torch.nn.Module, data: Data, hops: int, permutations: int) -> Peer:
     algorithm = CaptumExplainer("ShapleyValueSampling", n_samples=permutations)
     return _peer(model, data, algorithm, hops)
+
+
+def graph_explainer(model: torch.nn.Module, returns: str, epochs: int) -> Callable[[Data], object]:
+    """GNNExplainer for a molecule."""
+    explainer = _explainer(model, GNNExplainer(epochs=epochs), "graph", returns)
+    return lambda graph: explainer(graph.x, graph.edge_index, edge_attr=graph.edge_attr)
