@@ -18,7 +18,6 @@ from surrograph_dgl._layers import count_graph_layers
 from surrograph_torch.calls import GRAPH, LABEL_NAMES
 from surrograph_torch.fields import Field, Input
 from surrograph_torch.prepared import Prepared
-from surrograph_torch.session import layers_of
 
 
 class DGLAdapter(DGLBase):
@@ -36,7 +35,7 @@ class DGLAdapter(DGLBase):
         # Older models keep the graph as an attribute, which must then be the perturbed one.
         held = [
             (vars(m), n, v)
-            for m in layers_of(self.module)
+            for m in self.layers
             for n, v in vars(m).items()
             if isinstance(v, dgl.DGLGraph)
         ]

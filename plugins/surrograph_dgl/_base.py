@@ -23,7 +23,6 @@ from surrograph_torch.fields import (
     risks_of,
 )
 from surrograph_torch.prepared import Prepared
-from surrograph_torch.session import layers_of
 from surrograph_torch.watch import Watch
 
 _PLAIN = {*LABEL_NAMES, dgl.NID, dgl.NTYPE, "feat", "attr", "x", "etype", "edge_type", "rel_type"}
@@ -37,7 +36,7 @@ class DGLBase(TorchAdapter):
         super().__init__(model, graph, options, given.device)
         self.given, self.fields = given, list[Field]()
         self._pair_class = dgl.DGLGraph
-        self._by_type = any(isinstance(m, dgl.nn.HeteroGraphConv) for m in layers_of(self.module))
+        self._by_type = any(isinstance(m, dgl.nn.HeteroGraphConv) for m in self.layers)
 
     @abstractmethod
     def describe_blocks(self) -> str:

@@ -21,7 +21,7 @@ from surrograph_pyg._structure import INCIDENCES, Structure, edge_keys, edge_sto
 from surrograph_torch.calls import GRAPH, arguments_of, entry_point, parameters_of
 from surrograph_torch.fields import declared_kinds, shape_of
 from surrograph_torch.prepared import Prepared
-from surrograph_torch.session import layers_of, unwrap
+from surrograph_torch.session import unwrap
 from surrograph_torch.watch import Watch
 
 # Before any target is known, the model is asked as for one of these.
@@ -172,7 +172,7 @@ class PyGAdapter(Builder):
     def _review_edges(self, store: Any, asked: Sequence[str]) -> None:
         """Take the edges to be what the model takes them to be."""
         keys, matrices = self.structure.keys[0], matrix_keys(store)
-        if keys == (EDGES,) and any(isinstance(m, HypergraphConv) for m in layers_of(self.module)):
+        if keys == (EDGES,) and any(isinstance(m, HypergraphConv) for m in self.layers):
             if INCIDENCES not in store:
                 self.adopt(Structure(self.data, [keys], is_hyper=True))
         elif keys == (EDGES,) and matrices and EDGES not in asked:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -15,6 +15,7 @@ from surrograph.extend import (
     Excerpt,
     Ints,
     Options,
+    Perturbations,
     Reach,
     Shortcut,
     Task,
@@ -28,6 +29,7 @@ from surrograph_torch.reach import Seen, look, modes_see_indexing, steps_for
 from surrograph_torch.remarks import notes_on, warnings_on
 from surrograph_torch.returns import infer_returns
 from surrograph_torch.session import layers_of, settings_of
+from surrograph_torch.tables import Table, node_tables
 
 _RELATIONS_KEPT = 8
 
@@ -128,8 +130,13 @@ class TorchAdapter(Learner):
     def excerpts(self, tasks: Sequence[Task], roomy: bool) -> Iterator[Excerpt]:
         if self.reach(tasks[0]).steps is None or self.habits(tasks[0]).watch.ranks:
             return
-        if not self._why_no_crop(tasks[0], probe=False):
-            yield from super().excerpts(tasks, roomy)
+        if self._why_no_crop(tasks[0], probe=False):
+            return
+        excerpts = super().excerpts(tasks, roomy)
+        if self._tables and self.may_renumber and (first := next(excerpts, None)):
+            # With its whole tables, a model costs as much on a crop as there are nodes.
+            yield from (partial(self._with_tables_cut, first), first)
+        yield from excerpts
 
     def ignores_edges(self, task: Task) -> bool:
         return self._blind(task).feels_nodes
@@ -184,6 +191,17 @@ class TorchAdapter(Learner):
 
     def warnings(self, task: Task) -> Sequence[str]:
         return warnings_on(self, task)
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        return node_tables(self.layers, self.stacked_graph.schema)
+
+    def _with_tables_cut(self, excerpt: Excerpt, batch: Perturbations) -> Any:
+        self.cut_tables = self._tables
+        try:
+            return excerpt(batch)
+        finally:
+            self.cut_tables = ()
 
     def _fusion_for(self, task: Task) -> Fusion:
         """A recording holds the relation that it scored, so each has its own, for a while."""

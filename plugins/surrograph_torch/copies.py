@@ -22,7 +22,7 @@ class Copies:
 
     def whole(self, value: Any, lasting: bool = False) -> Any:
         """All of it. A `lasting` value is one that the adapter holds, whose copy may be reused."""
-        if type(value) is torch.Tensor and lasting and value.ndim and value.layout == torch.strided:
+        if type(value) is torch.Tensor and lasting and _is_worth_keeping(value):
             return self._reused(value, np.arange(len(value)), whole=True)
         if isinstance(value, torch.Tensor):
             return value.clone() if value.device == self.device else value.to(self.device)
@@ -71,7 +71,7 @@ class Copies:
                 return kept[1][: len(rows)]
         self._last.pop(key, None)
         made = value.to(self.device, copy=True) if whole else self._selected(value, rows, (0,))
-        worth_it = made.nbytes in _WORTH_KEEPING and not made.is_inference()
+        worth_it = _is_worth_keeping(made) and not made.is_inference()
         if worth_it and self._left_alone.get(key, True):
             self._last[key] = rows, made, stamp(made)
         return made
@@ -82,6 +82,10 @@ class Copies:
         for axis in axes:
             part = part.index_select(axis, index)
         return in_layout(part, value.layout).to(self.device)
+
+
+def _is_worth_keeping(value: torch.Tensor) -> bool:
+    return value.layout == torch.strided and value.nbytes in _WORTH_KEEPING
 
 
 def is_frame(value: Any) -> bool:

@@ -122,7 +122,7 @@ class FirstCaller(Runner):
 
     def _watched(self, task: Task, anchors: Ints, inputs: Inputs) -> FirstCall:
         schema, pairs = self.stacked_graph.schema, self.pairs(task, anchors)
-        parameters = () if self.module is None else self.module.parameters()
+        parameters = (weight for layer in self.layers for weight in layer._parameters.values())
         if any(map(torch.nn.parameter.is_lazy, parameters)):
             self.prepare_untouched(task).call(pairs)  # these draw their weights in the first call
         ready = self.prepare_untouched(task)

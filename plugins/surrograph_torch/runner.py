@@ -1,7 +1,7 @@
 """Calling any torch model on a graph that a framework's adapter builds."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -22,6 +22,7 @@ from surrograph_torch.outputs import Pick
 from surrograph_torch.prepared import Prepared
 from surrograph_torch.session import evaluating, joined, layers_of, parts_of, unwrap
 from surrograph_torch.state import Snapshot
+from surrograph_torch.tables import Table, cut_to
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,9 @@ class Runner(StackingAdapter):
         parts = parts_of(*listed, options.forward)
         self.module = joined(parts)
         self.layers = layers_of(self.module)
-        self._helpers = [
-            part
-            for part in parts
-            if hasattr(part, "__dict__") and not callable(part) and not torch.is_tensor(part)
-        ]
-        held = (value for layer in self.layers for value in vars(layer).values())
-        self.noise = Noise(chain(parts, held))
+        held = (part for part in parts if hasattr(part, "__dict__") and not torch.is_tensor(part))
+        self._helpers = [part for part in held if not callable(part)]
+        self.noise = Noise(chain(parts, *(vars(layer).values() for layer in self.layers)))
         self.device = next((weight.device for weight in self.weights()), device)
         if self.device.type != "cpu":
             self.backend = TorchBackend(self.device)
@@ -67,6 +64,8 @@ class Runner(StackingAdapter):
         self.copies = Copies(self.device)
         # Whether the model's output is random, and whether the copies in a stack would share that.
         self.is_noisy = self.shares_noise = False
+        # The tables that get the rows of a stack's nodes only, just now.
+        self.cut_tables: Sequence[Table] = ()
         self._calls: dict[Hashable, Call] = {}
         self._states: list[Snapshot] = []
         self._has_memory: bool | None = None
@@ -92,8 +91,8 @@ class Runner(StackingAdapter):
             try:
                 yield
             finally:
-                self.rewind()
                 self._states.pop()
+                self._has_memory = state.was_written or self._has_memory
                 self.copies.release()
                 if self._has_memory is None and self.n_calls > 2:
                     self._has_memory = False
@@ -120,11 +119,11 @@ class Runner(StackingAdapter):
             state.restore(compare=bool(self._has_memory) or 0 < self.n_calls <= 2)
             self._has_memory = state.was_written or self._has_memory
 
-    def weights(self) -> Iterator[torch.Tensor]:
-        if self.module is not None:
-            for weight in chain(self.module.parameters(), self.module.buffers()):
-                if not torch.nn.parameter.is_lazy(weight):
-                    yield weight
+    def weights(self) -> list[torch.Tensor]:
+        """The parameters and buffers, several times faster than torch lists them."""
+        stores = (store for layer in self.layers for store in (layer._parameters, layer._buffers))
+        found = {id(weight): weight for store in stores for weight in store.values()}
+        return [w for w in found.values() if w is not None and not torch.nn.parameter.is_lazy(w)]
 
     def output_kind(self, task: Task) -> Hashable:
         return task.output_kind(self.stacked_graph.schema)
@@ -176,7 +175,8 @@ class Runner(StackingAdapter):
     def run_with(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Any:
         """As `run`, with these attribute values."""
         ready, calm = self.prepare_with(task, stack, values), Calm()
-        output = self.answer(ready, self.pairs(task, stack.anchors), calm)
+        with cut_to(self.cut_tables, stack):
+            output = self.answer(ready, self.pairs(task, stack.anchors), calm)
         self.note_noise(calm, map(len, stack.nodes), map(len, stack.edges), len(stack.anchors))
         if self.shares_noise and stack.n_copies > 1:
             raise ModelError("the copies in a stack would share their noise")

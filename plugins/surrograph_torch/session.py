@@ -51,7 +51,15 @@ def joined(parts: Iterable[Any]) -> nn.Module | None:
 
 
 def layers_of(module: nn.Module | None) -> list[nn.Module]:
-    return [] if module is None else list(module.modules())
+    """The module and all within it, several times faster than torch lists them."""
+    layers = [] if module is None else [module]
+    seen = set(map(id, layers))
+    for layer in layers:
+        for child in layer._modules.values():
+            if child is not None and id(child) not in seen:
+                seen.add(id(child))
+                layers.append(child)
+    return layers
 
 
 def settings_of(layers: Iterable[nn.Module]) -> Hashable:
@@ -97,22 +105,24 @@ def evaluating(
         # A memory of events takes in its pending messages when it leaves training mode.
         thorough |= any(type(layer).train is not nn.Module.train for layer in training)
         found = Snapshot([*layers, *helpers], thorough)
-        undo.callback(found.restore, thorough)
-        for layer in layers:
-            _ready(layer)
+        undo.callback(found.restore, True)
+        readied = [layer for layer in layers if _ready(layer)]
         if module is not None and training:
             module.eval()
-        ready = Snapshot([*layers, *helpers], thorough, found)
-        undo.callback(ready.restore, False)
-        yield ready
+        yield Snapshot([*layers, *helpers], thorough, found) if readied or training else found
 
 
-def _ready(layer: nn.Module) -> None:
+def _ready(layer: nn.Module) -> bool:
+    """Turn off and empty the layer's caches, and say if that changed it."""
     scripted = isinstance(layer, torch.jit.ScriptModule)
     names = scripted_attributes(layer) if scripted else vars(layer).keys() - TORCH_OWN
-    for name in names:
-        is_cache = name.startswith("_cached") or ("cache" in name and "cached" in names)
-        if name in _SETTINGS and isinstance(getattr(layer, name), bool):
-            setattr(layer, name, _SETTINGS[name])
-        elif is_cache and holds_tensors(getattr(layer, name)):
-            setattr(layer, name, None)
+    changes: dict[str, Any] = {}
+    for name in (name for name in names if "cache" in name or name in _SETTINGS):
+        value = getattr(layer, name)
+        if name in _SETTINGS and isinstance(value, bool):
+            changes |= {name: _SETTINGS[name]} if value != _SETTINGS[name] else {}
+        elif (name.startswith("_cached") or "cached" in names) and holds_tensors(value):
+            changes[name] = None
+    for name, value in changes.items():
+        setattr(layer, name, value)
+    return bool(changes)

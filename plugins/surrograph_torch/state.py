@@ -11,6 +11,7 @@ TORCH_OWN = frozenset(vars(nn.Module()))
 # Larger tensors and containers are seldom written to, and are not worth a copy in every session.
 _SMALL = 1 << 16
 _LOOKED_INTO = 32
+_UNCHANGING = {bool, int, float, str, tuple, type(None)}
 
 
 class Snapshot:
@@ -26,8 +27,9 @@ class Snapshot:
         self.was_written = False
         self.tensors: dict[int, tuple[torch.Tensor, int, torch.Tensor]] = {}
         self._thorough, self._earlier = thorough, {} if earlier is None else earlier.tensors
-        self._attributes: list[tuple[Any, Any]] = []
-        self._containers: list[tuple[Any, Any]] = []
+        # The live objects, and a shallow copy of each.
+        self._attributes: tuple[list[Any], list[Any]] = [], []
+        self._containers: tuple[list[Any], list[Any]] = [], []
         self._scripted: list[tuple[Any, str, Any]] = []
         for holder in holders:
             if isinstance(holder, torch.jit.ScriptModule):
@@ -39,10 +41,12 @@ class Snapshot:
 
     def restore(self, compare: bool) -> None:
         """With `compare`, writes that torch does not count (through `.data`) are found too."""
-        for state, saved in self._attributes:
-            if _differs(state, saved):
+        if compare or not _look_equal(*self._attributes):
+            for state, saved in zip(*self._attributes, strict=True):
                 _refill(state, saved)
-        for container, saved in self._containers:
+        for container, saved in (
+            () if _look_equal(*self._containers) else zip(*self._containers, strict=True)
+        ):
             # A list of numbers is someone's log of the calls, which they will want to read.
             if _differs(container, saved) and (_has_tensors(container) or _has_tensors(saved)):
                 _refill(container, saved)
@@ -59,12 +63,14 @@ class Snapshot:
 
     def _save_layer(self, layer: nn.Module) -> None:
         state = vars(layer)
-        self._attributes += [(state, dict(state)), (layer._buffers, dict(layer._buffers))]
+        _keep(self._attributes, state)
+        _keep(self._attributes, layer._buffers)
         for buffer in layer._buffers.values():
             self._save(buffer, 0)
         for name in state.keys() - TORCH_OWN:
-            # A library's private objects can lead anywhere, such as to a whole trainer.
-            self._save(state[name], int(not name.startswith("_")))
+            if type(state[name]) not in _UNCHANGING and not name.endswith("_hooks"):
+                # A library's private objects can lead anywhere, such as to a whole trainer.
+                self._save(state[name], int(not name.startswith("_")))
 
     def _save_scripted(self, layer: Any) -> None:
         for name in scripted_attributes(layer):
@@ -76,11 +82,11 @@ class Snapshot:
             self._save_tensor(value)
         elif isinstance(value, dict | list):
             if self._thorough or len(value) <= _LOOKED_INTO:
-                self._containers.append((value, value.copy()))
+                _keep(self._containers, value)
             for item in _items(value) if depth and len(value) <= _LOOKED_INTO else ():
                 self._save(item, 0)
         elif depth and not callable(value) and _has_tensors(getattr(value, "__dict__", ())):
-            self._attributes.append((vars(value), dict(vars(value))))
+            _keep(self._attributes, vars(value))
             for item in vars(value).values():
                 self._save(item, 0)
 
@@ -109,6 +115,19 @@ def holds_tensors(value: Any) -> bool:
     return isinstance(value, torch.Tensor) or type(value).__name__ == "SparseTensor"
 
 
+def _keep(saved: tuple[list[Any], list[Any]], container: Any) -> None:
+    saved[0].append(container)
+    saved[1].append(container.copy())
+
+
+def _look_equal(live: list[Any], saved: list[Any]) -> bool:
+    """Quick, as Python compares only the values that are not the very same objects."""
+    try:
+        return live == saved
+    except Exception:  # two tensors give no one answer
+        return False
+
+
 def _items(container: Any) -> Any:
     return container.values() if isinstance(container, dict) else container
 
@@ -125,9 +144,9 @@ def _refill(container: Any, saved: Any) -> None:
     if isinstance(container, list):
         container[:] = saved
         return
-    for name in container.keys() - saved.keys():
-        del container[name]
     container.update(saved)
+    for name in container.keys() - saved.keys() if len(container) > len(saved) else ():
+        del container[name]
 
 
 def _same_bits(tensor: torch.Tensor, copy: torch.Tensor) -> bool:

@@ -60,8 +60,10 @@ class Noise:
         torch = sys.modules.get("torch")  # whoever draws from torch has imported it
         kinds: tuple[type, ...] = (np.random.Generator, np.random.RandomState, random.Random)
         kinds += (torch.Generator,) if torch else ()
-        found = {id(o): o for o in objects if issubclass(type(o), kinds)}
-        self._own = [o for o in found.values() if not isinstance(o, random.SystemRandom)]
+        listed = list(objects)
+        # A model has thousands of attributes, of a dozen types.
+        types = {t for t in set(map(type, listed)) if issubclass(t, kinds)} - {random.SystemRandom}
+        self._own = list({id(o): o for o in listed if type(o) in types}.values()) if types else []
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:

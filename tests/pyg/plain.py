@@ -33,7 +33,7 @@ def sizes_seen(layer):
     sizes = []
 
     def note(_, args):
-        if type(args[0]) is torch.Tensor:
+        if type(args[0]) in (torch.Tensor, torch.nn.Parameter):
             sizes.append(len(args[0]))
 
     layer.register_forward_pre_hook(note)

@@ -161,6 +161,18 @@ def test_later_links_never_run_the_whole_graph(make, shortcuts):
     assert_plain(exp, lambda edges: model(data.x, data.edge_index[:, edges], pair))
 
 
+def test_later_links_of_a_model_with_a_table_never_use_all_of_it():
+    model, data = nn.LightGCN(1500, 8, 2).eval(), ring(1500)
+    explainer = sg.Explainer(model, Data(edge_index=data.edge_index, num_nodes=1500), **RAW)
+    sizes = sizes_seen(model.convs[0])
+    explainer.explain(link=(1, 3))
+    sizes.clear()
+    exp = explainer.explain(link=(700, 703))
+    assert sizes and 1500 not in sizes
+    pair = torch.tensor([[700], [703]])
+    assert_plain(exp, lambda edges: model(data.edge_index[:, edges], pair), 1e-8)
+
+
 def test_links_of_a_graph_wide_model_are_still_the_plain_models():
     model, data = m.ScoresPairs().eval(), ring(700)
     model.between = nn.PairNorm()
