@@ -89,9 +89,7 @@ class DGLBase(TorchAdapter):
             relation = task.edge_type or self.given.canonical_etypes[0]
             arguments = {**arguments, RELATION: relation, PAIRS: pairs}
             if task.own_relation is not None:
-                arguments[RELATIONS] = torch.full(
-                    pairs.shape[1:], task.own_relation, device=self.device
-                )
+                arguments[RELATIONS] = self.relations(task.own_relation, pairs)
             if call.takes(PAIR_GRAPH):
                 ends = {relation: tuple(pairs.to(self.given.idtype))}
                 arguments[PAIR_GRAPH] = dgl.heterograph(ends, dict(counts), device=self.device)

@@ -3,20 +3,21 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch_geometric.data import Data, HeteroData
+from torch_geometric.data import Data
 
-from surrograph.extend import Ints
+from surrograph.extend import unknown
+from surrograph_pyg._indices import as_numbers, told_by_the_graph
+from surrograph_pyg._places import Place, places_of
+from surrograph_pyg._structure import Structure
 from surrograph_torch.fields import (
     Field,
     Input,
     is_index,
-    named_for_edges,
-    numbered_readings,
     risks_of,
     shape_of,
     whole_numbers,
@@ -25,8 +26,6 @@ from surrograph_torch.fields import (
 # The adapter makes these anew for each stack.
 REBUILT = ("num_nodes", "num_edges", "ptr")
 HOP_COUNTS = {"num_sampled_nodes": "node", "num_sampled_edges": "edge", "batch_size": "node"}
-# A split would pin most nodes, and a graph's number in its data set is no node.
-_INDEX = re.compile(r"(?!train|val|test|graph|mol|sample|data).+(index|idx).*|idx_[ijk]|root|face")
 _PER_NODE = re.compile(r"x|y|z|pos|batch|n_id|tf|time|node_(id|type|time)|(train|val|test)_mask")
 _PER_EDGE = re.compile(r"e_id|t|msg|edge_(attr|weight|type|time)")
 _OF_NODES, _OF_EDGES = re.compile(r".*(node|atom).*"), re.compile(r".*(edge|bond).*")
@@ -34,30 +33,24 @@ _OF_NODES, _OF_EDGES = re.compile(r".*(node|atom).*"), re.compile(r".*(edge|bond
 _NO_CHANCE = 512
 
 
-@dataclass(frozen=True)
-class Place:
-    """A store of a graph, with the number of nodes of each type whose rows it may hold."""
-
-    data: Any
-    store: Any
-    nodes: Mapping[int, int]
-    # The position of its edge type and that type's ends, if it holds edges.
-    edges: tuple[int, Ints] | None
-
-    @property
-    def n_nodes(self) -> int | None:
-        return next(iter(self.nodes.values()), None)
-
-    @property
-    def n_edges(self) -> int | None:
-        return None if self.edges is None else self.edges[1].shape[1]
-
-    def plain(self, name: str, kind: str, axes: tuple[int, ...] = (0,)) -> Input:
-        own = self.edges[0] if self.edges and kind != "node" else next(iter(self.nodes), 0)
-        return Input(name, kind, self.store[name], own, axes, home=self.store._key)
+def read_fields(
+    data: Any, structure: Structure, declared: Mapping[str, str | None] | None
+) -> dict[Field, Place]:
+    """Every attribute but the edges, or those that the user has `declared`."""
+    fields = {}
+    for place in places_of(data, structure):
+        edges = structure.keys[place.edges[0]] if place.edges else ()
+        for name in place.store:
+            if name not in (*edges, *REBUILT) and (declared is None or name in declared):
+                fields[_field_of(place, name, (declared or {}).get(name))] = place
+    found = {name for store in data.stores for name in store}
+    for name in declared or ():
+        if name not in found and name != "batch":
+            raise unknown("input", name, sorted(found))
+    return fields
 
 
-def field_of(place: Place, name: str, declared: str | None) -> Field:
+def _field_of(place: Place, name: str, declared: str | None) -> Field:
     value, axis = place.store[name], _cat_axis(place, name)
     if declared:
         return Field((_as_declared(place, name, declared, axis or 0),))
@@ -67,8 +60,8 @@ def field_of(place: Place, name: str, declared: str | None) -> Field:
     layouts = list(_layouts(place, name, axis))
     if _is_plain(place, name, layouts):
         return Field((layouts[0],))
-    numbered = _numbered(place, name, layouts)
-    told = _told_numbers(place, name, numbered)
+    numbered = as_numbers(place, layouts)
+    told = told_by_the_graph(place, name, numbered)
     readings = (*told, *layouts, *(item for item in numbered if item not in told))
     risks = frozenset() if told else risks_of(layouts[0], place.n_nodes, place.n_edges)
     if layouts[0].kind == "graph" and not place.nodes and whole_numbers(value) is not None:
@@ -94,7 +87,7 @@ def kind_of(name: str, value: Any, n_nodes: int | None, n_edges: int | None) -> 
     data[name] = value
     edges = None if n_edges is None else (0, np.full((2, n_edges), -1))
     place = Place(data, data.stores[0], {} if n_nodes is None else {0: n_nodes}, edges)
-    return field_of(place, name, None).likeliest.kind
+    return _field_of(place, name, None).likeliest.kind
 
 
 def could_be_per_edge(place: Place, item: Input) -> bool:
@@ -192,72 +185,3 @@ def _is_plain(place: Place, name: str, layouts: list[Input]) -> bool:
     return (
         len(layouts) == 2 and len(shape) < 3 and (bool(named) or shape[first.axes[0]] >= _NO_CHANCE)
     )
-
-
-def _numbered(place: Place, name: str, layouts: list[Input]) -> list[Input]:
-    """The readings in which its values number nodes or edges, those with free rows first."""
-    graph = next(item for item in layouts if item.kind == "graph")
-    index, found = whole_numbers(graph.value), []
-    if index is None:
-        return []
-    if index.ndim == 2 and (len(index) == 2 or index.shape[1] > len(index) == 3):
-        graph = replace(graph, axes=(1,))
-    if index.ndim == 2 and len(index) == 2 and place.edges and ("edge" in name or not place.nodes):
-        found += _second_list(place, graph, index)
-    for layout in (
-        graph,
-        *(item for item in layouts if item.kind != "graph" and len(item.axes) == 1),
-    ):
-        if not layout.type or len(place.nodes) < 2:
-            found += numbered_readings(layout, place.n_nodes, place.n_edges)
-    return found
-
-
-def _second_list(place: Place, plain: Input, index: Ints) -> list[Input]:
-    assert place.edges is not None
-    sizes = place.store.size() if not place.nodes else (place.n_nodes,) * 2
-    if len(place.nodes) > 1 or not all(is_index(index[i], sizes[i] or 0) for i in (0, 1)):
-        return []
-    numbers = "node" if place.nodes else "ends"
-    own_rows = replace(plain, kind="table", numbers=numbers, table=(plain.home, plain.name))
-    ends = place.edges[1]
-    if index.shape == ends.shape and (
-        np.array_equal(index, ends) or np.array_equal(index[::-1], ends)
-    ):
-        return [replace(plain, kind="edge", numbers=numbers), own_rows]
-    return [own_rows]
-
-
-def _told_numbers(place: Place, name: str, numbered: list[Input]) -> list[Input]:
-    """Those of the readings that its values, a subclass's `__inc__` or its name speak for."""
-    of_edges = [item for item in numbered if item.numbers == "edge"]
-    of_nodes = [item for item in numbered if item.numbers != "edge"]
-    for item in (item for item in of_edges if item.kind == "edge" and place.edges):
-        ends, index = place.edges[1], whole_numbers(item.value).ravel()  # type: ignore[index]
-        if len(index) == ends.shape[1] > 1 and np.array_equal(ends[:, index], ends[::-1]):
-            return [item]
-    step = _own_increment(place, name) if numbered else None
-    if step is not None:
-        return of_nodes if step == place.n_nodes else of_edges if step == place.n_edges else []
-    if (
-        of_edges
-        and named_for_edges(name)
-        and np.ndim(of_edges[0].value)
-        and not any(i.kind == "edge" and i.numbers != "edge" for i in numbered[:1])
-    ):
-        return of_edges
-    return of_nodes if _INDEX.fullmatch(name) or name.startswith("index") else []
-
-
-def _own_increment(place: Place, name: str) -> int | None:
-    """What a subclass adds to this attribute in a batch, if that is not what PyG would add."""
-    base = HeteroData if isinstance(place.data, HeteroData) else Data
-    if type(place.data).__inc__ is not base.__inc__ and isinstance(place.data, base):
-        with suppress(Exception):
-            own, usual = (
-                c.__inc__(place.data, name, place.store[name], place.store)
-                for c in (type(place.data), base)
-            )
-            if np.ndim(own) == 0 and own != usual:
-                return int(own)
-    return None

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,10 +10,10 @@ import torch
 from torch_geometric.data import Batch, TemporalData
 
 from surrograph import Graph, ModelError
-from surrograph.extend import Ints, Options, Stack, Task, agrees, to_numpy, unknown
-from surrograph_pyg._attributes import HOP_COUNTS, REBUILT, Place, field_of
+from surrograph.extend import Ints, Options, Stack, Task, to_numpy
+from surrograph_pyg._attributes import HOP_COUNTS, REBUILT, read_fields
 from surrograph_pyg._calls import BATCH, COUNT, EDGES, Names
-from surrograph_pyg._objects import Named, Objects, garbled, put
+from surrograph_pyg._objects import Named, Objects, garbled, meant_form, put, store_of
 from surrograph_pyg._structure import Structure
 from surrograph_torch.adapter import TorchAdapter
 from surrograph_torch.calls import GRAPH, PAIRS, RELATIONS
@@ -39,7 +38,7 @@ class Builder(TorchAdapter):
         """Take these to be the graph's nodes and edges. Only before the first call."""
         self.structure, self.graph, self.edge_forms = structure, structure.graph, structure.forms
         self.forget_graph()
-        self.fields = self._read_fields()
+        self.fields = read_fields(self.data, structure, self._declared)
         items = [field.likeliest for field in self.fields]
         names = None if self._declared is None else list(self._declared)
         self.vocabulary = Names(items, structure.keys[0], names, structure.is_typed)
@@ -52,12 +51,8 @@ class Builder(TorchAdapter):
         if task.is_pooled and self._n_graphs > 1:
             raise ValueError("This is a batch of graphs. Use explain_many(graphs=batch).")
         call, replaced = self.planned(task), self._replaced(task)
-        named = ((field, field.likeliest.name) for field in self.fields)
-        return [
-            f
-            for f, name in named
-            if name not in replaced and (call.takes(GRAPH) or call.takes(name))
-        ]
+        fields = [field for field in self.fields if field.likeliest.name not in replaced]
+        return [f for f in fields if call.takes(GRAPH) or call.takes(f.likeliest.name)]
 
     def find_features(self, task: Task, items: Sequence[Input]) -> Mapping[str | None, Input]:
         matrices = [
@@ -68,7 +63,8 @@ class Builder(TorchAdapter):
             if self.structure.is_typed or not item.type
         ]
         names = {item.name for item in matrices} - {"y"}
-        return {m.home: m for m in matrices if m.name == "x" or names == {m.name}}  # type: ignore[misc]
+        types: Sequence[str | None] = self.graph.schema.node_types or (None,)
+        return {types[m.type]: m for m in matrices if m.name == "x" or names == {m.name}}
 
     def hop_sizes(self, what: str, kind: int) -> Sequence[int]:
         items = (field.likeliest for field in self.fields)
@@ -83,35 +79,24 @@ class Builder(TorchAdapter):
         def copied(value: Any) -> Any:
             return self.copies.whole(garbled(value) if garble else value, lasting=True)
 
-        schema = self.stacked_graph.schema
-        copies = [np.zeros(count, dtype=np.int64) for count in schema.node_counts]
-        own = None
-        if self.planned(task).takes(GRAPH):
-            given = {field.likeliest.name for field in self.find_fields(task)}
-            withheld = {name for store in self.data.stores for name in store} - given
-            withheld -= {*REBUILT, *(key for keys in self.structure.keys for key in keys)}
-            own = self._objects.untouched(copied, {*withheld, *left_out}, self._collates(task))
-            stores = [
-                own.stores[0] if s._key is None else own[s._key] for s in self.structure.edge_stores
-            ]
+        call, counts = self.planned(task), self.stacked_graph.schema.node_counts
+        items = [field.likeliest for field in self.find_fields(task)]
+        values = {i: copied(i.value) for i in items if call.takes(i.name) or i.name == BATCH}
+        one_copy = [np.zeros(count, dtype=np.int64) for count in counts]
+        batches, own = self._batches(task, one_copy, task.is_pooled, values), None
+        if call.takes(GRAPH):
+            keys = (key for form in self.edge_forms for key in form.keys)
+            given = {*(item.name for item in items), *keys, *REBUILT} - set(left_out)
+            own = self._objects.untouched(copied, given, self._collates(task))
+            stores = (store_of(own, store._key) for store in self.structure.edge_stores)
             edges = [
-                {key: s[key] for key in keys if key in s}
-                for s, keys in zip(stores, self.structure.keys, strict=True)
+                {key: store[key] for key in form.keys if key in store}
+                for store, form in zip(stores, self.edge_forms, strict=True)
             ]
         else:
             edges = [self.copies.whole(dict(form.given)) for form in self.edge_forms]
-        items = (field.likeliest for field in self.find_fields(task))
-        values = {
-            i: copied(i.value) for i in items if self.planned(task).takes(i.name) or i.name == BATCH
-        }
-        batches = self._batches(task, copies, task.is_pooled, values)
-        named = self._named(task, schema.node_counts, values, edges, batches)
-        if (
-            own is not None
-            and batches
-            and not self._collates(task)
-            and not any(i.name == BATCH for i in values)
-        ):
+        named = self._named(counts, values, edges, batches)
+        if own is not None and batches and BATCH not in own:
             put(own, {BATCH: named[BATCH]}, 1)
         return Prepared(partial(self._call, task, named, own), edges, values, batches)
 
@@ -124,13 +109,10 @@ class Builder(TorchAdapter):
         collated = self._collates(task)
         batches = self._batches(task, stack.node_copy, stack.labelled or collated, values)
         values = {i: self._repeated(i, v, stack.n_copies, collated) for i, v in values.items()}
-        named, graph = self._named(task, sizes, values, edges, batches), None
+        named, graph = self._named(sizes, values, edges, batches), None
         if self.planned(task).takes(GRAPH):
-            stored = {
-                name: v
-                for name, v in named.items()
-                if name != EDGES or (EDGES,) in self.structure.keys
-            }
+            has_list = (EDGES,) in self.structure.keys
+            stored = {name: held for name, held in named.items() if name != EDGES or has_list}
             graph = self._objects.built(stored, stack.n_copies * self._n_graphs, collated)
         firsts = [built[form.key] for built, form in zip(edges, self.edge_forms, strict=True)]
         return Prepared(partial(self._call, task, named, graph), firsts, values, batches)
@@ -142,74 +124,35 @@ class Builder(TorchAdapter):
         usual = self._collates(task)
         items = [field.likeliest for field in self.find_fields(task)]
         odd = [i.name for i in items if self._objects.changes_in_batch(i.name, i.home, i.value)]
-        if rows is not None and (not odd or self._declares_kinds or set(odd) & HOP_COUNTS.keys()):
-            return False
-        self._collated[task.level] = not usual
-        if rows is None:
-            return True
-        try:
-            other = ask(self.prepare_untouched(task))
-        except Exception:  # the model takes the usual form only
-            other = rows
-        chosen = usual
-        if not agrees(other, rows, 1e-4):
-            felt = [
-                form
-                for form, own in ((usual, rows), (not usual, other))
-                if self._feels_text(task, form, own, ask)
-            ]
-            if len(felt) != 1 and task.is_pooled:
-                raise ModelError(
-                    f"The model reads one of {odd} in another way in a batch, and gives another "
-                    "output there. If it was trained on batches, pass "
-                    "Batch.from_data_list([graph]). If not, list the inputs with their kinds: "
-                    f"inputs={{{odd[0]!r}: 'graph', ...}}."
-                )
-            chosen = felt[0] if len(felt) == 1 else usual
-        self._collated[task.level] = chosen
-        return chosen != usual
+        chosen: bool | None = not usual
+        if rows is not None:
+            if not odd or self._declares_kinds or set(odd) & HOP_COUNTS.keys():
+                return False
+            chosen = meant_form(partial(self._output_in_form, task, ask), usual, rows)
+        self._collated[task.level] = usual if chosen is None else chosen
+        if chosen is None and task.is_pooled:
+            raise ModelError(
+                f"The model reads one of {odd} in another way in a batch, and gives another output "
+                "there. If it was trained on batches, pass Batch.from_data_list([graph]). If not, "
+                f"list the inputs with their kinds: inputs={{{odd[0]!r}: 'graph', ...}}."
+            )
+        return self._collates(task) != usual
 
-    def _feels_text(
-        self, task: Task, collated: bool, rows: Any, ask: Callable[[Prepared], Any]
-    ) -> bool:
-        """Whether the graph's strings matter in this form, as in the one that was meant."""
+    def _output_in_form(
+        self, task: Task, ask: Callable[[Prepared], Any], collated: bool, garble: bool
+    ) -> Any:
         self._collated[task.level] = collated
-        with suppress(Exception):
-            return not agrees(ask(self.prepare_untouched(task, garble=True)), rows, 1e-4)
-        return True
+        return ask(self.prepare_untouched(task, garble=garble))
 
     def _collates(self, task: Task) -> bool:
-        usual = task.is_pooled and not (
-            self._declares_kinds or isinstance(self.data, Batch | TemporalData)
-        )
+        as_it_is = self._declares_kinds or isinstance(self.data, Batch | TemporalData)
+        usual = task.is_pooled and not as_it_is
         return self.planned(task).takes(GRAPH) and self._collated.get(task.level, usual)
 
     def _replaced(self, task: Task) -> set[str]:
         """The attributes that describe the pairs to score, where those are the target's."""
         stores = self.data.stores if task.scores_pairs else ()
         return {name for store in stores for name in store if "edge_label" in name}
-
-    def _read_fields(self) -> dict[Field, Place]:
-        structure, data, schema = self.structure, self.data, self.stacked_graph.schema
-        counts = dict(enumerate(schema.node_counts))
-        places = [Place(data, data.stores[0], counts, (0, self.edge_forms[0].ends))]
-        if structure.is_typed:
-            nodes = {store._key: {i: counts[i]} for i, store in enumerate(structure.node_stores)}
-            edges = {
-                s._key: (i, self.edge_forms[i].ends) for i, s in enumerate(structure.edge_stores)
-            }
-            places = [Place(data, s, nodes.get(s._key, {}), edges.get(s._key)) for s in data.stores]
-        fields, declared = {}, self._declared
-        for place in places:
-            taken = structure.keys[place.edges[0]] if place.edges else ()
-            for name in place.store:
-                if name not in (*taken, *REBUILT) and (declared is None or name in declared):
-                    fields[field_of(place, name, (declared or {}).get(name))] = place
-        found = {name for store in data.stores for name in store}
-        for name in declared or ():
-            if name not in found and name != BATCH:
-                raise unknown("input", name, sorted(found))
-        return fields
 
     @cached_property
     def _n_graphs(self) -> int:
@@ -249,7 +192,6 @@ class Builder(TorchAdapter):
 
     def _named(
         self,
-        task: Task,
         sizes: Sequence[int],
         values: Mapping[Input, Any],
         edges: Sequence[Mapping[str, Any]],
@@ -279,14 +221,12 @@ class Builder(TorchAdapter):
             asked[QUERY] = {task.edge_type: pairs}
             arguments[PAIRS] = asked[QUERY] if f"{QUERY}_dict" in call.sources else pairs
         if task.own_relation is not None:
-            arguments[RELATIONS] = torch.full(
-                pairs.shape[1:], task.own_relation, device=self.device
-            )
+            arguments[RELATIONS] = self.relations(task.own_relation, pairs)
             asked["edge_label_type"] = {None: arguments[RELATIONS]}
         if graph is not None:
             # The model may write to the graph's attributes, and be called again.
             arguments[GRAPH] = copy.copy(graph)
             for name, by_home in asked.items():
                 for home, value in by_home.items():
-                    (arguments[GRAPH] if home is None else arguments[GRAPH][home])[name] = value
+                    store_of(arguments[GRAPH], home)[name] = value
         return call(arguments)

@@ -2,12 +2,18 @@
 
 import copy
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch_geometric.data import Batch
 
+from surrograph.extend import agrees
+from surrograph_torch.copies import is_frame
+
+# A batch vector may send a layer down another branch, which rounds in another way.
+_ALIKE = 1e-4
 # By name, then by the key of the store; that of an untyped graph is None.
 Named = dict[str, dict[Any, Any]]
 
@@ -19,13 +25,13 @@ class Objects:
         self._data = data
 
     def untouched(
-        self, copied: Callable[[Any], Any], left_out: Collection[str], collated: bool
+        self, copied: Callable[[Any], Any], given: Collection[str], collated: bool
     ) -> Any:
-        """The user's own graph, with `copied` values."""
+        """The user's own graph, with `copied` values for the attributes that are `given`."""
         own = copy.copy(self._data)
         for store in own.stores:
             for name, value in list(store.items()):
-                store[name] = None if name in left_out else copied(value)
+                store[name] = copied(value) if name in given else None
         return Batch.from_data_list([own]) if collated else own
 
     def built(self, named: Named, n_graphs: int, collated: bool) -> Any:
@@ -38,8 +44,7 @@ class Objects:
         if isinstance(value, torch.Tensor):
             if value.layout != torch.strided:
                 return value
-            store = self._data.stores[0] if home is None else self._data[home]
-            axis = self._data.__cat_dim__(name, value, store)
+            axis = self._data.__cat_dim__(name, value, store_of(self._data, home))
             value = value[None] if axis is None or not value.ndim else value
             return value if n_copies == 1 else torch.cat([value] * n_copies, axis or 0)
         if isinstance(value, int | float):
@@ -48,7 +53,7 @@ class Objects:
             return {key: self.as_in_batch(key, home, item, n_copies) for key, item in value.items()}
         if isinstance(value, list | tuple) and value and isinstance(value[0], torch.Tensor):
             return [self.as_in_batch(name, home, item, n_copies) for item in value]
-        return value if type(value).__name__ == "TensorFrame" else [value] * n_copies
+        return value if is_frame(value) else [value] * n_copies
 
     def changes_in_batch(self, name: str, home: Any, value: Any) -> bool:
         return self.as_in_batch(name, home, value, 1) is not value
@@ -69,6 +74,32 @@ class Objects:
         return Batch(_base_cls=type(self._data)).stores_as(self._data)
 
 
+def store_of(data: Any, key: Any) -> Any:
+    return data.stores[0] if key is None else data[key]
+
+
+def meant_form(output: Callable[[bool, bool], Any], usual: bool, rows: Any) -> bool | None:
+    """Whether the model is meant to get its graph collated; None if both forms fit, and differ.
+
+    `output(collated, garbled)` is its answer, which is `rows` in the `usual` form. Only in the form
+    that it was written for does it notice what the strings say.
+    """
+    try:
+        answers = {usual: rows, not usual: output(not usual, False)}
+    except Exception:  # it takes the usual form only
+        return usual
+    if agrees(answers[not usual], rows, _ALIKE):
+        return usual
+
+    def notices(form: bool) -> bool:
+        with suppress(Exception):
+            return not agrees(output(form, True), answers[form], _ALIKE)
+        return True
+
+    noticed = list(filter(notices, answers))
+    return noticed[0] if len(noticed) == 1 else None
+
+
 def garbled(value: Any) -> Any:
     """The same with other text in every string."""
     if isinstance(value, str):
@@ -82,7 +113,7 @@ def put(data: Any, named: Named, n_graphs: int) -> None:
     """Store these values in a graph, with what goes with a batch vector."""
     for name, by_store in named.items():
         for key, value in by_store.items():
-            store = data.stores[0] if key is None else data[key]
+            store = store_of(data, key)
             store._mapping[name] = value  # which, unlike the store itself, keeps a None
             if name == "batch":
                 sizes = value.bincount(minlength=n_graphs)

@@ -22,6 +22,7 @@ from surrograph.extend import (
     Wiring,
 )
 from surrograph_torch.blindness import Blindness, blindness_of
+from surrograph_torch.fields import Input
 from surrograph_torch.fingerprints import digest, stamp
 from surrograph_torch.learner import Learner
 from surrograph_torch.precision import arithmetic_error
@@ -69,14 +70,7 @@ class TorchAdapter(Learner):
 
     def why_not_fused(self, task: Task) -> str | None:
         """What the fused path cannot be trusted with, if anything."""
-        inputs = self.inputs(task)
-        odd = [i.name for i in inputs.items if i.kind not in ("index", "graph") and i.numbers]
-        odd += [
-            i.name
-            for i in inputs.items
-            if i.kind == "unknown" or (i.kind in ("node", "edge") and i.axes != (0,))
-        ]
-        if odd := [name for name in odd if name != "batch_size"]:
+        if odd := [item.name for item in self.inputs(task).items if not _is_simple(item)]:
             return f"{odd[0]!r} is not a plain row per node or edge"
         if self.is_noisy or task.own_edges:
             return "the model is random" if self.is_noisy else "the output has a row per edge"
@@ -88,11 +82,8 @@ class TorchAdapter(Learner):
             return Reach()
         # A recording proves its own depth, which saves the calls that would measure it.
         proves = "fuse" in self.options.shortcuts and modes_see_indexing()
-        if (
-            proves
-            and not self.why_not_fused(task)
-            and (steps := self._fusion_for(task).steps(self, task))
-        ):
+        proves = proves and not self.why_not_fused(task)
+        if proves and (steps := self._fusion_for(task).steps(self, task)):
             if steps != first.steps or first.watch.is_loose:
                 return Reach(steps)
             return replace(self.judge_layers(first.watch.layers), steps=steps, counted=True)
@@ -248,3 +239,9 @@ class TorchAdapter(Learner):
         tensors = [t for t in chain(self.weights(), self.graph_state()) if torch.is_tensor(t)]
         sizes = {size for t in tensors if t.is_floating_point() for size in t.shape[-1:]}
         return max({32, *sizes} - {*self.graph.schema.edge_counts, self.graph.num_nodes} or {32})
+
+
+def _is_simple(item: Input) -> bool:
+    if item.kind in ("node", "edge"):
+        return item.axes == (0,) and not item.numbers
+    return item.kind in ("index", "graph") or item.name == "batch_size"

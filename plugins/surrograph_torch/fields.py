@@ -13,7 +13,9 @@ from surrograph_torch.copies import is_frame
 
 # Those that a user can declare.
 KINDS = ("node", "edge", "index", "graph")
-_EDGE_NUMBERS = re.compile(r".*(rev|triplet|line_?graph|idx_(kj|ji)).*")
+_EDGE_NUMBERS = re.compile(
+    r"(.*_)?rev(erse)?(_?edge)?(_index|_idx|_ids?)?|b2revb|.*(triplet|line_?graph).*|idx_(kj|ji)"
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -123,7 +123,7 @@ class FirstCaller(Runner):
     def _watched(self, task: Task, anchors: Ints, inputs: Inputs) -> FirstCall:
         schema, pairs = self.stacked_graph.schema, self.pairs(task, anchors)
         parameters = (weight for layer in self.layers for weight in layer._parameters.values())
-        if any(map(torch.nn.parameter.is_lazy, parameters)):
+        if any(isinstance(weight, torch.nn.UninitializedParameter) for weight in parameters):
             self.prepare_untouched(task).call(pairs)  # these draw their weights in the first call
         ready = self.prepare_untouched(task)
         watch = Watch({*schema.node_counts, *schema.edge_counts} if task.anchors else ())

@@ -158,6 +158,9 @@ class Runner(StackingAdapter):
     def pairs(self, task: Task, anchors: Ints) -> torch.Tensor | None:
         return torch.tensor(anchors.T, device=self.device) if task.scores_pairs else None
 
+    def relations(self, relation: int, pairs: torch.Tensor) -> torch.Tensor:
+        return torch.full(pairs.shape[1:], relation, device=self.device)
+
     def run(self, task: Task, stack: Stack) -> Any:
         if stack.n_copies == 1 or not self.wants_hops_in_order(task):
             return self.run_with(task, stack, self.inputs(task).gather(stack))

@@ -7,36 +7,40 @@ from pathlib import Path
 import torch
 from torch_geometric.explain import Explainer, GNNExplainer
 
-from tests.zoo import dgl_kinds, pyg_kinds
+from tests.zoo import dgl_kinds, production_kinds, pyg_kinds
 from tests.zoo.checks import N_SAMPLES
-from tests.zoo.kinds import PLAIN
+from tests.zoo.kinds import EDGES_CROPPED, FUSED, PLAIN, STACKED, STACKED_CROP
 
 PAGE = Path(__file__).parents[2] / "docs" / "zoo.md"
 SECTIONS = {
     "Layers": pyg_kinds.LAYERS,
     "Cached layers": pyg_kinds.CACHES,
-    "Norms, graph-wide layers and embeddings": pyg_kinds.GRAPH_WIDE,
+    "Norms and embeddings": pyg_kinds.GRAPH_WIDE,
     "Calls and formats": pyg_kinds.CALLS,
     "Outputs": pyg_kinds.OUTPUTS,
     "Links": pyg_kinds.LINKS,
     "Graphs": pyg_kinds.GRAPHS,
     "Heterogeneous graphs": pyg_kinds.HETEROGENEOUS,
+    "Sampled batches": production_kinds.SAMPLED,
+    "Relations and edges": production_kinds.RELATIONS,
+    "Time": production_kinds.TIME,
+    "Other structures": production_kinds.STRUCTURES,
+    "Libraries": production_kinds.LIBRARIES,
+    "DGL": dgl_kinds.KINDS,
 }
-INTRODUCTION = """# The model zoo
+PAGE_TEXT = """# The model zoo
 
-The tests explain {n_pyg} kinds of PyG model and {n_dgl} kinds of DGL model, with untrained weights,
-on graphs of up to 60 nodes. For each kind they check that:
+The tests explain {n_pyg} kinds of PyG model and {n_dgl} of DGL model. Each of {n_samples} samples
+must equal a fresh copy of the model on the whole graph, within 1e-5. Exact zeros must be true, and
+the model, graph and random state unchanged. `make test-loaders` adds PyG's real loaders.
+`python -m tests.zoo.table` writes this page.
 
-- every stored sample (up to {n_samples}) equals, within 1e-5, a fresh copy of the model on the
-  whole graph, from which the framework's own functions have deleted the edges and nodes;
-- deleting the edges that are reported as exactly zero changes nothing;
-- the path and the hops are those below, and the kind of output is read correctly;
-- the model, the graph and the global random state are unchanged, also after an interruption.
+| Group | Path | Models |
+|---|---|---|
+{rows}
 
-[Method](method.md#shortcuts-and-their-check) describes the paths. The last column says whether
-PyG's `GNNExplainer` returns an edge mask after two epochs, or else what it raises. It runs on
-{n_run} of the {n_pyg}. It gets each model in a wrapper with the signature that it expects, and the
-column says nothing of its masks' quality. `python -m tests.zoo.table` writes this page.
+Given a wrapper with the signature that it expects, PyG's `GNNExplainer` raises an error on
+{n_failing} of the first {n_tried}: {failing}.
 """
 
 
@@ -54,7 +58,7 @@ class Wrapper(torch.nn.Module):
         return self.kind.output(self.model, graph)[None]
 
 
-def gnn_explainer_on(kind):
+def gnn_explainer_runs(kind):
     model, graph = kind.build()
     wrapper = Wrapper(kind, kind.prepare(model, graph), graph).eval()
     config = {"mode": "regression", "task_level": "graph", "return_type": "raw"}
@@ -68,37 +72,33 @@ def gnn_explainer_on(kind):
     try:
         with torch.random.fork_rng([]):
             explainer(*inputs)
-    except Exception as error:
-        return type(error).__name__
-    return "runs"
+    except Exception:
+        return False
+    return True
 
 
-def _cells(kind):
-    path = "whole graph" if kind.path == PLAIN else kind.path
-    name = kind.name.replace("*", r"\*")
-    return f"| {name} | {kind.task} | {kind.hops or ''} | {path} |"
+def _rows(title, kinds):
+    """One row for each path, with the models that take it."""
+    for path in (FUSED, STACKED_CROP, STACKED, EDGES_CROPPED, PLAIN):
+        if names := [kind.name.replace("*", r"\*") for kind in kinds if kind.path == path]:
+            yield f"| {title} | {'whole graph' if path == PLAIN else path} | {'; '.join(names)} |"
+            title = ""
 
 
 def page():
-    lines, verdicts = [], []
-    for title, kinds in SECTIONS.items():
-        lines += [f"## PyG: {title.lower()}", "", "| Model | Task | Hops | Path | GNNExplainer |"]
-        lines.append("|---|---|---|---|---|")
-        for kind in kinds:
-            # Compiling would only slow this down, and needs a C++ compiler.
-            with warnings.catch_warnings(action="ignore"), torch.compiler.set_stance("force_eager"):
-                verdicts.append(gnn_explainer_on(kind))
-            lines.append(f"{_cells(kind)} {verdicts[-1]} |")
-        lines.append("")
-    lines += ["## DGL", "", "PyG's `GNNExplainer` takes no DGL model.", ""]
-    lines += ["| Model | Task | Hops | Path |", "|---|---|---|---|", *map(_cells, dgl_kinds.KINDS)]
-    introduction = INTRODUCTION.format(
-        n_pyg=len(verdicts),
+    # Compiling would only slow this down, and needs a C++ compiler.
+    with warnings.catch_warnings(action="ignore"), torch.compiler.set_stance("force_eager"):
+        failing = [kind.name for kind in pyg_kinds.KINDS if not gnn_explainer_runs(kind)]
+    rows = [row for title, kinds in SECTIONS.items() for row in _rows(title, kinds)]
+    return PAGE_TEXT.format(
+        n_pyg=len(pyg_kinds.KINDS) + len(production_kinds.KINDS),
         n_dgl=len(dgl_kinds.KINDS),
-        n_run=verdicts.count("runs"),
         n_samples=N_SAMPLES,
+        rows="\n".join(rows),
+        n_tried=len(pyg_kinds.KINDS),
+        n_failing=len(failing),
+        failing="; ".join(failing),
     )
-    return "\n".join([introduction, *lines, ""])
 
 
 if __name__ == "__main__":
