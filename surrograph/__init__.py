@@ -4,10 +4,12 @@ from importlib.metadata import version
 
 from surrograph._errors import ModelError, StatisticsWarning, SurrographWarning
 from surrograph._front.aggregate import aggregate
+from surrograph._front.difference import Difference, difference
 from surrograph._front.evaluation import Evaluation
 from surrograph._front.explainer import Explainer, explain
 from surrograph._front.explanation import Explanation, load
 from surrograph._front.findings import Findings
+from surrograph._front.sanity import Sanity
 from surrograph._front.subgraphs import Counterfactual, Selection, Subgraph
 from surrograph._graph import Graph
 from surrograph._plugins import hookimpl, register_sampler, register_surrogate
@@ -22,6 +24,7 @@ __all__ = [
     "Auto",
     "Counterfactual",
     "Design",
+    "Difference",
     "Estimates",
     "Evaluation",
     "Explainer",
@@ -36,6 +39,7 @@ __all__ = [
     "PoissonCount",
     "Ridge",
     "Sampler",
+    "Sanity",
     "Selection",
     "Shapley",
     "StatisticsWarning",
@@ -43,6 +47,7 @@ __all__ = [
     "Surrogate",
     "SurrographWarning",
     "aggregate",
+    "difference",
     "explain",
     "hookimpl",
     "load",

@@ -17,6 +17,7 @@ from surrograph._progress import progress_bar
 from surrograph._rebuilt import Rebuilt
 from surrograph._relay import Relay
 from surrograph._results import Result, Terms
+from surrograph._weights import Weights
 
 __all__ = [
     "Adapter",
@@ -43,6 +44,7 @@ __all__ = [
     "Switches",
     "Task",
     "Terms",
+    "Weights",
     "Wiring",
     "agrees",
     "distinct",

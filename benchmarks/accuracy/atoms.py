@@ -1,6 +1,7 @@
 """Scores for atoms, ours and the peers', against their true contributions to logP."""
 
 import copy
+import warnings
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -15,7 +16,9 @@ from torch_geometric.explain import Explainer, GNNExplainer
 import surrograph as sg
 from benchmarks import crippen
 from benchmarks.accuracy.studies import TUNING
+from benchmarks.cache import cached
 
+_CODE = ("benchmarks/accuracy/atoms.py", "benchmarks/crippen.py")
 Scorer = Callable[[torch.nn.Module, Data], np.ndarray]
 
 
@@ -34,7 +37,8 @@ class _OnFeatures(torch.nn.Module):
 def _captum(method: type, mean: bool, model: torch.nn.Module, graph: Data) -> np.ndarray:
     x, explain = graph.x[None].clone().requires_grad_(), method(_OnFeatures(model, graph)).attribute
     start = (_mean_atom() * mean).expand_as(x)
-    found = explain(x, abs=False) * (x - start) if method is Saliency else explain(x, start)
+    with warnings.catch_warnings(action="ignore"):  # DeepLIFT announces its hooks
+        found = explain(x, abs=False) * (x - start) if method is Saliency else explain(x, start)
     return found[0].sum(1).detach().numpy()
 
 
@@ -59,17 +63,20 @@ _GRID: dict[str, list[Scorer]] = {
 
 def correlations(seed: int) -> pd.DataFrame:
     """Spearman's rho within a test molecule, with sign and by size, averaged over molecules."""
-    model, graphs = crippen.logp_model(seed), _sample(crippen.molecules()[1], 100, seed)
-    torch.manual_seed(seed)
+    model, graphs = crippen.logp_model(seed), _sample(crippen.molecules()[1], 60, seed)
+
+    def peer(name: str) -> list[np.ndarray]:
+        scorer = _GRID[name][cached("logp-tuning", None, _CODE, _tuned)[name]]
+        torch.manual_seed(seed)
+        return [scorer(model, graph) for graph in graphs]
+
     results = sg.Explainer(model, progress=False, rng=seed).explain_many(graphs=graphs)
     found = {"surrograph": [exp.nodes.sort_values("node").coef.to_numpy() for exp in results]}
-    found |= {name: [scorer(model, g) for g in graphs] for name, scorer in _tuned().items()}
-    rows = [{"method": name, **_rho(scores, graphs)} for name, scores in found.items()]
-    return pd.DataFrame(rows)
+    found |= {name: cached(f"logp-{name}", seed, _CODE, partial(peer, name)) for name in _GRID}
+    return pd.DataFrame({"method": name, **_rho(scores, graphs)} for name, scores in found.items())
 
 
-@cache
-def _tuned() -> dict[str, Scorer]:
+def _tuned() -> dict[str, int]:
     def merit(scorer: Scorer) -> float:
         total = 0.0
         for seed in TUNING.seeds:
@@ -78,7 +85,7 @@ def _tuned() -> dict[str, Scorer]:
             total += sum(_rho([scorer(model, graph) for graph in graphs], graphs).values())
         return total
 
-    return {name: max(grid, key=merit) for name, grid in _GRID.items()}
+    return {name: grid.index(max(grid, key=merit)) for name, grid in _GRID.items()}
 
 
 def _sample(pool: list[Data], count: int, seed: int) -> list[Data]:

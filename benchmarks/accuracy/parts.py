@@ -13,7 +13,7 @@ from benchmarks.accuracy.peers import SIGNED, Variant, scores, tuned, variants
 from benchmarks.accuracy.studies import Scale, Study, study
 from benchmarks.cache import PRODUCT, cached
 
-_CODE = (*PRODUCT, "benchmarks/accuracy/[!r_]*.py", "benchmarks/crippen.py")
+_CODE = (*PRODUCT, "benchmarks/accuracy/[!r_]*.py")
 _CORA = ("Cora, GCN", "Cora, GAT")
 PLAIN = 'sampler="poisson"'
 
@@ -81,10 +81,7 @@ def curves(scale: Scale) -> pd.DataFrame:
 
 def logp(scale: Scale) -> pd.DataFrame:
     """Do the atoms' effects follow their contributions to Crippen's logP?"""
-    tables = (
-        cached("logp", seed, _CODE, lambda seed=seed: atoms.correlations(seed)).assign(seed=seed)
-        for seed in scale.seeds
-    )
+    tables = (atoms.correlations(seed).assign(seed=seed) for seed in scale.seeds)
     return pd.concat(tables).assign(data="esol")
 
 

@@ -48,6 +48,11 @@ class Engine:
         self._lock = threading.RLock()
         self._kept: tuple[Source, list[Any], list[Predictor]] | None = None
 
+    @property
+    def models(self) -> list[Any]:
+        """Those of the last set-up, one by one."""
+        return [] if self._kept is None else self._kept[1]
+
     def explain(self, jobs: Sequence[Job], options: Options) -> list[Result | Exception]:
         """Each job's result, or what prevented one."""
         with self._lock, ExitStack() as sessions:

@@ -1,12 +1,14 @@
 """The methods by which an Explainer puts more questions about a result to the model."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, Unpack
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, Unpack, overload
 
+from surrograph._checks.sanity import sanity
 from surrograph._engine import Engine
 from surrograph._front.evaluation import Evaluation
 from surrograph._front.explanation import Explanation, result_of
 from surrograph._front.keywords import Keywords, spelt_out
+from surrograph._front.sanity import Sanity
 from surrograph._front.subgraphs import Counterfactual, Selection, Subgraph
 from surrograph._metrics import evaluate
 from surrograph._results import Failure, Result
@@ -128,6 +130,50 @@ class Queries:
         """
         return Explanation(reestimate(self._engine, result_of(exp), subgraph, rest, graph, options))
 
+    @overload
+    def sanity(self, exp: Explanation, **how: Any) -> Sanity: ...
+
+    @overload
+    def sanity(self, exp: Iterable[Explanation | Failure], **how: Any) -> list[Sanity]: ...
+
+    def sanity(  # type: ignore[misc]
+        self,
+        exp: Explanation | Iterable[Explanation | Failure],
+        *,
+        n_copies: int = 30,
+        untrained: Callable[[], Any] | None = None,
+        graph: Any = None,
+        rng: Any = 0,
+    ) -> Sanity | list[Sanity]:
+        """Would untrained weights give this explanation too? The model itself is left alone.
+
+        Parameters
+        ----------
+        exp
+            A result, or a list, which shares the copies and gives a list.
+        n_copies
+            How many copies get fresh weights. The least p-value is 1 / (n_copies + 1).
+        untrained
+            Makes a fresh model, for one that is no torch module or has its own initialisation.
+        graph
+            As in `evaluate`.
+        rng
+            Seeds the copies' weights.
+
+        Examples
+        --------
+        >>> weights, draw = np.array([9.0, 0, 0, 0, 0, 0]), np.random.default_rng(0).uniform
+        >>> explainer = sg.Explainer(weights.dot, sg.Graph([range(1, 7), [0] * 6]))
+        >>> check = explainer.sanity(explainer.explain(node=0), untrained=lambda: draw(size=6).dot)
+        >>> check.passed, round(float(check.pvalues.iloc[0]), 3)
+        (True, 0.032)
+        """
+        results = _results_in(exp)
+        graphs = graph if isinstance(graph, list | tuple) else [graph] * len(results)
+        checks = sanity(self._engine, results, n_copies, untrained, graphs, rng)
+        found = [Sanity(**vars(check)) for check in checks]
+        return found[0] if isinstance(exp, Explanation) else found
+
     def evaluate(
         self,
         exp: Explanation | Iterable[Explanation | Failure],
@@ -176,17 +222,22 @@ class Queries:
         >>> float(explainer.evaluate(explainer.explain(node=0), k=1).table["fidelity"][0])
         0.5
         """
-        given = [exp] if isinstance(exp, Explanation) else list(exp)
-        for place, one in enumerate(given):
-            if not isinstance(one, Explanation):
-                raise TypeError(
-                    f"Result {place} is a {type(one).__name__}, not an Explanation. Leave out the "
-                    "targets that failed."
-                )
-        results = [result_of(one) for one in given if isinstance(one, Explanation)]
+        results = _results_in(exp)
         against = {"labels": labels, "truth": _on_results(truth), "scores": _on_results(scores)}
         more = {"subgraph": subgraph, "goal": goal, "seeds": seeds, "graph": graph, "rng": rng}
         return Evaluation(*evaluate(self._engine, results, k, sparsity=sparsity, **against, **more))
+
+
+def _results_in(exp: Explanation | Iterable[Explanation | Failure]) -> list[Result]:
+    results = []
+    for place, one in enumerate([exp] if isinstance(exp, Explanation) else exp):
+        if not isinstance(one, Explanation):
+            raise TypeError(
+                f"Result {place} is a {type(one).__name__}, not an Explanation. Leave out the "
+                "targets that failed."
+            )
+        results.append(result_of(one))
+    return results
 
 
 def _on_results(given: Any) -> Any:

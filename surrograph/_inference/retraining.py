@@ -36,6 +36,11 @@ class Across:
         own = np.maximum(np.square(self.errors).mean(axis=0) - self._shared, 0)
         return np.sqrt(np.maximum(self._between - np.nan_to_num(own), 0))
 
+    @property
+    def freedom(self) -> Floats:
+        """The degrees of freedom of `std_err`."""
+        return self._freedom(self._between / len(self.values), self._shared)
+
     def reach(self, confidence: float) -> Floats:
         """Half the width of the mean's interval."""
         return self._reach(1 / len(self.values), 1, confidence)
@@ -46,8 +51,7 @@ class Across:
 
     def pvalues(self, min_effect: float) -> Floats:
         """The chance of a mean this far from zero, were the true one just `min_effect`."""
-        size, error = np.abs(self.mean), self.std_err
-        df = self._freedom(self._between / len(self.values), self._shared)
+        size, error, df = np.abs(self.mean), self.std_err, self.freedom
         scale = np.where(error == 0, 1, error)
         tails = stdtr(df, (min_effect - size) / scale) + stdtr(df, (-min_effect - size) / scale)
         return np.where(error == 0, size <= min_effect, np.minimum(tails, 1))

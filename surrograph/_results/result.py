@@ -91,6 +91,11 @@ class Result:
         return len(self.analysis.members) or 1
 
     @property
+    def main_table(self) -> str:
+        """The table that a reader is shown first."""
+        return "groups" if self.players.group_names else self.problem.remove[0]
+
+    @property
     def prediction(self) -> Any:
         return self._per_output(self.analysis.ends[0])
 

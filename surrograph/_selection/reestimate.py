@@ -61,19 +61,20 @@ def explain_again(
     engine: Engine, result: Result, graph: Any, changes: dict[str, Any], absent: Ints
 ) -> Result:
     """`result` from new samples, with `changes` to its options."""
+    job = replace(engine.job_of(result, graph), absent=absent)
+    again, model = engine.explain_one(job, options_of(engine, result, changes)), result.run.model
+    return again if model is None or again.n_models == 1 else again.for_model(model)
+
+
+def options_of(engine: Engine, result: Result, changes: dict[str, Any]) -> Options:
+    """Those that give a result like this one, with `changes`."""
     source, readout = result.run.source, result.readout
     options = source.options if source else _recorded(engine, result, changes)
     analysis = {name: v for name, v in vars(result.settings).items() if v is not None}
     if analysis["rank_by"] == "dependence":
         analysis["rank_by"] = "auto"
     analysis |= {"output": readout.output, "scale": readout.scale, "hops": result.problem.hops}
-    options = replace(options, **analysis).updated(changes)
-    again = engine.explain_one(replace(engine.job_of(result, graph), absent=absent), options)
-    return (
-        again
-        if result.run.model is None or again.n_models == 1
-        else again.for_model(result.run.model)
-    )
+    return replace(options, **analysis).updated(changes)
 
 
 def _recorded(engine: Engine, result: Result, changes: dict[str, Any]) -> Options:

@@ -1,0 +1,1 @@
+"""Holding a result against another, or against untrained weights."""
