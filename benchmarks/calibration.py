@@ -27,10 +27,12 @@ def coverage(title, targets, seeds):
     scores = pd.concat([calibrate(target, seeds) for target in targets])
     by_target = scores.groupby(["method", "target"], sort=False)[COLUMNS].mean()
     pooled = by_target.groupby("method", sort=False).mean()
+    pooled["lowest"] = by_target["coverage"].groupby("method").min()
     pooled["lowest top 3"] = by_target["top 3"].groupby("method").min()
     pooled["highest FDR"] = by_target["FDR"].groupby("method").max()
     show(f"{title}: {len(targets)} targets x {seeds} seeds", pooled)
-    show("The default, by target", by_target.loc["auto"])
+    own = by_target.loc[["coef", "importance"], COLUMNS[:2]].unstack("method")
+    show("The default, by target", own.assign(p=scores.groupby("target")["prediction"].first()))
 
 
 def functions(quick):
@@ -41,15 +43,15 @@ def functions(quick):
         "rare event": planted.rare(40),
     }
     targets = [planted_target(name, model) for name, model in models.items()]
-    coverage("Planted functions", targets, 2 if quick else 150)
+    coverage("Planted functions", targets, 2 if quick else 200)
 
 
 def cora(quick):
-    coverage("Cora", real_targets("cora", 1 if quick else 12), 2 if quick else 40)
+    coverage("Cora", real_targets("cora", 1 if quick else 12), 2 if quick else 200)
 
 
 def facebook(quick):
-    coverage("facebook", real_targets("facebook", 1 if quick else 10), 2 if quick else 40)
+    coverage("facebook", real_targets("facebook", 1 if quick else 10), 2 if quick else 200)
 
 
 def nulls(quick):
@@ -83,17 +85,16 @@ def wide(quick):
 def stability(quick):
     explainer, nodes = trained("cora")
     rows = []
-    for node in nodes[: 2 if quick else 50]:
-        for precision in (None, 0.01, 0.003):
-            runs = [
-                explainer.explain(node=node, precision=precision, rng=seed) for seed in range(3)
-            ]
+    for name, options in {"default": {}, "poisson": {"sampler": "poisson"}}.items():
+        every = [
+            explainer.explain_many(nodes[: 2 if quick else 200], rng=s, **options) for s in range(3)
+        ]
+        for runs in zip(*every, strict=True):
             tops = [exp.top(5) for exp in runs]
-            sets = [set(zip(top["source"], top["target"], strict=True)) for top in tops]
+            sets = [set(top["edge_id"]) for top in tops]
             jaccard = np.mean([len(a & b) / len(a | b) for a, b in itertools.combinations(sets, 2)])
             settled = np.mean([top["settled"].mean() for top in tops])
-            samples = np.mean([len(exp.samples) for exp in runs])
-            rows.append((f"precision={precision}", jaccard, settled, samples))
+            rows.append((name, jaccard, settled, np.mean([len(exp.samples) for exp in runs])))
     table = pd.DataFrame(rows, columns=["option", "top-5 Jaccard", "settled", "samples"])
     show("Cora, between seeds", table.groupby("option", sort=False).mean())
 

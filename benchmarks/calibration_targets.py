@@ -1,14 +1,17 @@
 """Predictions whose true effects are known, and how one explanation scores against them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 import surrograph as sg
+from benchmarks.cache import cached
 
 REFERENCE_SAMPLES = 400_000
 REFERENCE_SEED = 10**6
+_DEFINITIONS = ("surrograph/_results/importance.py",)
 PLAYERS = range(11, 401)
 """Fewer are enumerated, and more make the reference costly."""
 
@@ -21,6 +24,10 @@ class Target:
     effects: pd.Series
     """By `edge_id`."""
     shapley: pd.Series
+
+    @cached_property
+    def importance(self):
+        return _reference(self.explainer, self.name, self.node, "auto")["importance"]
 
     def explain(self, **options):
         return self.explainer.explain(node=self.node, **options)
@@ -48,25 +55,23 @@ def real_targets(name, count):
     found = []
     for node in nodes:
         if explainer.explain(node=node, n_samples=20, rng=0).samples.design.n_players in PLAYERS:
-            truths = [_reference(explainer, name, node, kind) for kind in ("poisson", "shapley")]
-            found.append(Target(f"{name} {node}", explainer, node, *truths))
+            label = f"{name} {node}"
+            truths = [_reference(explainer, label, node, s)["coef"] for s in ("poisson", "shapley")]
+            found.append(Target(label, explainer, node, *truths))
             if len(found) == count:
                 break
     return found
 
 
 def _reference(explainer, name, node, sampler):
-    from benchmarks.common import CACHE
+    def compute():
+        many = {"n_samples": REFERENCE_SAMPLES, "rng": REFERENCE_SEED}
+        table = explainer.explain(node=node, sampler=sampler, **many).directed_edges
+        return table.set_index("edge_id")[["coef", "importance"]]
 
     # The prediction stands for the weights, so that a retrained model gets a new reference.
-    stamp = f"{explainer.explain(node=node, n_samples=20, rng=0).prediction:.6f}"
-    path = CACHE / f"truth-{name}-{node}-{stamp}-{sampler}-{REFERENCE_SAMPLES}.csv"
-    if not path.exists():
-        exp = explainer.explain(
-            node=node, sampler=sampler, n_samples=REFERENCE_SAMPLES, rng=REFERENCE_SEED
-        )
-        exp.directed_edges.to_csv(path, columns=["edge_id", "coef"], index=False)
-    return pd.read_csv(path, index_col="edge_id")["coef"]
+    stamp = f"{explainer.explain(node=node, n_samples=20, rng=0).prediction:.5f}"
+    return cached(f"truth-{name}", [stamp, sampler, REFERENCE_SAMPLES], _DEFINITIONS, compute)
 
 
 class Textbook:
@@ -96,30 +101,39 @@ def score(exp, truth):
         "top 3": covered[leaders[:3]].mean(),
         "FDR": (found & ~right).sum() / max(1, found.sum()),
         "power": (found & right)[true != 0].mean(),
-        "top 10 found": leaders.isin(table.index[:10]).sum(),
+        "top 10 found": leaders.isin(table["coef"].abs().nlargest(10).index).sum(),
         "samples": len(exp.samples),
     }
 
 
-def methods(target, seed, width):
-    """Each method's explanation of the target, with the truth that it aims at."""
-    default = target.explain(rng=seed)
-    ols = target.explain(surrogate="ols", rng=seed)
-    yield "auto", default, target.effects
-    yield "ols", ols, target.effects
-    yield "ridge", default.refit("ridge"), target.effects
-    yield "lasso", default.refit("lasso"), target.effects
-    yield "shapley", target.explain(sampler="shapley", rng=seed), target.shapley
+def score_importance(exp, truth):
+    table = exp.directed_edges.set_index("edge_id").query("not exact")
+    true = truth[table.index]
+    covered = (table["importance_ci_low"] <= true) & (true <= table["importance_ci_high"])
+    return {"coverage": covered.mean(), "top 3": covered[true.nlargest(3).index].mean()}
+
+
+def other_methods(target, seed, width):
+    """Each one's explanation of the target, with the truth that it aims at."""
+    plain = target.explain(sampler="poisson", rng=seed)
+    ols = target.explain(sampler="poisson", surrogate="ols", rng=seed)
     yield "precision=", target.explain(precision=width, rng=seed), target.effects
+    yield "poisson", plain, target.effects
+    yield "ols", ols, target.effects
+    yield "ridge", plain.refit("ridge"), target.effects
+    yield "lasso", plain.refit("lasso"), target.effects
+    yield "shapley", target.explain(sampler="shapley", rng=seed), target.shapley
     yield "textbook OLS", ols.refit(Textbook()), target.effects
 
 
 def calibrate(target, seeds):
     """A row of scores per method and seed. `precision=` asks for half the default's width."""
-    edges = target.explain(rng=REFERENCE_SEED + 1).edges
+    edges, rows = target.explain(rng=REFERENCE_SEED + 1).edges, []
     width = (edges["ci_high"] - edges["ci_low"]).max() / 2
-    return pd.DataFrame(
-        {"target": target.name, "method": method, **score(exp, truth)}
-        for seed in range(seeds)
-        for method, exp, truth in methods(target, seed, width)
-    )
+    for seed in range(seeds):
+        exp = target.explain(rng=seed)
+        rows.append({"method": "coef", **score(exp, target.effects)})
+        rows.append({"method": "importance", **score_importance(exp, target.importance)})
+        for method, exp, truth in other_methods(target, seed, width) if seed % 4 == 0 else ():
+            rows.append({"method": method, **score(exp, truth)})
+    return pd.DataFrame(rows).assign(target=target.name, prediction=exp.prediction)

@@ -1,0 +1,148 @@
+"""Do the intervals hold what retraining gives? Method: docs/benchmarks/retraining.md.
+
+python -m benchmarks.retraining [--quick] [part ...]
+"""
+
+import argparse
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+import surrograph as sg
+from benchmarks.accuracy.graphs import graph_set
+from benchmarks.accuracy.models import (
+    CitationModel,
+    MotifGCN,
+    cora_model,
+    graph_model,
+    motif_model,
+)
+
+RETRAININGS = 40
+Explain = Callable[..., sg.Explanation]
+
+
+def coverage(quick: bool) -> pd.DataFrame:
+    generator, tables = np.random.default_rng(0), {}
+    seeds, count = range(8 if quick else RETRAININGS), 1 if quick else 20
+    if quick:
+        sets = {"Tree-Cycles": [motif_model("Tree-Cycles", seed, 20)[0] for seed in seeds]}
+        targets = {"Tree-Cycles": [(motif_model("Tree-Cycles", 0, 20)[1], {"node": 520})]}
+    else:
+        sets = {
+            "Cora": [cora_model("gcn", seed)[0] for seed in seeds],
+            "MUTAG": [graph_model("MUTAG", "gin", seed) for seed in seeds],
+        }
+        data, molecules = cora_model("gcn", 0)[1], graph_set("MUTAG")[1]
+        nodes = generator.permutation(np.flatnonzero(data.test_mask))[:count].tolist()
+        targets = {
+            "Cora": [(data, {"node": node}) for node in nodes],
+            "MUTAG": [(molecules[i], {}) for i in generator.permutation(len(molecules))[:count]],
+        }
+    for name, models in sets.items():
+        rows = [
+            row
+            for graph, target in targets[name]
+            for row in _one_target(models, graph, target, generator, 1 if quick else 15)
+        ]
+        tables[name] = pd.DataFrame(rows).groupby(["interval", "models"]).mean()
+    return pd.concat(tables, axis=1)
+
+
+def _one_target(
+    models: Sequence[Any], graph: Any, target: dict, generator: np.random.Generator, draws: int
+) -> list[dict[str, Any]]:
+    def explain(chosen: Sequence[int], **options: Any) -> sg.Explanation:
+        options |= {"returns": "logits", "progress": False, "rng": generator.integers(2**31)}
+        return sg.explain([models[i] for i in chosen], graph, **target, **options)
+
+    def table(exp: sg.Explanation) -> pd.DataFrame:
+        return exp.edges.set_index("edge_id").sort_index()
+
+    everyone = explain(range(len(models)), n_samples=20_000)
+    truth, rows = table(everyone), []
+    live = ~truth["exact"] | (truth["coef"] != 0)
+
+    def score(interval: str, m: int, low: pd.Series, high: pd.Series, true: pd.Series) -> None:
+        held = ((low <= true) & (true <= high))[live]
+        top = truth["importance" if interval == "importance" else "coef"].abs()[live].nlargest(3)
+        rows.append(
+            {"interval": interval, "models": m, "all": held.mean(), "top 3": held[top.index].mean()}
+        )
+
+    for m in (5, 3) * draws:
+        *chosen, further = generator.permutation(len(models))[: m + 1]
+        own = table(explain(chosen, output=everyone.output))
+        other = table(explain([further], output=everyone.output))
+        score("coef", m, own["ci_low"], own["ci_high"], truth["coef"])
+        ends = own["importance_ci_low"], own["importance_ci_high"]
+        score("importance", m, *ends, truth["importance"])
+        score("prediction", m, own["pred_low"], own["pred_high"], other["coef"])
+        score("coef", 1, other["ci_low"], other["ci_high"], truth["coef"])
+    return rows
+
+
+def sanity(quick: bool) -> pd.DataFrame:
+    """Every model meets fresh copies of its own, so the rates do not hang on one set of them."""
+    rows = []
+    for name in ["Tree-Cycles"] if quick else ["BA-Shapes", "Cora"]:
+        for seed in range(1 if quick else 5):
+            if name == "Cora":
+                trained, data = cora_model("gcn", seed)
+                fresh: Any = lambda: CitationModel("gcn", data.num_features, 7)  # noqa: E731, B023
+            else:
+                trained, data = motif_model(name, seed, 20 if quick else 1000)
+                fresh = lambda: MotifGCN(data.num_features, int(data.y.max()) + 1)  # noqa: E731, B023
+            generator = np.random.default_rng(seed)
+            torch.manual_seed(1000 + seed)
+            kinds = [("trained", trained, 12), *(("untrained", fresh(), 4) for _ in range(3))]
+            for kind, model, count in kinds[: 2 if quick else None]:
+                nodes = generator.permutation(np.flatnonzero(data.test_mask))[
+                    : 1 if quick else count
+                ]
+                explainer = sg.Explainer(model, data, returns="logits", progress=False, rng=seed)
+                for check in explainer.sanity(explainer.explain_many(nodes), rng=generator):
+                    rejected, overlap = (check.pvalues <= 0.05).mean(), check.layers["top_overlap"]
+                    rows.append((name, kind, check.passed, rejected, overlap.iloc[-1]))
+    columns = ["data", "model", "passed", "edges at p <= 0.05", "top five kept"]
+    return pd.DataFrame(rows, columns=columns).groupby(columns[:2]).mean()
+
+
+def cost(quick: bool) -> pd.DataFrame:
+    """Processor time, with set-up and tables."""
+    made = [motif_model("Tree-Cycles", s, 20) if quick else cora_model("gcn", s) for s in range(5)]
+    models, data = [model for model, _ in made], made[0][1]
+    nodes = np.flatnonzero(data.test_mask)[: 2 if quick else 200]
+
+    def seconds(model: Any) -> float:
+        start = time.process_time()
+        for exp in sg.Explainer(model, data, rng=0, progress=False).explain_many(nodes):
+            exp.edges  # noqa: B018
+        return time.process_time() - start
+
+    seconds(models[0])
+    ratios = [seconds(models) / np.mean([seconds(model) for model in models]) for _ in range(3)]
+    return pd.DataFrame({"five models over one": [np.median(ratios)]})
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (coverage, sanity, cost)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="part", help=f"of: {', '.join(parts)}")
+    parser.add_argument("--quick", action="store_true", help="a short check, with no real data")
+    given = parser.parse_args()
+    if strange := set(given.parts) - set(parts):
+        parser.error(f"there is no part {strange.pop()!r}")
+    torch.set_num_threads(1)
+    warnings.simplefilter("ignore", sg.SurrographWarning)
+    for name in given.parts or parts:
+        print(f"\n{name}\n{parts[name](given.quick).round(3).to_string()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
