@@ -103,10 +103,11 @@ class _Case:
         )
         problem, output = self.result.problem, result.run.options.get("output")
         # Unless an output was asked for, each copy explains its own prediction, as the model did.
+        options = options_of(engine, self.result, {})
         self.options: Options = replace(
-            options_of(engine, self.result, {}),
+            options,
             output=None if output == "all" else output,
-            returns=problem.readout.returns if result.n_models == 1 else None,
+            returns=problem.readout.returns if result.n_models == 1 else options.returns,
             rng=problem.seed,
             remove=problem.remove,
             progress=False,

@@ -11,7 +11,8 @@ from surrograph._options import CHOICES, RETURNS
 _EXPLAIN = """\
 Explain predictions of your own model. SOURCE names a function without arguments that returns
 (model, graph), or (model, graph, options) with a dict of any options of sg.explain, such as
-forward or node_labels. For --graph it returns a list or data set in place of the graph."""
+forward or node_labels. A list of retrainings may stand for the model. For --graph it returns a list
+or data set in place of the graph."""
 _EXAMPLES = """\
 examples:
   surrograph explain train.py:load --node 42 -o report.html
@@ -19,9 +20,9 @@ examples:
   surrograph explain train.py:load --node 0..499 --jobs 4 --store run -o findings.html
   surrograph explain molecules.py:load --graph 3 8 -o "mol-{target}.html\""""
 _OUT = """\
-also write PATH; can be repeated. The suffix decides: .html (report), .csv, .tex, .png, .svg, .pdf
-or .sgx (the saved result). With several targets, {target} in the name makes a file for each;
-without it, .csv holds all their rows and the others show the findings across them"""
+also write PATH; can be repeated. The suffix decides: .html (report), .csv, .json, .tex, .png, .svg,
+.pdf or .sgx (the saved result). With several targets, {target} in the name makes a file for each;
+without it, .csv and .json hold them all and the others show the findings across them"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -66,13 +67,16 @@ def make_parser() -> argparse.ArgumentParser:
     explain = command(
         commands.explain,
         "explain predictions of your own model",
-        usage="%(prog)s SOURCE [--node NODE ... | --link A B | --graph I ...] [options]",
+        usage="%(prog)s SOURCE [--node ... | --link A B | --edge ... | --graph ...] [options]",
         description=_EXPLAIN,
         epilog=_EXAMPLES,
     )
     explain.add_argument("source", metavar="SOURCE", help="module:function or file.py:function")
     _add_targets(explain)
     _add_results(explain)
+    explain.add_argument(
+        "--sanity", action="store_true", help="also ask whether untrained weights would give this"
+    )
     _add_options(explain)
 
     report = command(commands.report, "show saved results or turn them into files, with no model")
@@ -80,6 +84,13 @@ def make_parser() -> argparse.ArgumentParser:
         "saved", nargs="+", type=Path, metavar="SAVED", help="a .sgx file, or a folder of them"
     )
     _add_results(report)
+
+    difference = command(commands.difference, "show how two saved results of one target differ")
+    difference.add_argument("saved", nargs=2, type=Path, metavar="SAVED", help="a .sgx file")
+    difference.add_argument("-o", "--out", type=Path, metavar="PATH", help="also write it as CSV")
+    difference.add_argument(
+        "-k", "--top", type=_count, default=10, metavar="K", help="rows to print"
+    )
 
     command(commands.plugins, "list the installed plugins, and any that failed to load")
     return parser
@@ -91,12 +102,13 @@ def _add_targets(parser: argparse.ArgumentParser) -> None:
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
     add("--node", **several, help="names or numbers, FIRST..LAST, or all; with types, movie:7")
     add("--link", nargs=2, action="append", metavar=("A", "B"), help="a pair; can be repeated")
+    add("--edge", **several, metavar="ID", help="for a model with a row per edge; likewise")
     add("--graph", **several, metavar="I", help="places in the list of graphs, FIRST..LAST, or all")
     add = group.add_argument
     add(
         "--relation",
         metavar="NAME",
-        help="the link's relation, where its ends' types leave a choice",
+        help="the edge's relation, or the link's where its ends' types leave a choice",
     )
     add("--jobs", type=int, default=1, metavar="N", help="processes to use; -1 is one per core")
     add("--store", type=Path, metavar="DIR", help="save results here as they finish, and resume")
@@ -116,6 +128,7 @@ def _add_results(parser: argparse.ArgumentParser) -> None:
         help="print what drives the model across the targets, with edges sorted by type, labels "
         "or distance",
     )
+    add("--json", action="store_true", help="print JSON in place of the summary")
     add("-q", "--quiet", action="store_true", help="print only warnings and errors")
 
 

@@ -1,5 +1,6 @@
 """The commands. Each returns whether all of its work succeeded."""
 
+import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Mapping
@@ -7,12 +8,14 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from surrograph import Explainer, load
+from surrograph import Explainer, Explanation, load
+from surrograph import difference as difference_of
 from surrograph._cli import targets
 from surrograph._cli.results import Results, check_paths, deliver
 from surrograph._cli.source import run_source
 from surrograph._errors import SurrographWarning, unknown
 from surrograph._front.explainer import graph_of
+from surrograph._front.explanation import result_of
 from surrograph._options import NAMES
 from surrograph._plugins import registry
 from surrograph._report.text import one_line
@@ -31,9 +34,9 @@ def demo(args: Namespace) -> bool:
 
 
 def explain(args: Namespace) -> bool:
-    check_paths(args.out, len(args.node or args.link or args.graph or ()) > 1)
-    if args.relation and not args.link:
-        raise ValueError("--relation goes with --link.")
+    check_paths(args.out, len(args.node or args.link or args.edge or args.graph or ()) > 1)
+    if args.relation and not (args.link or args.edge):
+        raise ValueError("--relation goes with --link or --edge.")
     if not args.jobs:
         raise ValueError("--jobs is a number of processes, or -1 for one per core.")
     if args.store and args.store.exists() and not args.store.is_dir():
@@ -44,13 +47,16 @@ def explain(args: Namespace) -> bool:
     if args.graph:
         chosen = {str(i): one for i, one in targets.read_graphs(graph, args.graph).items()}
         return _explain(Explainer(model, **options), "graph", chosen, args)
-    if not (args.node or args.link) and (graphs := targets.several_graphs(graph)) is not None:
+    graphs = None if args.node or args.link or args.edge else targets.several_graphs(graph)
+    if graphs is not None:
         raise ValueError(f"{args.source} returned {len(graphs):,} graphs. Choose with --graph.")
     explainer = Explainer(model, graph, **options)
     if args.node:
         kind, asked = "node", targets.read_nodes(graph_of(explainer), args.node)
     elif args.link:
         kind, asked = "link", targets.read_links(graph_of(explainer), args.link, args.relation)
+    elif args.edge:
+        kind, asked = "edge", targets.read_edges(graph_of(explainer), args.edge, args.relation)
     else:
         return _explain(explainer, "graph", {"graph": graph}, args)
     return _explain(explainer, kind, {targets.spell(one): one for one in asked}, args)
@@ -69,6 +75,21 @@ def report(args: Namespace) -> bool:
     if len(set(names)) < len(files):
         names = [str(file.with_suffix("")) for file in files]
     return deliver(dict(zip(names, map(load, files), strict=True)), args)
+
+
+def difference(args: Namespace) -> bool:
+    if args.out and args.out.suffix.lower() != ".csv":
+        raise ValueError(f"Cannot write {args.out}: the suffix must be .csv.")
+    check_paths([args.out] if args.out else [], several=False)
+    for path in args.saved:
+        if not path.is_file():
+            raise ValueError(f"There is no saved result at {path}.")
+    first, second = map(load, args.saved)
+    found = difference_of(first, second)
+    if args.out:
+        found.to_csv(args.out, table=result_of(first).main_table)
+    print(found.summary(max(1, args.top)))
+    return True
 
 
 def plugins(args: Namespace) -> bool:
@@ -103,7 +124,13 @@ def _explain(explainer: Explainer, kind: str, asked: Mapping[str, Any], args: Na
             if not args.quiet:  # the summary has them
                 warnings.simplefilter("ignore", SurrographWarning)
             results = {n: explainer.explain(**{kind: one}, **effort) for n, one in asked.items()}
-    return deliver(results, args)
+    succeeded = deliver(results, args)
+    if getattr(args, "sanity", False):
+        done = {name: exp for name, exp in results.items() if isinstance(exp, Explanation)}
+        graphs = [asked[name] for name in done] if kind == "graph" else None
+        for check in explainer.sanity(done.values(), graph=graphs):
+            print(f"\n{check}", file=sys.stderr if args.json else None)
+    return succeeded
 
 
 def _options(args: Namespace) -> dict[str, Any]:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from surrograph import Explanation, Failure, Findings, aggregate
 from surrograph._files import replacing
+from surrograph._front.as_json import explanation_record, write_json
 from surrograph._front.explanation import result_of
 from surrograph._report.summary import quantity
 from surrograph._report.tables import write_csv
@@ -24,7 +25,8 @@ Results = Mapping[str, Explanation | Failure]  # by the target in words
 
 _EACH = "{target}"
 _PICTURES = (".png", ".svg", ".pdf")
-_SUFFIXES = (".html", ".csv", ".tex", *_PICTURES, ".sgx")
+_NUMBERS = (".sgx", ".csv", ".json")
+_SUFFIXES = (".html", ".csv", ".json", ".tex", *_PICTURES, ".sgx")
 
 
 def check_paths(paths: Sequence[Path], several: bool) -> None:
@@ -61,7 +63,7 @@ def deliver(results: Results, args: Namespace) -> bool:
     findings = None
     try:
         # The numbers first, since they cannot go wrong.
-        for path in sorted(args.out, key=lambda path: path.suffix.lower() not in (".sgx", ".csv")):
+        for path in sorted(args.out, key=lambda path: path.suffix.lower() not in _NUMBERS):
             if not several or _EACH in path.name:
                 for file, (name, exp) in zip(_files(path, list(done)), done.items(), strict=True):
                     _write(exp, file, _wording(name, args))
@@ -69,6 +71,8 @@ def deliver(results: Results, args: Namespace) -> bool:
                 continue
             if path.suffix.lower() == ".csv":
                 write_csv(_all_rows(done), path)
+            elif path.suffix.lower() == ".json":
+                _as_json(results, path)
             else:
                 findings = findings or _findings(results, args)
                 _write(findings, path, {})
@@ -76,7 +80,9 @@ def deliver(results: Results, args: Namespace) -> bool:
         if args.findings:
             findings = findings or _findings(results, args)
     finally:  # a file that cannot be made must not cost the summary
-        if not args.quiet:
+        if args.json:
+            print(_as_json(results, None), end="")
+        elif not args.quiet:
             first = next(iter(done.values()))
             print(_overview(results, args.top) if several else first.summary(args.top))
             if findings and args.findings:
@@ -107,6 +113,8 @@ def _write(result: Explanation | Findings, path: Path, wording: dict[str, Any]) 
         result.to_latex(path)
     elif suffix in _PICTURES:
         _draw(result, path, wording)
+    elif isinstance(result, Explanation) and suffix == ".json":
+        result.to_json(path)
     elif isinstance(result, Explanation):
         result.save(path)
 
@@ -137,6 +145,17 @@ def _files(path: Path, names: Sequence[str]) -> Iterator[Path]:
 def _slug(name: str) -> str:
     """A node's name may hold anything, and must not lead out of the folder."""
     return re.sub(r"\W+", "-", name).strip("-")[:60] or "target"
+
+
+def _as_json(results: Results, path: Path | None) -> str | None:
+    """One target's record, or a list in the order asked, with an "error" for each that failed."""
+    records = [
+        explanation_record(result_of(one), None)
+        if isinstance(one, Explanation)
+        else {"target": one.target, "error": str(one.error)}
+        for one in results.values()
+    ]
+    return write_json(records if len(records) > 1 else records[0], path)
 
 
 def _all_rows(done: Mapping[str, Explanation]) -> pd.DataFrame:

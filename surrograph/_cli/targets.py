@@ -48,6 +48,19 @@ def read_links(graph: Graph, pairs: Sequence[Sequence[str]], relation: str | Non
     return list(dict.fromkeys(links))
 
 
+def read_edges(graph: Graph, words: Sequence[str], relation: str | None) -> list[Any]:
+    schema = graph.schema
+    if not schema.heterogeneous and relation is not None:
+        raise ValueError("This graph has no edge types. Leave --relation out.")
+    kinds = [kind for kind, name in enumerate(schema.edge_types) if name[1] == relation]
+    if schema.heterogeneous and len(kinds) != 1:
+        has = ", ".join(name[1] for name in schema.edge_types)
+        raise ValueError(f"Name the edges' --relation, which must be just one of: {has}.")
+    kind = kinds[0] if kinds else 0
+    ids = (i for word in words for i in _numbers(word, range(schema.edge_counts[kind]), "edge"))
+    return [(schema.edge_types[kind], i) if kinds else i for i in dict.fromkeys(ids)]
+
+
 def read_graphs(given: Any, words: Sequence[str]) -> dict[int, Any]:
     """The chosen graphs by their place. A data set loads only those."""
     if (graphs := several_graphs(given)) is None:

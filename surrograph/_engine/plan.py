@@ -1,8 +1,9 @@
 """From targets to problems: their players, how the output is read, and the way to the model."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from surrograph._predictors.predictor import Route
 from surrograph._results import Problem, Readout, Source
 from surrograph._results.readout import consensus
 from surrograph._surrogates import Surrogate
+from surrograph._text import counted
 
 _ROUTE_BYTES = 400
 """About what a route keeps for each edge."""
@@ -106,11 +108,25 @@ def _problems(target: Target) -> list[Problem]:
     if target.absent is not None:
         players = replace(players, absent=target.absent)
     shared = task, target.request, type(task).__qualname__, players, remove, hops
-    seed, context = seed_of(options.rng), adapters[0].context()
+    seed, context = seed_of(options.rng), {**_origin(target), **adapters[0].context()}
     return [
         Problem(*shared, readout, prediction, seed, context, own)
         for readout, prediction, own in zip(readouts, predictions, terms, strict=True)
     ]
+
+
+def _origin(target: Target) -> dict[str, Any]:
+    """What a result says of where it came from."""
+    names = (getattr(model, "__name__", type(model).__name__) for model in target.models)
+    graph = target.predictors[0].adapter.graph
+    sizes = f"{counted(graph.num_nodes, 'node')} and {counted(graph.num_edges, 'directed edge')}"
+    return {
+        "model": ", ".join(
+            f"{n} x {name}" if n > 1 else name for name, n in Counter(names).items()
+        ),
+        "data": f"{type(target.source.graph).__name__} with {sizes}",
+        "date": date.today().isoformat(),
+    }
 
 
 def _read(target: Target) -> tuple[list[Any], list[Readout]]:

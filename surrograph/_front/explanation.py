@@ -12,6 +12,7 @@ import pandas as pd
 from surrograph import _storage
 from surrograph._engine.fit import settings_for
 from surrograph._errors import StatisticsWarning
+from surrograph._front.as_json import explanation_record, write_json
 from surrograph._front.exports import Exports
 from surrograph._front.keywords import Reading, spelt_out
 from surrograph._front.subgraphs import Subgraph
@@ -19,6 +20,7 @@ from surrograph._front.tables import Tables
 from surrograph._inference import to_statsmodels
 from surrograph._options import ANALYSIS, Options, as_json, whole_number
 from surrograph._plugins import make_surrogate
+from surrograph._report.text import Destination
 from surrograph._results import Result, hypotheses, naming
 from surrograph._results.decomposition import decompose
 from surrograph._selection import subgraph
@@ -228,6 +230,26 @@ class Explanation(Tables, Exports):
         design, rows = analysis.part
         outputs = analysis.explained(rows)[0][:, 0]
         return to_statsmodels(design, outputs, naming.switch_names(analysis.players))
+
+    def to_json(self, path: Destination = None, *, k: int | None = None) -> str | None:
+        """The facts and all tables as JSON, in the format of docs/schemas/explanation.json.
+
+        Parameters
+        ----------
+        path
+            Where to write it. With none, the text is returned.
+        k
+            Only so many leading rows of each table.
+
+        Examples
+        --------
+        >>> import json
+        >>> exp = sg.explain(lambda kept: kept @ [1.0, -3.0], sg.Graph([[1, 2], [0, 0]]), node=0)
+        >>> json.loads(exp.to_json())["edges"][0]["name"]
+        '2 -> 0'
+        """
+        k = None if k is None else whole_number("k", k, 0)
+        return write_json(explanation_record(self._result, k), path)
 
     def __repr__(self) -> str:
         return f"<Explanation of {self._result.task.label}: {self.samples!r}>"

@@ -76,6 +76,12 @@ def finding(result: Result) -> str:
     marks = {table: result.matters(table) for table in ("groups", *result.problem.remove)}
     size = f"the {quantity(result).partition(' of ')[0]} by {result.least_effect:g} or more"
     counts = [f"{m.sum():,} of {counted(len(m), t[:-1])}" for t, m in marks.items() if m.any()]
+    stays = abs(result.prediction - result.baseline) <= 10 * result.least_effect
+    if not counts and stays and result.players.n and result.problem.remove == ("edges",):
+        return (
+            f"Nothing here matters much, so the graph is not the reason: no edge clearly moves "
+            f"{size}, and with none of them it is still {result.baseline:.3g}"
+        )
     if not counts:
         return f"Nothing here matters much: no player clearly moves {size}"
     moves = "moves" if sum(m.sum() for m in marks.values()) == 1 else "move"

@@ -77,3 +77,12 @@ def molecules():
     )
     layers = [(GCNConv(1, 1), "x, edge_index -> x"), (global_add_pool, "x, batch -> x")]
     return Sequential("x, edge_index, batch", layers), dataset, {"returns": "values"}
+
+
+def retrained():
+    return [lambda mask, s=s: s * _predict(mask) for s in (1, 2, 3)], sg.Graph(RING), {"hops": 1}
+
+
+def per_edge():
+    """Each edge's output is the summed effect of all."""
+    return lambda mask: np.full((len(mask), 1), _predict(mask)), sg.Graph(RING), {"hops": 1}

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -195,3 +196,32 @@ def test_a_graph_is_chosen_from_a_data_set(cli, source):
     assert cli(f"explain @{source} --graph 1 -o a.sgx").status == 0
     assert len(sg.load("a.sgx").edges) == 2
     assert "3 graphs" in cli(f"explain @{source}").err
+
+
+def test_json_goes_to_a_file_or_the_screen_with_failures_in_place(cli):
+    run = cli("explain @ring --node 3 --seed 1 -o a.json --json")
+    exp = sg.explain(*sources.ring()[:2], node=3, hops=1, rng=1)
+    assert run.out == Path("a.json").read_text() == exp.to_json()
+    run = cli("explain @fragile --node 0 5 -o all.json --json")
+    failed, done = json.loads(run.out)
+    assert (run.status, run.out) == (1, Path("all.json").read_text())
+    assert "NaN" in failed["error"] and [row["edge_id"] for row in done["edges"]] == [5, 4]
+
+
+def test_a_list_of_models_gives_their_mean_and_the_difference_of_two_results(cli):
+    assert "retraining and sampling" in cli("explain @retrained --node 3 -o a.sgx").out
+    cli("explain @ring --node 3 -o b.sgx")
+    run = cli("difference a.sgx b.sgx -o gap.csv")
+    assert run.status == 0 and "over 3 and 1 separate models" in run.out
+    assert pd.read_csv("gap.csv").coef.tolist() == pytest.approx([4, 3])
+
+
+def test_an_edge_is_named_by_its_id(cli):
+    rows = json.loads(cli("explain @per_edge --edge 3 --json").out)["edges"]
+    assert {row["edge_id"]: round(row["coef"]) for row in rows if row["coef"]} == {4: 5, 2: 3}
+    assert "no edge '12'" in cli("explain @per_edge --edge 12").err
+
+
+def test_sanity_follows_the_summary(cli):
+    run = cli("explain @molecules --graph 2 --sanity --seed 0")
+    assert run.status == 0 and run.out.index("Explanation of") < run.out.index("untrained copies")
