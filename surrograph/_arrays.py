@@ -21,7 +21,14 @@ def frozen(array: _Array) -> _Array:
 
 
 def locate(ordered: Ints, wanted: Ints) -> Ints:
-    """The position of each of `wanted` in the sorted array `ordered`, or -1."""
+    """The position of each of `wanted` in the sorted array `ordered`, or -1.
+
+    Examples
+    --------
+    >>> from surrograph.extend import locate
+    >>> locate(np.array([2, 5, 9]), np.array([9, 4])).tolist()
+    [2, -1]
+    """
     if not len(ordered):
         return np.full(np.shape(wanted), -1)
     at = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
@@ -29,13 +36,27 @@ def locate(ordered: Ints, wanted: Ints) -> Ints:
 
 
 def to_numpy(value: Any) -> NDArray[Any]:
-    """An array from a list, an array, or a tensor on any device."""
+    """An array from a list, an array, or a tensor on any device.
+
+    Examples
+    --------
+    >>> from surrograph.extend import to_numpy
+    >>> to_numpy([1, 2])
+    array([1, 2])
+    """
     if hasattr(value, "detach"):
         value = value.detach().cpu()
     return np.asarray(value)
 
 
 def distinct(ids: Ints) -> Ints:
-    """`np.unique`, several times faster on the short arrays of a neighbourhood."""
+    """`np.unique`, several times faster on the short arrays of a neighbourhood.
+
+    Examples
+    --------
+    >>> from surrograph.extend import distinct
+    >>> distinct(np.array([3, 1, 3])).tolist()
+    [1, 3]
+    """
     ids = np.sort(ids)
     return ids[np.concatenate([[True], ids[1:] != ids[:-1]])] if len(ids) else ids

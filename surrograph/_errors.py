@@ -10,19 +10,46 @@ _T = TypeVar("_T")
 
 
 class ModelError(ValueError):
-    """The model could not be called, or gave an answer that cannot be explained."""
+    """The model could not be called, or gave an answer that cannot be explained.
+
+    Examples
+    --------
+    >>> sg.explain(lambda kept: "high", sg.Graph([[1], [0]]), node=0)
+    Traceback (most recent call last):
+    surrograph._errors.ModelError: predict must return numbers; got str.
+    """
 
 
 class SurrographWarning(UserWarning):
-    """The base of all our warnings."""
+    """The base of all our warnings.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> warnings.simplefilter("ignore", sg.SurrographWarning)
+    """
 
 
 class StatisticsWarning(SurrographWarning):
-    """The numbers need care: no effect at all, a poor fit, or inference that does not hold."""
+    """The numbers need care: no effect at all, a poor fit, or inference that does not hold.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> warnings.simplefilter("error", sg.StatisticsWarning)
+    """
 
 
 def unknown(what: str, given: object, choices: Iterable[object]) -> ValueError:
-    """The error for a name that is not among `choices`."""
+    """The error for a name that is not among `choices`.
+
+    Examples
+    --------
+    >>> from surrograph.extend import unknown
+    >>> raise unknown("colour", "rde", ["red", "blue"])
+    Traceback (most recent call last):
+    ValueError: Unknown colour 'rde'...
+    """
     listed = ", ".join(repr(choice) for choice in choices)
     return ValueError(f"Unknown {what} {given!r}. The choices are: {listed}.")
 

@@ -249,7 +249,14 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def seed_of(rng: Any) -> int:
-    """One number that stands for `rng`, so that it can be recorded and sent to workers."""
+    """One number that stands for `rng`, so that it can be recorded and sent to workers.
+
+    Examples
+    --------
+    >>> from surrograph.extend import seed_of
+    >>> seed_of(7)
+    7
+    """
     if isinstance(rng, Integral) and int(rng) >= 0:
         return int(rng)
     try:

@@ -117,6 +117,14 @@ class Additive(nn.Module):
         """(nodes, terms, outputs), or graphs for nodes with `pooling`.
 
         Their sum over the terms, plus `intercept`, is the output.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from surrograph_gam import GAMGCN
+        >>> x, edge_index = torch.rand(5, 3), torch.tensor([[0, 1], [1, 2]])
+        >>> GAMGCN(3, 2).contributions(x, edge_index).shape
+        torch.Size([5, 3, 2])
         """
         x = self.read_features(x)
         return self._contributions(x, *_inputs.edges(edge_index, edge_weight, x), batch)
@@ -126,6 +134,14 @@ class Additive(nn.Module):
         """(nodes, terms, outputs): what each term gives a node that has no edges.
 
         `per_member` puts the ensemble's members on a new first axis.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from surrograph_gam import GAMGCN
+        >>> x, edge_index = torch.rand(5, 3), torch.tensor([[0, 1], [1, 2]])
+        >>> GAMGCN(3, 2).main_effects(x).shape
+        torch.Size([5, 3, 2])
         """
         effects = self.raw_terms(self.read_features(x), None, None) * self._output_scale
         return effects.transpose(0, 1) if per_member else effects.mean(1)
@@ -134,6 +150,14 @@ class Additive(nn.Module):
         """(terms,), summing to one: how far each main effect lies from its mean over the nodes.
 
         The distance is the mean absolute one, over nodes and outputs.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from surrograph_gam import GAMGCN
+        >>> x, edge_index = torch.rand(5, 3), torch.tensor([[0, 1], [1, 2]])
+        >>> GAMGCN(3, 2).importance(x).shape
+        torch.Size([3])
         """
         x = self.read_features(x)
         effects = self.main_effects(x)

@@ -89,6 +89,12 @@ class GAMGCN(Additive):
 
         Raises:
             FloatingPointError: The loss diverged. The model keeps the weights that it had.
+
+        Examples
+        --------
+        >>> from surrograph_gam import GAMGCN
+        >>> from surrograph_pyg import karate_club
+        >>> model = GAMGCN(34, 4).fit(karate_club()[1], epochs=5)
         """
         settings = _training.Settings(
             epochs, patience, learning_rate, weight_decay, output_penalty, batch_size, progress
@@ -96,12 +102,26 @@ class GAMGCN(Additive):
         return _training.fit(self, data, validation, task, settings, np.random.default_rng(rng))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the weights and the configuration as one safetensors file."""
+        """Write the weights and the configuration as one safetensors file.
+
+        Examples
+        --------
+        >>> from surrograph_gam import GAMGCN
+        >>> GAMGCN(3, 2).save("model.safetensors")
+        """
         _storage.save(self, path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Read a saved model, on the CPU and in eval mode. No code in the file is run."""
+        """Read a saved model, on the CPU and in eval mode. No code in the file is run.
+
+        Examples
+        --------
+        >>> from surrograph_gam import GAMGCN
+        >>> GAMGCN(3, 2).save("model.safetensors")
+        >>> GAMGCN.load("model.safetensors").training
+        False
+        """
         return _storage.load(cls, path)
 
     def plot_shapes(
@@ -116,13 +136,24 @@ class GAMGCN(Additive):
 
         By default: the 12 most important `features`, every output, and bars for the features that
         take at most 10 values, all whole.
+
+        Examples
+        --------
+        >>> from surrograph_gam import GAMGCN
+        >>> figure = GAMGCN(3, 1).plot_shapes(np.random.default_rng(0).random((20, 3)))
         """
         from surrograph_gam import _plots
 
         return _plots.shapes(self, x, features, output, categorical)
 
     def plot_importance(self, x: Any, *, top: int = 20) -> "Figure":
-        """Bars for the `top` terms by `importance`."""
+        """Bars for the `top` terms by `importance`.
+
+        Examples
+        --------
+        >>> from surrograph_gam import GAMGCN
+        >>> figure = GAMGCN(3, 1).plot_importance(np.random.default_rng(0).random((20, 3)))
+        """
         from surrograph_gam import _plots
 
         return _plots.importance(self, x, top)
@@ -137,6 +168,12 @@ class GAMGCN(Additive):
         """A heat map for each of `pairs`, by default the 6 most important.
 
         The default `output` is the last: a two-class model's positive class.
+
+        Examples
+        --------
+        >>> from surrograph_gam import GAMGCN
+        >>> model = GAMGCN(3, 1, interactions=[(0, 1)])
+        >>> figure = model.plot_interactions(np.random.default_rng(0).random((20, 3)))
         """
         from surrograph_gam import _plots
 

@@ -9,7 +9,7 @@ import torch
 from torch_geometric import explain as pyg
 
 from surrograph import Explainer, Explanation
-from surrograph.extend import Floats, Keywords, result_of, seed_of, to_numpy
+from surrograph.extend import Floats, Keywords, result_of, seed_of, spelt_out, to_numpy
 from surrograph_pyg._bridge_inputs import Arguments, node_type_of, read_arguments
 from surrograph_torch.session import evaluating
 
@@ -45,8 +45,20 @@ class SurrographExplainer(pyg.ExplainerAlgorithm):
 
     On a heterogeneous graph, `edge_type` names the relation of the links to explain, and
     `node_type` the type of the nodes if their number does not tell.
+
+    Examples
+    --------
+    >>> from torch_geometric.explain import Explainer
+    >>> from surrograph_pyg import SurrographExplainer, karate_club
+    >>> model, data = karate_club()
+    >>> config = dict(mode="multiclass_classification", task_level="node", return_type="raw")
+    >>> algorithm = SurrographExplainer(rng=0)
+    >>> explainer = Explainer(model, algorithm, "model", config, edge_mask_type="object")
+    >>> explainer(data.x, data.edge_index, index=16).edge_mask.shape
+    torch.Size([156])
     """
 
+    @spelt_out()
     def __init__(
         self, *, node_type: str | None = None, edge_type: Any = None, **options: Unpack[Keywords]
     ):

@@ -10,11 +10,12 @@ import pandas as pd
 from torch_geometric.data import Data, HeteroData
 
 from surrograph import Explainer, Explanation, Failure, Graph
-from surrograph.extend import Floats, Keywords, result_of, seed_of, unknown
+from surrograph.extend import Floats, Keywords, result_of, seed_of, spelt_out, unknown
 from surrograph_pyg._peers import PEERS, SIGNED, peer_scores
 from surrograph_pyg._peers_case import CannotRun
 
 
+@spelt_out()
 def compare(
     model: Any,
     graph: Any = None,
@@ -37,6 +38,12 @@ def compare(
 
     The table is `evaluate`'s, plus `seconds` per target (training included) and a `note`, which
     says why a peer could not run. The model and the global random state are left as found.
+
+    Examples
+    --------
+    >>> from surrograph_pyg import compare, karate_club
+    >>> compare(*karate_club(), nodes=[16], peers=["gnnexplainer"], k=3).table["method"].tolist()
+    ['surrograph', 'gnnexplainer', 'random']
     """
     chosen, seed = _peers_in(peers), seed_of(options.pop("rng", 0))
     tiny = Explainer(np.sum, Graph([[1], [0]]))

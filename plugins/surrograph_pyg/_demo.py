@@ -12,7 +12,15 @@ _GET_CORA = "To download it: torch_geometric.datasets.Planetoid(DIR, 'Cora')."
 
 
 def karate_club() -> tuple[torch.nn.Module, Any]:
-    """Zachary's karate club, which ships with PyG, and a GCN trained to find its four groups."""
+    """Zachary's karate club, which ships with PyG, and a GCN trained to find its four groups.
+
+    Examples
+    --------
+    >>> from surrograph_pyg import karate_club
+    >>> model, data = karate_club()
+    >>> data.num_nodes
+    34
+    """
     data = KarateClub()[0]
     return _trained(data), data
 

@@ -15,7 +15,15 @@ _HEADLINE = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """Fidelity and related measures for each method and size. Immutable; see docs/evaluation.md."""
+    """Fidelity and related measures for each method and size. Immutable; see docs/evaluation.md.
+
+    Examples
+    --------
+    >>> explainer = sg.Explainer(lambda kept: kept @ [0.5, 3.0], sg.Graph([[1, 2], [0, 0]]))
+    >>> evaluation = explainer.evaluate(explainer.explain(node=0), k=[0, 1, 2])
+    >>> evaluation.table["fidelity"].head(3).tolist()
+    [3.5, 0.5, 0.0]
+    """
 
     _table: pd.DataFrame
     _per_target: pd.DataFrame
@@ -31,7 +39,14 @@ class Evaluation:
         return self._per_target.copy()
 
     def plot(self, **options: Any) -> Any:
-        """Curves of fidelity, or of other `metrics=`, against sparsity, on `ax=` if given."""
+        """Curves of fidelity, or of other `metrics=`, against sparsity, on `ax=` if given.
+
+        Examples
+        --------
+        >>> explainer = sg.Explainer(lambda kept: kept @ [0.5, 3.0], sg.Graph([[1, 2], [0, 0]]))
+        >>> evaluation = explainer.evaluate(explainer.explain(node=0), k=[0, 1, 2])
+        >>> ax = evaluation.plot()
+        """
         return plot_fidelity(self.table, **options)
 
     def __repr__(self) -> str:

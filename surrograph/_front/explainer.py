@@ -21,6 +21,12 @@ class Explainer(Queries):
     """A model, its graph and default options, with the set-up that all targets share.
 
     Each call is confirmed against the live model, so the model and graph may change in between.
+
+    Examples
+    --------
+    >>> explainer = sg.Explainer(sum, sg.Graph([[1, 2], [0, 0]]))
+    >>> [exp.prediction for exp in explainer.explain_many(nodes=[0, 1])]
+    [2.0, 2.0]
     """
 
     @spelt_out()

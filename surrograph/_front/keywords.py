@@ -26,6 +26,14 @@ class Reading(TypedDict, total=False):
 
 
 class Keywords(Reading, total=False):
+    """The options of `explain`, for `**options: Unpack[Keywords]`.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Keywords
+    >>> options: Keywords = {"hops": 2, "rng": 0}
+    """
+
     forward: Callable[..., Any] | None
     inputs: Sequence[str] | Mapping[str, str] | None
     returns: (
@@ -59,7 +67,17 @@ class Keywords(Reading, total=False):
 
 
 def spelt_out(keywords: Any = Keywords) -> Callable[[_F], _F]:
-    """Put `keywords` in place of a function's `**options`, in its signature and its docstring."""
+    """Put `keywords` in place of a function's `**options`, in its signature and its docstring.
+
+    Examples
+    --------
+    >>> import inspect
+    >>> from surrograph.extend import spelt_out
+    >>> @spelt_out()
+    ... def explain_twice(model, **options): ...
+    >>> "hops" in inspect.signature(explain_twice).parameters
+    True
+    """
 
     def decorate(function: _F) -> _F:
         signature = inspect.signature(function)

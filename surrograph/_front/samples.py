@@ -44,17 +44,40 @@ class Samples:
         return frozen(values if self._result.readout.output == "all" else values[:, 0])
 
     def adj_mask(self, i: int) -> Mask:
-        """The edges that survive in sample `i`."""
+        """The edges that survive in sample `i`.
+
+        Examples
+        --------
+        >>> exp = sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0)
+        >>> exp.samples.adj_mask(0).shape
+        (2,)
+        """
         change = self._change(i)
         return self._players.schema.edge_mask(change.edge_ids, change.edges[0])
 
     def node_mask(self, i: int) -> Mask:
-        """The nodes that survive in sample `i`."""
+        """The nodes that survive in sample `i`.
+
+        Examples
+        --------
+        >>> exp = sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0)
+        >>> exp.samples.node_mask(0)
+        array([ True,  True,  True])
+        """
         ids = self._players.node_id
         return self._players.schema.node_mask(ids, self._change(i).nodes_over(ids)[0])
 
     def feature_mask(self, i: int) -> Bools:
-        """The feature columns that keep their values in sample `i`, all node types in a row."""
+        """The feature columns that keep their values in sample `i`, all node types in a row.
+
+        Examples
+        --------
+        >>> def predict(adj_mask, feature_mask):
+        ...     return feature_mask.sum()
+        >>> exp = sg.explain(predict, sg.Graph([[1], [0]]), node=0, remove="features", n_features=3)
+        >>> exp.samples.feature_mask(0).shape
+        (3,)
+        """
         features = self._change(i).features
         if features is None:
             raise ValueError("No features were removed. Pass remove='features' to explain them.")

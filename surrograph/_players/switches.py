@@ -19,7 +19,15 @@ def _none() -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Wiring:
-    """The edges, nodes and features that can go, each with the switches that it needs."""
+    """The edges, nodes and features that can go, each with the switches that it needs.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Wiring
+    >>> both_on_one_switch = Wiring(np.array([4, 7]), np.array([[0, 0], [-1, -1], [-1, -1]]))
+    >>> both_on_one_switch.perturb(np.array([[False]])).edges
+    array([[False, False]])
+    """
 
     edge_ids: Ints
     edge_switches: Ints
@@ -57,7 +65,14 @@ class Wiring:
 
 @dataclass(frozen=True, eq=False)
 class Switches:
-    """One target's samples at a bit per switch, which is how a `Backend` draws them."""
+    """One target's samples at a bit per switch, which is how a `Backend` draws them.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Perturbations, Switches
+    >>> Switches.of(Perturbations(np.array([4]), np.array([[True], [False]]))).columns
+    array([[128]], dtype=uint8)
+    """
 
     columns: Any
     """uint8, a row per switch, packed as by `numpy.packbits`: an array of the model's Backend."""

@@ -183,22 +183,47 @@ class Design:
         return self.rows(0, self.n_samples)
 
     def rows(self, start: int, stop: int) -> Bools:
-        """The masks of the samples from `start` up to `stop`."""
+        """The masks of the samples from `start` up to `stop`.
+
+        Examples
+        --------
+        >>> sg.Design([[True, False], [True, True]]).rows(1, 2)
+        array([[ True,  True]])
+        """
         bits = self.bits[start:stop]
         if not self.n_players:
             return np.zeros((len(bits), 0), bool)
         return np.unpackbits(bits, axis=1, count=self.n_players).view(bool)
 
     def sizes(self) -> Ints:
-        """How many players each sample keeps."""
+        """How many players each sample keeps.
+
+        Examples
+        --------
+        >>> sg.Design([[True, False], [True, True]]).sizes().tolist()
+        [1, 2]
+        """
         return count_ones(self.bits)
 
     def state(self) -> dict[str, Any]:
-        """Arrays and JSON scalars from which `from_state` rebuilds the design."""
+        """Arrays and JSON scalars from which `from_state` rebuilds the design.
+
+        Examples
+        --------
+        >>> sg.Design.from_state(sg.Design([[True, False]]).state()).n_players
+        2
+        """
         return {key: getattr(self, key) for key in ("bits", "n_players", "weights", *_PROMISES)}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """The design whose `state` this is.
+
+        Examples
+        --------
+        >>> sg.Design.from_state(sg.Design([[True, False]]).state()).masks
+        array([[ True, False]])
+        """
         return cls.from_bits(**state)
 
     def __repr__(self) -> str:
@@ -208,7 +233,16 @@ class Design:
 
 @runtime_checkable
 class Sampler(Protocol):
-    """Anything that draws a `Design`."""
+    """Anything that draws a `Design`.
+
+    Examples
+    --------
+    >>> class Coins:
+    ...     def sample(self, n_players, n_samples, rng):
+    ...         return sg.Design(rng.random((n_samples, n_players)) < 0.5, rate=0.5)
+    >>> len(sg.explain(sum, sg.Graph([[1], [0]]), node=0, sampler=Coins(), n_samples=50).samples)
+    50
+    """
 
     def sample(self, n_players: int, n_samples: int, rng: np.random.Generator) -> Design:
         """At most `n_samples` rows over `n_players`, with all randomness taken from `rng`."""

@@ -14,6 +14,12 @@ class Poisson:
 
     An effect is then the mean change from keeping a player rather than removing it. When the
     budget covers every possible mask they are enumerated instead, unless `exact` is False.
+
+    Examples
+    --------
+    >>> design = sg.Poisson(rate=0.1).sample(20, 400, np.random.default_rng(0))
+    >>> design.masks.shape
+    (400, 20)
     """
 
     rate: float = 0.2
@@ -40,6 +46,12 @@ class PoissonCount:
     This is Algorithm 1 of the GAM-GCN paper, where `n_units` counts undirected edges; it defaults
     to the number of players. The count ties the players together, so in a small neighbourhood one
     that the model ignores can get a small effect. Prefer `Poisson` except to reproduce the paper.
+
+    Examples
+    --------
+    >>> design = sg.PoissonCount().sample(20, 400, np.random.default_rng(0))
+    >>> design.masks.shape
+    (400, 20)
     """
 
     rate: float = 0.2

@@ -15,6 +15,13 @@ class Shapley:
 
     Each mask comes with its complement, which cancels the noise from pairwise interactions. When
     the budget covers every possible mask they are enumerated instead, unless `exact` is False.
+
+    Examples
+    --------
+    >>> star = sg.Graph([[1, 2, 3], [0, 0, 0]])
+    >>> exp = sg.explain(lambda kept: kept[0] & kept[1], star, node=0, sampler=sg.Shapley())
+    >>> exp.edges["coef"].round(3).tolist()
+    [0.5, 0.5, 0.0]
     """
 
     exact: bool = True

@@ -20,7 +20,15 @@ _FEW = 256
 
 @dataclass(frozen=True)
 class Auto:
-    """Least squares for few players and cross-fitting for many, in time linear in players."""
+    """Least squares for few players and cross-fitting for many, in time linear in players.
+
+    Examples
+    --------
+    >>> design = sg.Poisson().sample(20, 400, np.random.default_rng(0))
+    >>> outputs = 2.0 * design.masks[:, :1] - design.masks[:, 1:2]
+    >>> sg.Auto().fit(design, outputs).coef[:2, 0].round(1).tolist()
+    [2.0, -1.0]
+    """
 
     def check(self, design: Design) -> None:
         """Refuse a design before the model is run on it."""

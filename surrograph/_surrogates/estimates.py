@@ -30,6 +30,11 @@ class Estimates:
 
     Give `covariance` or `errors`, or `exact=True`; with none of them the tables have empty
     intervals and p-values.
+
+    Examples
+    --------
+    >>> sg.Estimates(np.array([[2.0], [-1.0]])).coef.shape
+    (2, 1)
     """
 
     coef: Floats
@@ -89,7 +94,16 @@ class Estimates:
 
 @runtime_checkable
 class Surrogate(Protocol):
-    """Anything that estimates the players' effects."""
+    """Anything that estimates the players' effects.
+
+    Examples
+    --------
+    >>> class Zero:
+    ...     def fit(self, design, outputs):
+    ...         return sg.Estimates(np.zeros((design.n_players, outputs.shape[1])))
+    >>> sg.explain(sum, sg.Graph([[1], [0]]), node=0, surrogate=Zero()).edges["coef"].tolist()
+    [0.0]
+    """
 
     def fit(self, design: Design, outputs: Floats) -> Estimates:
         """Estimates from `outputs`, which is samples by outputs."""

@@ -22,6 +22,13 @@ class Interactions:
     A pair's term is how much more one player's effect is with the other kept than removed. With
     two supporting players, positive means jointly necessary and negative means redundant. The
     leaders are chosen on a quarter of the samples and everything is estimated on the rest.
+
+    Examples
+    --------
+    >>> star = sg.Graph([[1, 2, 3], [0, 0, 0]])
+    >>> exp = sg.explain(lambda kept: kept[0] & kept[1], star, node=0, surrogate=sg.Interactions())
+    >>> exp.interactions["coef"].round(3).tolist()
+    [1.0, 0.0, 0.0]
     """
 
     n_leaders: int = 10

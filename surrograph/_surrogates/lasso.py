@@ -25,6 +25,13 @@ class Lasso(Penalized):
     The penalty is scikit-learn's alpha; None chooses it by 5-fold cross-validation. The sparse fit,
     of at most 1,000 players, is reported as `coef_penalized`. `coef` is the debiased estimate, and
     every player gets an interval, selected or not.
+
+    Examples
+    --------
+    >>> design = sg.Poisson().sample(20, 400, np.random.default_rng(0))
+    >>> outputs = 2.0 * design.masks[:, :1] - design.masks[:, 1:2]
+    >>> sg.Lasso().fit(design, outputs).coef[:2, 0].round(1).tolist()
+    [2.0, -1.0]
     """
 
     def check(self, design: Design) -> None:

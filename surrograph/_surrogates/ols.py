@@ -25,6 +25,13 @@ class OLS:
     """Least squares with HC3 errors, as in statsmodels.
 
     Needs more samples than players, and time in proportion to samples x players squared.
+
+    Examples
+    --------
+    >>> design = sg.Poisson().sample(20, 400, np.random.default_rng(0))
+    >>> outputs = 2.0 * design.masks[:, :1] - design.masks[:, 1:2]
+    >>> sg.OLS().fit(design, outputs).coef[:2, 0].round(1).tolist()
+    [2.0, -1.0]
     """
 
     def budget(self, n_players: int) -> int:

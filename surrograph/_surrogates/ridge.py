@@ -20,6 +20,13 @@ class Ridge(Penalized):
     The penalty is on statsmodels' scale (scikit-learn's alpha is n_samples times it); None chooses
     it by leave-one-out cross-validation. The shrunken fit is reported as `coef_penalized`, and
     `coef` is the debiased estimate that the interval belongs to.
+
+    Examples
+    --------
+    >>> design = sg.Poisson().sample(20, 400, np.random.default_rng(0))
+    >>> outputs = 2.0 * design.masks[:, :1] - design.masks[:, 1:2]
+    >>> sg.Ridge().fit(design, outputs).coef[:2, 0].round(1).tolist()
+    [2.0, -1.0]
     """
 
     def check(self, design: Design) -> None:

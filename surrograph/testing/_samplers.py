@@ -11,7 +11,13 @@ _SIGMAS = 5
 
 
 def check_sampler(sampler: Sampler) -> None:
-    """Check a sampler's shapes, its seeding, and what its designs tell inference to rely on."""
+    """Check a sampler's shapes, its seeding, and what its designs tell inference to rely on.
+
+    Examples
+    --------
+    >>> from surrograph.testing import check_sampler
+    >>> check_sampler(sg.Poisson())
+    """
     require(isinstance(sampler, Sampler), "A sampler needs sample(n_players, n_samples, rng).")
     for n_players, n_samples in [(0, 50), (1, 50), (4, 50), (13, 4000), (70, 4000)]:
         with global_randomness_untouched("A sampler must draw only from the rng that it is given."):

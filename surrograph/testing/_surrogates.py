@@ -30,6 +30,11 @@ def check_surrogate(surrogate: object, *, tolerance: float = 0.15) -> None:
 
     It must be repeatable, fit several outputs, respect weights, and come within `tolerance` of
     effects whose largest is 1. If it reports errors, its 95% intervals must cover the truth.
+
+    Examples
+    --------
+    >>> from surrograph.testing import check_surrogate
+    >>> check_surrogate(sg.OLS())
     """
     checked = as_surrogate(surrogate)
     sampled = Poisson(exact=False).sample(_PLAYERS, 4000, np.random.default_rng(0))
