@@ -42,7 +42,7 @@ def compare(
     Examples
     --------
     >>> from surrograph_pyg import compare, karate_club
-    >>> compare(*karate_club(), nodes=[16], peers=["gnnexplainer"], k=3).table["method"].tolist()
+    >>> compare(*karate_club(), nodes=[16], peers=["gnnexplainer"], k=3)["method"].tolist()
     ['surrograph', 'gnnexplainer', 'random']
     """
     chosen, seed = _peers_in(peers), seed_of(options.pop("rng", 0))

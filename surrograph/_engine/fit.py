@@ -38,8 +38,8 @@ def result_of(plan: Plan, evidence: Sequence[Evidence]) -> Result:
         plan.problems, plan.oracles, plan.doubts, evidence, strict=True
     ):
         analyses.append(Analysis(problem, own, settings))
-        notes = (*oracle.adapter.notes(problem.task), *oracle.reasons, *_notes(oracle, own))
-        doubts += tuple(oracle.adapter.warnings(problem.task))
+        notes = (*oracle.remarks[0], *oracle.reasons, *_notes(oracle, own))
+        doubts += oracle.remarks[1]
         packed = oracle.shortcut.run_many is not None
         runs.append(Run(given, sampler, oracle.path, notes, doubts, plan.source, packed=packed))
     if len(runs) == 1:
@@ -72,6 +72,8 @@ def fit_importance(batch: Sequence[tuple[Plan, Result]]) -> None:
             found = iter(slopes([p for each in posed for p in each.values()], batch[0][0].backend))
         for analysis, each in zip(ranked, posed, strict=True):
             analysis.slopes = {role: next(found) for role in each}
+    for _, result in batch:
+        result.analysis.part[0].normal.clear()
 
 
 def _fit_effects(analyses: Sequence[Analysis], batch: Sequence[tuple[Plan, Result]]) -> None:

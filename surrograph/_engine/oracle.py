@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,11 @@ class Oracle:
     @property
     def is_plain(self) -> bool:
         return self.path == self._plain.name
+
+    @cached_property
+    def remarks(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The adapter's notes and warnings."""
+        return tuple(self.adapter.notes(self.task)), tuple(self.adapter.warnings(self.task))
 
     def ask(self, switches: Switches, first: int = 0) -> Floats:
         """The outputs for drawn samples, which are numbered from `first`."""

@@ -20,7 +20,7 @@ from surrograph._progress import progress_bar
 from surrograph._results import Failure, Result, Source
 
 _CALLER = 4  # warn, explain_many, the Explainer's method, the user
-_BATCH = 32
+_BATCH = 128
 """Targets per batch: enough to share the overhead, and little to lose when a run is stopped."""
 
 
@@ -59,7 +59,7 @@ def explain_many(
         first = [item for item in first if item.position not in results]
     outcomes = _here(engine, options, chain([first], groups))
     if workers and first:
-        size = min(_BATCH // 4, 1 + len(first) // (8 * workers))
+        size = min(_BATCH // 8, 1 + len(first) // (8 * workers))
         batches = (
             g[at : at + size] for g in chain([first], groups) for at in range(0, len(g), size)
         )

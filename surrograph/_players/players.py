@@ -61,6 +61,11 @@ class Players:
         return int(self.edge_row.max(initial=-1)) + 1
 
     @cached_property
+    def contrasts(self) -> dict[tuple[str, int], Any]:
+        """The tables' contrasts so far, which all analyses of these players share."""
+        return {}
+
+    @cached_property
     def edge_group(self) -> Ints:
         """Each listed edge's first group, or HELD."""
         return first_groups(self.group_edges, len(self.edge_id))

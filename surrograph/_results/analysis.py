@@ -55,7 +55,7 @@ class Analysis:
 
     def explained(self, rows: Any = slice(None)) -> tuple[Floats, Floats]:
         """Some samples' outputs on the explained scale, and how much of that may be rounding."""
-        return self.problem.readout.read(self.evidence.raw[rows])
+        return self.problem.readout.read(self.evidence.rows(rows))
 
     @cached_property
     def ends(self) -> Floats:
@@ -211,7 +211,7 @@ class Analysis:
     def _over_logits(self) -> Floats:
         """The effects behind a ranking over all outputs, and their replicates."""
         (design, rows), rank_by = self.part, self.settings.rank_by
-        y, noise = importance.over_logits(self.problem, self.evidence.raw[rows], design, rank_by)
+        y, noise = importance.over_logits(self.problem, self.evidence.rows(rows), design, rank_by)
         (found,) = slopes([(design, y)])
         if self.settings.surrogate is None:
             return found.replicates

@@ -13,6 +13,12 @@ TABLES = ("edges", "directed_edges", "nodes", "features", "groups", "interaction
 
 def contrasts(players: Players, table: str, n_pairs: int = 0) -> Any:
     """Rows by (switches + interaction terms), in the players' own order."""
+    if (table, n_pairs) not in players.contrasts:
+        players.contrasts[table, n_pairs] = _contrasts(players, table, n_pairs)
+    return players.contrasts[table, n_pairs]
+
+
+def _contrasts(players: Players, table: str, n_pairs: int) -> Any:
     width = players.n + n_pairs
     if table == "nodes":
         playing, members, first = (

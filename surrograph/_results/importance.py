@@ -36,7 +36,7 @@ def responses(problem: Problem, evidence: Evidence) -> dict[Role, tuple[Design, 
     found: dict[Role, tuple[Design, Floats]] = {}
     if not pooled.all():
         design, rows = evidence.masks.part("light", pooled)
-        moved = _moved(problem, evidence.raw[rows])
+        moved = _moved(problem, evidence.rows(rows))
         moved = moved.mean(axis=1, keepdims=True) if exclusive else moved[:, readout.columns(whole)]
         found["light"] = design, _logarithm(moved, design, _NEAR)
     role: Role = "heavy" if pooled.any() else "effect"
@@ -44,7 +44,7 @@ def responses(problem: Problem, evidence: Evidence) -> dict[Role, tuple[Design, 
     # Far from the real graph logits run wild, and near it a probability hardly moves.
     scale = "probability" if pooled.any() else "margin"
     readout = replace(readout, scale=scale if readout.classifier else "raw")
-    values, noise = readout.read(evidence.raw[rows])
+    values, noise = readout.read(evidence.rows(rows))
     found[role] = design, np.where(np.ptp(values, axis=0) <= noise, 0, values)
     return found
 

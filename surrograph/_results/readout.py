@@ -87,8 +87,12 @@ class Readout:
         logits = self._logits(raw)
         if not self.exclusive(raw):
             return logits[:, columns]
-        others = [np.logaddexp.reduce(np.delete(logits, c, axis=1), axis=1) for c in columns]
-        return logits[:, columns] - np.column_stack(others)
+        margins = logits[:, columns]
+        for margin, column in zip(margins.T, columns, strict=True):
+            others = np.delete(np.ascontiguousarray(logits.T), column, axis=0)
+            top = others.max(axis=0)
+            margin -= top + np.log(np.exp(others - top).sum(axis=0))
+        return margins
 
     def read(self, raw: Floats) -> tuple[Floats, Floats]:
         """`values`, and how much of each column's variation may be mere rounding."""

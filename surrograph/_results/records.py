@@ -85,6 +85,13 @@ class Evidence:
     raw: Floats
     baseline: Floats
 
+    def __post_init__(self) -> None:
+        # Sums over a few outputs are several times faster where each output's samples lie together.
+        vars(self)["raw"] = np.asfortranarray(self.raw)
+
+    def rows(self, rows: Ints | slice) -> Floats:
+        return self.raw[rows] if isinstance(rows, slice) else self.raw.T.take(rows, axis=1).T
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -146,11 +147,14 @@ class Result:
         order, statistics = self.analysis.order(table), self.analysis.statistics(table)
         identity = naming.identify(self.players, table, self.analysis.fit.pairs)
         width = statistics["coef"].shape[1]
-        columns = {name: np.tile(values[order], width) for name, values in identity.items()}
+        rows = order if width == 1 else np.tile(order, width)
+        columns = {name: values[rows] for name, values in identity.items()}
         if self.readout.output == "all":
             columns = {"output": np.repeat(np.arange(width), len(order)), **columns}
-        columns |= {name: values[order].T.flatten() for name, values in statistics.items()}
-        return pd.DataFrame(columns, copy=False)
+        columns |= {name: values[order].T.ravel() for name, values in statistics.items()}
+        frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
+        frame.columns = _header(tuple(columns)).view()
+        return frame
 
     def names(self, table: str) -> list[str]:
         """The rows of a one-output table in words, in the table's order."""
@@ -196,3 +200,9 @@ class Result:
 
     def _per_output(self, values: Floats) -> Any:
         return frozen(values) if self.readout.output == "all" else float(values[0])
+
+
+@lru_cache
+def _header(names: tuple[str, ...]) -> pd.Index:
+    """Making one takes a third of the time of a small table."""
+    return pd.Index(names)

@@ -42,12 +42,15 @@ def solve(
     alike = defaultdict(list)
     for place, (regression, y) in enumerate(problems):
         kind = regression.binary, regression.constrained, regression.design.exact
-        alike[*_shape(regression), y.shape[1], *kind, regression.weights is None].append(place)
+        recalled = wanted == "groups" and bool(regression.design.normal)
+        alike[*_shape(regression), y.shape[1], *kind, regression.weights is None, recalled].append(
+            place
+        )
     solved: list[Solved | None] = [None] * len(problems)
     for (p, n, *_), places in alike.items():
         for at in range(0, len(places), step := max(1, backend.entries // (p * n))):
-            block = _Block([problems[place] for place in places[at : at + step]], backend)
-            for place, one in zip(places[at : at + step], block.solve(wanted), strict=True):
+            block = _Block([problems[place] for place in places[at : at + step]], backend, wanted)
+            for place, one in zip(places[at : at + step], block.solve(), strict=True):
                 solved[place] = one
     return solved
 
@@ -60,10 +63,16 @@ def _shape(regression: Regression) -> tuple[int, int]:
 class _Block:
     """Arrays are regressions x coefficients x samples, or regressions x samples x outputs."""
 
-    def __init__(self, problems: Sequence[tuple[Regression, Floats]], backend: Backend) -> None:
+    def __init__(
+        self, problems: Sequence[tuple[Regression, Floats]], backend: Backend, wanted: Wanted
+    ) -> None:
         self.regressions = [regression for regression, _ in problems]
         self.first, self.backend, self.xp = self.regressions[0], backend, backend.xp
         self.p, self.n = _shape(self.first)
+        self.wanted = wanted
+        # A ranking is a noisy sum of logarithms, and has no use for an eighth digit.
+        rough = wanted == "groups" and self.first.binary and not self.first.design.exact
+        self.dtype = backend.single if rough else self.xp.float64
         weights = np.zeros((len(problems), self.n, 1))
         y = np.zeros((len(problems), self.n, problems[0][1].shape[1]))
         for at, (regression, own) in enumerate(problems):
@@ -78,18 +87,18 @@ class _Block:
         self.runs = [slice(at, min(self.n, at + step)) for at in range(0, self.n, step)]
         self._only = self._regressors(self.runs[0]) if len(self.runs) == 1 else None
 
-    def solve(self, wanted: Wanted) -> Iterator[Solved | None]:
-        means, gram, moments = self._sums()
-        diagonal = self.xp.einsum("tjj->tj", gram)
-        idle = diagonal <= 1e-13 * self.counts[:, 0]
-        used = ~idle[:, :, None] & ~idle[:, None]
-        identity = self.backend.array(np.eye(self.p))
-        inverse, singular = self.backend.invert(self.xp.where(used, gram, identity))
-        inverse *= used
+    def solve(self) -> Iterator[Solved | None]:
+        wanted, cast = self.wanted, self.backend.cast
+        known = [regression.design.normal for regression in self.regressions]
+        means, gram, moments = self._sums(with_gram=wanted != "groups" or not all(known))
+        if gram is None:
+            inverse, idle, singular = self._recalled(known)
+        else:
+            inverse, idle, singular = self._inverted(gram)
         coef = inverse @ moments
         residuals = self.y + means.swapaxes(1, 2) @ coef
         for run, x, _ in self._pieces():
-            residuals[:, run] -= x.swapaxes(1, 2) @ coef
+            residuals[:, run] -= x.swapaxes(1, 2) @ cast(coef, self.dtype)
         residuals *= self.weights > 0
         spread, unknown = None, idle
         if not self.first.design.exact and wanted == "groups":
@@ -108,7 +117,24 @@ class _Block:
                 own = spread[at, :, :p, :p] * units.T[:, :, None] ** 2
             fitted = means[at, :p, 0], coef[at, :p] * units, inverse[at, :p, :p]
             left = residuals[at, : regression.n] * units
+            if wanted == "hc3 to seven digits" and not singular[at]:
+                regression.design.normal[:] = [fitted[2]]
             yield None if singular[at] else Solved(*fitted, left, unknown[at, :p], own)
+
+    def _inverted(self, gram: Any) -> tuple[Any, Any, Bools]:
+        """The inverses, which regressors never vary, and which matrices are singular."""
+        idle = self.xp.einsum("tjj->tj", gram) <= 1e-13 * self.counts[:, 0]
+        used = ~idle[:, :, None] & ~idle[:, None]
+        identity = self.backend.array(np.eye(self.p))
+        inverse, singular = self.backend.invert(self.xp.where(used, gram, identity))
+        return inverse * used, idle, singular
+
+    def _recalled(self, known: Sequence[list[Floats]]) -> tuple[Any, Any, Bools]:
+        inverse = np.zeros((len(known), self.p, self.p))
+        for padded, (own,) in zip(inverse, known, strict=True):
+            padded[: len(own), : len(own)] = own
+        idle = np.einsum("tjj->tj", inverse) == 0
+        return self.backend.array(inverse), self.backend.array(idle), np.zeros(len(known), bool)
 
     def _pieces(self) -> Iterator[tuple[slice, Any, Any]]:
         for run in self.runs:
@@ -128,18 +154,23 @@ class _Block:
             columns = regression.columns[:, run.start // 8 : run.stop // 8]
             own[: len(columns), : columns.shape[1]] = columns
         kept = backend.unpack(backend.array(bits), width)
-        return backend.cast(kept, self.xp.float64), backend.cast(kept, backend.single)
+        short = backend.cast(kept, backend.single)
+        return short if self.dtype == backend.single else backend.cast(kept, self.dtype), short
 
-    def _sums(self) -> tuple[Any, Any, Any]:
+    def _sums(self, with_gram: bool) -> tuple[Any, Any, Any]:
         """The regressors' means, and their centred products with each other and the outputs."""
         right = self.xp.concatenate([self.y * self.weights, self.weights], 2)
+        right = self.backend.cast(right, self.dtype)
         gram = moments = self.backend.array(np.zeros((1, 1, 1)))
         for run, x, short in self._pieces():
             moments = moments + x @ right[:, run]
-            if self.first.weights is not None:
-                short = x * self.weights[:, None, run, 0] ** 0.5
-            gram = gram + short @ short.swapaxes(1, 2)  # Sums of zeros and ones stay exact.
+            if with_gram and self.first.weights is not None:
+                short = self.backend.cast(x, self.xp.float64) * self.weights[:, None, run, 0] ** 0.5
+            if with_gram:
+                gram = gram + short @ short.swapaxes(1, 2)  # Sums of zeros and ones stay exact.
         means = moments[:, :, -1:] / self.counts
+        if not with_gram:
+            return means * (not self.first.constrained), None, moments[:, :, :-1]
         if self.first.constrained:
             # Adding a constant to every coefficient changes no prediction; this pins it at zero.
             pin = self.xp.einsum("tjj->t", gram).clip(1)[:, None, None] / self.p**2
