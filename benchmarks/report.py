@@ -1,99 +1,147 @@
-"""The size and speed of a hub's report, beside a plain HTML table of the same edges."""
+"""The size and speed of a hub's report, and how often its estimates hold on the real model."""
 
 import argparse
-import base64
-import gzip
-import json
-import re
-import shutil
+import io
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from statistics import median
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from playwright.sync_api import Page, sync_playwright
 
 import surrograph as sg
+from surrograph.extend import result_of
+from tests.report.browser import PROGRAMS, Browser, lacking
 
-FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-# Each is a change of state that the page must answer, in this order.
+Case = tuple[sg.Explanation, Callable[[np.ndarray], np.ndarray]]  # and its model, by kept edges
+
+# Each is something that the page must answer, in this order. A reader's first try is the slowest.
 ACTIONS = {
-    "show all rows": "all.click()",
-    "sort all by effect": "document.querySelector('[data-sort=coef]').click()",
-    "sort all by name": "document.querySelector('[data-sort=name]').click()",
-    "next page": "next.click()",
-    "search": "search.value = '12'; search.oninput()",
-    "clear the search and set k": "search.value = ''; search.oninput(); k.value = 20; k.oninput()",
-    "pick a row": "rows.firstChild.click()",
-    "switch to directed edges": "tabs.lastChild.click()",
+    "show all rows": "click('#all')",
+    "sort by effect": "click('#sort-coef')",
+    "sort by name": "click('#sort-name')",
+    "next page": "click('#next')",
+    "pick a row": "click('#rows tr:last-child')",
+    "tick a row off": "click('#rows input')",
+    "zoom in": "click('[data-zoom]')",
+    "find a node": "set('#find', '30')",
+    "find an edge": "set('#find', EDGE)",
+    "find part of a name": "set('#find', 'army')",
+    "lift the search": "click('#lift-find')",
+    "only what matters": "set('#only', 'matters')",
+    "lift the filter": "click('#lift-only')",
+    "directed edges": "click('[data-table=directed_edges]')",
+    "sort those by q": "click('#sort-qvalue')",
+    "switch scale": "set('#scale', 'probability')",
+    "switch class": "set('#output', document.querySelector('#output').options[1].value)",
+    "download SVG": "click('#svg')",
+    "download CSV": "click('#csv')",
 }
+# Milliseconds from an action to the end of the frame that shows it.
+TIMED = """new Promise(done => {
+    const EDGE = arguments[0], click = (which) => document.querySelector(which).click();
+    const set = (which, value) => {
+        const control = Object.assign(document.querySelector(which), {value});
+        for (const kind of ["input", "change"]) control.dispatchEvent(new Event(kind));
+    };
+    const start = performance.now();
+    %s;
+    requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
+})"""
+RANGE = "['value', 'low', 'high'].map(key => +one.dataset[key])"
 
 
-def facebook_hub() -> sg.Explanation:
+def on_real_data(model, data, node: int, **options) -> Case:
+    import torch
+
+    @torch.no_grad()
+    def predict(kept: np.ndarray) -> np.ndarray:
+        return model(data.x, data.edge_index[:, kept])[node].double().numpy()
+
+    return sg.explain(model, data, node=node, rng=0, progress=False, **options), predict
+
+
+def facebook_hub() -> Case:
     from benchmarks import common
 
     data = common.facebook()
     pages = pd.read_csv(common.DATA / "facebook" / "facebook_target.csv.gz").sort_values("id")
     model = common.node_classifier("gcn", data, "facebook")
     hub = int(data.edge_index[0].bincount().argmax())
-    options = {"node_labels": pages["page_name"], "scale": "margin", "progress": False}
-    return sg.explain(model, data, node=hub, rng=0, **options)
+    return on_real_data(model, data, hub, node_labels=pages["page_name"], scale="margin")
 
 
-def synthetic_hub() -> sg.Explanation:
-    graph = sg.Graph.from_networkx(nx.barabasi_albert_graph(500, 3, seed=0))
-    weights = np.random.default_rng(0).normal(size=graph.num_edges) ** 5
-    return sg.explain(lambda adj_mask: adj_mask @ weights, graph, 0, n_samples=500, rng=0)
+def cora_nodes() -> Iterator[Case]:
+    """Other nodes than those on which the form of the error was chosen."""
+    from benchmarks import common
+
+    data, rng = common.cora(), np.random.default_rng(1)
+    for kind in ("gcn", "gat", "sage"):
+        model = common.node_classifier(kind, data, "cora")
+        for node in rng.choice(data.num_nodes, 20, replace=False).tolist():
+            yield on_real_data(model, data, node)
 
 
-def check_complete(exp: sg.Explanation, html: str) -> None:
-    """Every row is in the page, with its effect to three digits."""
-    packed = re.search(r'<script id="data"[^>]*>(.*?)</script>', html)[1]
-    tables = {t["key"]: t for t in json.loads(gzip.decompress(base64.b64decode(packed)))["tables"]}
-    for name in ("edges", "directed_edges"):
-        np.testing.assert_allclose(tables[name]["coef"], getattr(exp, name)["coef"], rtol=5e-3)
+def synthetic_hub() -> Case:
+    graph = sg.Graph.from_networkx(nx.barabasi_albert_graph(300, 3, seed=0))
+    weights = np.random.default_rng(0).normal(size=(graph.num_edges, 3)) ** 5 / 100
+
+    def predict(adj_mask: np.ndarray) -> np.ndarray:
+        return np.tanh((adj_mask - 0.8) @ weights)
+
+    options = {"returns": "logits", "scale": "margin", "n_samples": 500, "rng": 0}
+    return sg.explain(predict, graph, 0, **options), predict
 
 
-def stopwatch(page: Page) -> Callable[[Callable[[], object]], tuple[float, float]]:
-    """Times an action until the page is laid out: the main thread's CPU, and the clock, in ms."""
-    session = page.context.new_cdp_session(page)
-    session.send("Performance.enable", {"timeDomain": "threadTicks"})
-
-    def used() -> float:
-        metrics = session.send("Performance.getMetrics")["metrics"]
-        return next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
-
-    def measure(action: Callable[[], object]) -> tuple[float, float]:
-        cpu, clock = used(), time.perf_counter()
-        action()
-        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-        elapsed = time.perf_counter() - clock
-        return 1000 * (used() - cpu), 1000 * elapsed
-
-    return measure
-
-
-def visit(page: Page, file: Path, actions: dict[str, str]) -> dict[str, tuple[float, float]]:
-    # An empty page first, so that the timed one opens in a process that is already there.
-    (blank := file.with_name("blank.html")).touch()
-    page.goto(blank.as_uri())
-    measure = stopwatch(page)
-
-    def load() -> None:
-        page.goto(file.as_uri(), timeout=0)
-        if actions:
-            page.wait_for_selector("#rows tr")
-
-    times = {f"open {file.stem}": measure(load)}
-    for name, script in actions.items():
-        times[name] = measure(lambda script=script: page.evaluate(script))
-    page.close()
+def visit(browser: Browser, html: str, edge: str) -> dict[str, float]:
+    browser.open(html)
+    times = {"open the file": browser.value("performance.now()")}
+    times |= {name: browser.value(TIMED % script, edge) for name, script in ACTIONS.items()}
+    browser.check()
     return times
+
+
+def check_complete(browser: Browser, html: str, exp: sg.Explanation) -> None:
+    """Every row is in the page, with its effect to three digits."""
+    for table in ("edges", "directed_edges"):
+        browser.open(html, view=f"table={table}&k=Infinity")
+        start = time.perf_counter()
+        saved = browser.download(f"{table}.csv", browser.find("#csv").click)
+        seconds, rows = time.perf_counter() - start, pd.read_csv(io.BytesIO(saved))
+        for column in ("edge_id", "importance", "coef", "ci_low"):
+            np.testing.assert_allclose(rows[column], getattr(exp, table)[column], rtol=5e-3)
+        print(f"all {len(rows):,} {table} are in the page; their CSV file took {seconds:.1f} s")
+
+
+def estimates(browser: Browser, case: Case, html: str) -> Iterator[dict]:
+    """What the page estimates for edges that a reader might tick, beside the model's answer."""
+    (exp, predict), rng = case, np.random.default_rng(0)
+    edges, result = exp.edges, result_of(exp)
+    leading, rows = np.arange(min(len(edges), 10)), result.analysis.order("edges")
+    choices = [(f"top {k}", leading[:k]) for k in (1, 3, 10)]
+    choices += [(f"{k} of the top 10", rng.permutation(leading)[:k]) for k in (1, 1, 3, 3)]
+    choices.append(("3 most supporting", np.argsort(-edges["coef"].to_numpy())[:3]))
+    browser.open(html)
+    for i, (ticked, ranks) in enumerate(choices):
+        ids = edges[["edge_id", "reverse_id"]].to_numpy()[ranks]
+        raw = predict(~np.isin(np.arange(result.players.schema.edge_counts[0]), ids))
+        for scale in ("probability", "margin"):
+            browser.go_to(f"scale={scale}&off-edges={'.'.join(map(str, rows[ranks]))}&k={i + 1}")
+            value, low, high = browser.each("#figure", RANGE)[0]
+            truth = result.on_scale(scale).readout.values(raw[None])[0, 0]
+            held = low - 1e-6 <= truth <= high + 1e-6  # the model's own rounding
+            found = {"held": held, "miss": abs(value - truth), "width": high - low}
+            yield {"scale": scale, "ticked": ticked} | found
+
+
+def print_estimates(title: str, found: list[dict]) -> None:
+    table, how = pd.DataFrame(found), {"held": "mean", "miss": "median", "width": "median"}
+    print(f"\n{len(table):,} estimates {title}: the share held, the median miss and width")
+    for by in ("scale", ["scale", "ticked"]):
+        print(table.groupby(by).agg(how).round(3))
 
 
 def main() -> None:
@@ -101,32 +149,27 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a small synthetic hub, opened once")
     quick = parser.parse_args().quick
     warnings.simplefilter("ignore", sg.StatisticsWarning)
-    exp = synthetic_hub() if quick else facebook_hub()
-    edges = exp.edges
-    print(f"{exp!r}: {len(edges):,} edges, {len(exp.directed_edges):,} directed")
+    hub = synthetic_hub() if quick else facebook_hub()
+    exp, start = hub[0], time.process_time()
+    html = exp.to_html()
+    size, seconds = len(html.encode()) / 1e6, time.process_time() - start
+    print(f"{len(exp.edges):,} edges: {size:.2f} MB, written in {seconds:.1f} CPU s")
 
-    with tempfile.TemporaryDirectory() as folder:
-        report, table = Path(folder, "report.html"), Path(folder, "table.html")
-        shown = edges[["source", "target", "coef", "ci_low", "ci_high", "qvalue"]]
-        for file, write in {report: exp.to_html, table: shown.to_html}.items():
-            start = time.process_time()
-            write(file)
-            seconds = time.process_time() - start
-            print(
-                f"{file.stem}: {file.stat().st_size / 1e6:.2f} MB, written in {seconds:.1f} CPU s"
-            )
-        check_complete(exp, report.read_text(encoding="utf-8"))
-        print("every edge is in the report")
-
-        if (chromium := shutil.which("chromium")) is None:
-            print("The pages were not timed: chromium is not on PATH.")
-            return
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-            runs = [visit(browser.new_page(), report, ACTIONS) for _ in range(1 if quick else 3)]
-            plain = visit(browser.new_page(), table, {})
-    times = {name: [*map(median, zip(*(r[name] for r in runs), strict=True))] for name in runs[0]}
-    print(pd.DataFrame(times | plain, index=["CPU ms", "clock ms"]).T.round().astype(int))
+    edge, times = "{source}-{target}".format(**exp.edges.iloc[-1]), {}
+    for name in PROGRAMS:
+        if program := lacking(name):
+            print(f"Not timed in {name}: {program} is not on PATH.")
+            continue
+        with tempfile.TemporaryDirectory() as folder, Browser(name, folder) as browser:
+            if not times:
+                check_complete(browser, html, exp)
+                print_estimates("on the hub", list(estimates(browser, hub, html)))
+            if not times and not quick:
+                each = (estimates(browser, case, case[0].to_html()) for case in cora_nodes())
+                print_estimates("on Cora", [row for rows in each for row in rows])
+            runs = [visit(browser, html, edge) for _ in range(1 if quick else 3)]
+        times[name] = {action: round(median(run[action] for run in runs)) for action in runs[0]}
+    print("\nMilliseconds", pd.DataFrame(times), sep="\n")
 
 
 if __name__ == "__main__":

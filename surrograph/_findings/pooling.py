@@ -1,7 +1,7 @@
 """From many explanations to findings about the model."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,11 +11,13 @@ import pandas as pd
 from surrograph._errors import unknown
 from surrograph._findings import kinds
 from surrograph._findings.cases import Case, cases_of, check_alike, cluster_numbers, share_samples
+from surrograph._findings.examples import Example, kind_means, pick
 from surrograph._findings.means import CORRECTIONS, cluster_means
 from surrograph._findings.motifs import MAX_EDGES, Motif
 from surrograph._findings.sections import Method, Output
 from surrograph._findings.tables import kind_table, motif_table
 from surrograph._options import Options, seed_of, whole_number
+from surrograph._report.provenance import foot
 from surrograph._report.view import View
 from surrograph._results import Result
 
@@ -23,6 +25,7 @@ from surrograph._results import Result
 class Pooling(NamedTuple):
     tables: Mapping[str, pd.DataFrame]
     shapes: tuple[Motif, ...]  # one per row of the motifs' table
+    examples: Mapping[str, Sequence[tuple[Example, ...]]]  # for each row of each table
     outputs: tuple[Output, ...]
     method: Method
     warnings: tuple[str, ...]
@@ -57,10 +60,12 @@ def pool(
 
     cases: dict[int, list[Case]] = defaultdict(list)
     quantities: dict[int, str] = {}
+    places: dict[Case, int] = {}
     for place, result in found.items():
         layout = kinds.lay_out(result, place, by, "directed_edges" if directed else "edges")
         for output, case in cases_of(result, layout, cluster[place]).items():
             cases[output].append(case)
+            places[case] = place
             if output not in quantities:
                 quantities[output] = View(result.for_output(output), class_names).quantity
     cases = dict(sorted(cases.items()))
@@ -68,7 +73,10 @@ def pool(
         cluster_means, min_clusters=min_clusters, confidence=confidence, correction=correction
     )
     tables = {of: kind_table(cases, test, of) for of in ("edges", "nodes")}
-    tables["motifs"], motifs = motif_table(cases, test, motif_size, np.random.default_rng(seed))
+    means = {of: kind_means(table, cases, of) for of, table in tables.items()}
+    lots = np.random.default_rng(seed)
+    tables["motifs"], motifs, means["motifs"] = motif_table(cases, test, motif_size, lots)
+    examples = {of: [pick(row, places, found) for row in rows] for of, rows in means.items()}
 
     doubts = []
     if n_failed:
@@ -87,7 +95,8 @@ def pool(
             "nothing was tested. Explain more targets, or use coarser kinds."
         )
     method = Method(
-        level=first.task.level,
+        noun=next(iter(first.problem.request), "graph"),
+        n_models=first.n_models,
         n_explanations=len(found),
         n_clusters=len(set(cluster.values())),
         by="key" if callable(by) else by,
@@ -96,6 +105,7 @@ def pool(
         confidence=confidence,
         correction=correction,
         seed=seed,
+        foot=foot(found.values()),
     )
     outputs = tuple(Output(o, quantities[o], len(of_output)) for o, of_output in cases.items())
-    return Pooling(tables, tuple(motifs), outputs, method, tuple(doubts))
+    return Pooling(tables, tuple(motifs), examples, outputs, method, tuple(doubts))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from surrograph._findings.examples import Example
 from surrograph._findings.motifs import Motif
-from surrograph._report.text import interval, one_line, signed
+from surrograph._report.text import capital, interval, one_line, signed
 from surrograph._text import counted
 
 HEADINGS = {"edges": "Kind of edge", "nodes": "Kind of node", "motifs": "Motif"}
@@ -33,7 +34,8 @@ class Output:
 
 @dataclass(frozen=True)
 class Method:
-    level: str
+    noun: str  # what was explained, such as "node"
+    n_models: int
     n_explanations: int
     n_clusters: int
     by: str
@@ -42,6 +44,7 @@ class Method:
     confidence: float
     correction: str
     seed: int
+    foot: Mapping[str, str]
 
     @property
     def percent(self) -> str:
@@ -58,8 +61,9 @@ class Method:
             "and measured on all their copies in the rest"
         )
         return {
-            "Targets": f"{counted(self.n_explanations, self.level)} in "
+            "Targets": f"{counted(self.n_explanations, self.noun)} in "
             f"{counted(self.n_clusters, 'cluster')}, each of which counts once",
+            "Uncertainty": self.uncertainty,
             "Kinds": _KINDS[self.by],
             "Motifs": motifs if self.motif_size > 1 else "not looked for",
             "Intervals": f"{self.percent}, clustered and widened for skew; for rows seen in at "
@@ -68,61 +72,99 @@ class Method:
         }
 
     @property
+    def uncertainty(self) -> str:
+        if self.n_models == 1:
+            return "between targets, for this one model; a retrained one may differ"
+        return f"between targets and between retrainings, over {self.n_models} models"
+
+    @property
+    def terms(self) -> dict[str, str]:
+        """The words of the tables, for a reader who did not make them."""
+        target = " The target is the black square, and is named target or starred."
+        return {
+            "Effect": "How far keeping an edge or node moves the output, on average. It supports "
+            "the output if that is upwards, and opposes it if downwards.",
+            "Kind": f"Edges or nodes that are alike, here {_KINDS[self.by]}. A dash is an edge in "
+            "both directions, and an arrow is one in a single direction.",
+            "Motif": "A small pattern of edges that recurs. Its name walks along them, and letters "
+            f"or numbers tell its nodes apart.{target * (self.noun != 'graph')}",
+            "Clusters": "How many independent cases a row rests on. Each target is one, unless "
+            "similar targets were put together.",
+            "Found in": "The share of the explanations that hold the motif.",
+            "Interval": f"Where the mean effect over all such targets lies, with {self.percent} "
+            "confidence. Too few means too few clusters to tell.",
+            "q": "A p-value corrected for the number of rows: the smaller, the surer. An effect is "
+            f"clear if it is under {self.alpha:g}.",
+            "Examples": "The explanations in which the row's effect is at its median and at its "
+            "largest, with their place in the list that was aggregated.",
+        }
+
+    @property
     def meaning(self) -> str:
         return (
             "A kind's effect is the mean effect of one such edge or node; a motif's is the mean "
-            "sum over its edges. Intervals measure the variation between targets, for this model; "
-            "they say nothing of retraining or of causes in the world."
+            "sum over its edges. They say nothing of causes in the world."
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Section:
-    """One output's leading `rows` of each table. All have a `name`, and motifs also a `shape`."""
+    """One output's rows of each table, with a `name`, a `pattern` and `examples` each."""
 
     output: Output
-    rows: dict[str, pd.DataFrame]
-    n_more: dict[str, int]
+    whole: dict[str, pd.DataFrame]
+    k: int
     title: str
-    verdict: str
+    verdicts: list[str]
+
+    @property
+    def rows(self) -> dict[str, pd.DataFrame]:
+        return {of: table.head(self.k) for of, table in self.whole.items()}
+
+    def n_more(self, of: str) -> int:
+        return max(0, len(self.whole[of]) - self.k)
 
 
 def sections(
     tables: Mapping[str, pd.DataFrame],
     shapes: Sequence[Motif],
+    examples: Mapping[str, Sequence[tuple[Example, ...]]],
     outputs: Sequence[Output],
     method: Method,
     k: int,
 ) -> list[Section]:
-    named = {of: table.assign(name=table.iloc[:, 1].map(one_line)) for of, table in tables.items()}
-    named["motifs"]["shape"] = pd.Series(shapes, dtype=object)
+    named = {
+        of: table.assign(
+            name=table.iloc[:, 1].map(one_line),
+            pattern=pd.Series(shapes, dtype=object) if of == "motifs" else table["kind"],
+            examples=pd.Series(examples[of], dtype=object),
+        )
+        for of, table in tables.items()
+    }
     made = []
     for output in outputs:
         own = {of: table[table["output"] == output.number] for of, table in named.items()}
-        title = one_line(f"{output.quantity}: {counted(output.n_explanations, method.level)}")
-        of = "edges" if len(own["edges"]) else "nodes"
-        made.append(
-            Section(
-                output,
-                rows={of: table.head(k) for of, table in own.items()},
-                n_more={of: max(0, len(table) - k) for of, table in own.items()},
-                title=title[0].upper() + title[1:],
-                verdict=_verdict(own[of], of[:-1], method),
-            )
-        )
+        title = one_line(f"{output.quantity}: {counted(output.n_explanations, method.noun)}")
+        tested = {of: rows for of, rows in own.items() if rows["qvalue"].notna().any()}
+        verdicts = [_verdict(rows, of, method) for of, rows in tested.items()] or [
+            f"Too few targets to test: no kind is seen in {method.min_clusters} clusters."
+        ]
+        made.append(Section(output, own, k, capital(title), verdicts))
     return made
 
 
-def _verdict(kinds: pd.DataFrame, player: str, method: Method) -> str:
-    """The leading kinds on each side, in a sentence or two."""
-    if kinds["qvalue"].isna().all():
-        return f"Too few targets to test: no kind is seen in {method.min_clusters} clusters."
-    clear, sentences = kinds[kinds["qvalue"] < method.alpha], []
-    for word, side in (("support", clear["coef"] > 0), ("opposition", clear["coef"] < 0)):
-        if side.any():
-            row = clear[side].iloc[0]
-            sentences.append(
-                f"Leading {word}: {row['name']}, {signed(row['coef'])} per {player} "
-                f"({interval(row['ci_low'], row['ci_high'])})."
-            )
-    return " ".join(sentences) or f"No kind of {player} has a clear effect."
+def _verdict(rows: pd.DataFrame, of: str, method: Method) -> str:
+    """Every clear kind by name. Motifs overlap, so all but the first on a side are counted."""
+    clear, sentences = rows[rows["qvalue"] < method.alpha], []
+    for verb, side in (("support", clear["coef"] > 0), ("oppose", clear["coef"] < 0)):
+        if not side.any():
+            continue
+        first, *others = clear[side].itertuples()
+        within = interval(first.ci_low, first.ci_high)
+        named = [f"{first.name} ({signed(first.coef)}, interval {within})"]
+        if of != "motifs":
+            named += [f"{row.name} ({signed(row.coef)})" for row in others]
+        elif others:
+            named.append(f"and {len(others):,} more")
+        sentences.append(f"{of.capitalize()} that {verb} it: {', '.join(named)}.")
+    return " ".join(sentences) or f"No {HEADINGS[of].lower()} has a clear effect."

@@ -39,8 +39,8 @@ def kind_table(cases: Cases, test: Test, of: str) -> pd.DataFrame:
 
 def motif_table(
     cases: Cases, test: Test, most: int, rng: np.random.Generator
-) -> tuple[pd.DataFrame, list[Motif]]:
-    """The table, and each row's motif.
+) -> tuple[pd.DataFrame, list[Motif], list[dict[Case, float]]]:
+    """The table, each row's motif, and its mean effect in each case that holds it.
 
     A third of the clusters proposes motifs, for their large effects. The rest measures them on all
     their copies, large or not, so the choice cannot flatter the estimate.
@@ -49,6 +49,7 @@ def motif_table(
     lot = dict(zip(clusters, rng.permutation(len(clusters)).tolist(), strict=True))
     rows: list[tuple[int, Motif, float]] = []
     values: list[tuple[int, int, float]] = []
+    held: list[dict[Case, float]] = []
     for output, of_output in cases.items():
         drawn = sorted({case.cluster for case in of_output}, key=lot.__getitem__)
         proposers = set(drawn[: len(drawn) // 3])
@@ -57,6 +58,7 @@ def motif_table(
         for motif, means in zip(motifs, mean_effects(others, motifs, rng), strict=True):
             if len(holders := np.flatnonzero(~np.isnan(means))):
                 values += [(len(rows), others[i].cluster, means[i]) for i in holders]
+                held.append({others[i]: float(means[i]) for i in holders})
                 rows.append((output, motif, len(holders) / len(others)))
     types = {"row": np.int64, "cluster": np.int64, "value": float}
     table = test(pd.DataFrame(values, columns=list(types)).astype(types))
@@ -65,7 +67,8 @@ def motif_table(
     table["size"] = np.array([size(row[1]) for row in rows], dtype=np.int64)
     table["share"] = np.array([row[2] for row in rows], dtype=float)
     table = _ranked(table.assign(row=np.arange(len(rows))), "motif")
-    return table.drop(columns="row"), [rows[i][1] for i in table["row"]]
+    order = table.pop("row")
+    return table, [rows[i][1] for i in order], [held[i] for i in order]
 
 
 def _ranked(table: pd.DataFrame, name: str) -> pd.DataFrame:

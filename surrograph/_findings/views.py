@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from surrograph._findings import examples
 from surrograph._findings.motifs import Motif
 from surrograph._findings.notation import to_graph
 from surrograph._findings.sections import HEADINGS, Method, Section
@@ -21,13 +22,13 @@ def text(sections: Sequence[Section], method: Method, warnings: Sequence[str]) -
     lines = [f"Findings from {counted(method.n_explanations, 'explanation')}", "=" * WIDTH]
     lines += [wrapped(fact, f"{name:<12}") for name, fact in method.facts.items()]
     for section in sections:
-        lines += ["", "", section.title, wrapped(section.verdict)]
+        lines += ["", "", section.title, *map(wrapped, section.verdicts)]
         for table, heading in HEADINGS.items():
             if rows := _cells(section.rows[table], method):
                 header = [heading.lower(), "effect", f"{method.percent} interval", "q", "clusters"]
                 lines += ["", *aligned(header, rows)]
-            if section.n_more[table]:
-                lines.append(f"... and {section.n_more[table]:,} more in .{table}")
+            if section.n_more(table):
+                lines.append(f"... and {section.n_more(table):,} more in .{table}")
     lines += ["", *(wrapped(message, "Warning: ") for message in warnings), wrapped(method.meaning)]
     return "\n".join(lines).replace(MINUS, "-")
 
@@ -48,7 +49,7 @@ def plot(sections: Sequence[Section], table: str, method: Method, ax: Any) -> An
         raise ValueError(f"One ax= shows one output. Choose among {numbers} with output=.")
     axes = [ax]
     if len(sections) > 1:
-        heights = [1.3 + 0.28 * max(len(section.rows[table]), 2) for section in sections]
+        heights = [1.45 + 0.28 * max(len(section.rows[table]), 2) for section in sections]
         names = [one_line(name, 48) for section in sections for name in section.rows[table]["name"]]
         width = 6.4 + max(map(ems, names), default=0) * 10 / 72
         figure = new_axes(None, width, sum(heights)).figure
@@ -63,7 +64,7 @@ def plot(sections: Sequence[Section], table: str, method: Method, ax: Any) -> An
             section.rows[table].fillna({"qvalue": 1.0}),
             q=method.alpha,
             title=section.title,
-            xlabel=f"{what}, with {method.percent} intervals",
+            xlabel=f"{what}, with {method.percent} intervals\nUncertainty: {method.uncertainty}",
             ax=each,
         )
         for section, each in zip(sections, axes, strict=True)
@@ -71,13 +72,40 @@ def plot(sections: Sequence[Section], table: str, method: Method, ax: Any) -> An
     return drawn if len(drawn) > 1 else drawn[0]
 
 
-def html(
-    template: str, sections: Sequence[Section], method: Method, warnings: Sequence[str], title: str
-) -> str:
-    shown = [(section, _page_rows(section, method)) for section in sections]
+def page(sections: Sequence[Section], method: Method, warnings: Sequence[str], title: str) -> str:
+    """The leading rows with their examples drawn, and all other clear rows with theirs named."""
+    shown = []
+    for section in sections:
+        tables = {}
+        for of, whole in section.whole.items():
+            rows = whole[(np.arange(len(whole)) < section.k) | (whole["qvalue"] < method.alpha)]
+            tables[of] = _page_cells(rows, of, method)
+            for i, (cell, row) in enumerate(zip(tables[of], rows.itertuples(), strict=True)):
+                cell["examples"] = [
+                    {
+                        "role": one.role,
+                        "caption": examples.caption(one),
+                        "drawn": i < section.k and examples.draw(one, row.output, of, row.pattern),
+                    }
+                    for one in row.examples
+                ]
+        shown.append((section, {of: cells for of, cells in tables.items() if cells}))
     return render(
-        template, title=title, sections=shown, method=method, warnings=warnings, counted=counted
+        "findings.html",
+        title=title,
+        sections=shown,
+        method=method,
+        warnings=warnings,
+        foot=method.foot,
     )
+
+
+def notebook(sections: Sequence[Section], method: Method, warnings: Sequence[str]) -> str:
+    shown = [
+        (one, {of: _page_cells(rows, of, method) for of, rows in one.rows.items() if len(rows)})
+        for one in sections
+    ]
+    return render("findings_compact.html", sections=shown, method=method, warnings=warnings)
 
 
 def _forest(rows: pd.DataFrame, method: Method) -> list[dict[str, Any]]:
@@ -94,11 +122,12 @@ def _cells(rows: pd.DataFrame, method: Method) -> list[list[str]]:
     return [[cell[name] for name in columns] for cell in _forest(rows, method)]
 
 
-def _page_rows(section: Section, method: Method) -> dict[str, Any]:
-    cells = {table: _forest(rows, method) for table, rows in section.rows.items()}
-    for cell, row in zip(cells["motifs"], section.rows["motifs"].itertuples(), strict=True):
-        cell |= {"drawing": _drawing(row.shape), "share": f"{row.share:.0%}"}
-    return {table: rows for table, rows in cells.items() if rows}
+def _page_cells(rows: pd.DataFrame, of: str, method: Method) -> list[dict[str, Any]]:
+    cells = _forest(rows, method)
+    for cell, row in zip(cells, rows.itertuples(), strict=True):
+        if of == "motifs":
+            cell |= {"drawing": _drawing(row.pattern), "share": f"{row.share:.0%}"}
+    return cells
 
 
 def _drawing(motif: Motif) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from surrograph._options import whole_number
 from surrograph._report.summary import Summary, summarise
 from surrograph._report.text import Destination
 from surrograph._results import Result
+from surrograph._results.sanity import Checked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +45,7 @@ class Exports:
         title: str | None = None,
         ax: Any = None,
     ) -> Any:
-        """Draw the leading effects with matplotlib.
+        """Draw the most important rows and their effects with matplotlib.
 
         Parameters
         ----------
@@ -87,8 +88,9 @@ class Exports:
         layout: Any = None,
         class_names: Any = None,
         title: str | None = None,
+        sanity: Checked | None = None,
     ) -> str | None:
-        """An interactive report in one file, which needs no network.
+        """A report to explore in a browser, in one file that needs no network.
 
         Parameters
         ----------
@@ -98,6 +100,8 @@ class Exports:
             How many rows it shows at first.
         layout, class_names, title
             As in `plot`.
+        sanity
+            What `Explainer.sanity` found for this result, to show with it.
 
         Examples
         --------
@@ -105,7 +109,13 @@ class Exports:
         >>> page = sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0).to_html()
         """
         return _report.to_html(
-            self._result, path, k=k, layout=layout, class_names=class_names, title=title
+            self._result,
+            path,
+            k=k,
+            layout=layout,
+            class_names=class_names,
+            title=title,
+            sanity=sanity,
         )
 
     def to_csv(self, path: Destination = None, *, table: str | None = None) -> str | None:

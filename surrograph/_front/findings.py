@@ -1,6 +1,6 @@
 """The result of aggregating many explanations."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import pandas as pd
 
 from surrograph._errors import unknown
 from surrograph._findings import views
+from surrograph._findings.examples import Example
 from surrograph._findings.motifs import Motif
 from surrograph._findings.sections import Method, Output, Section, sections
 from surrograph._options import whole_number
@@ -23,10 +24,21 @@ class Findings:
 
     Tables are fresh DataFrames. Within an `output`, the first row has the largest effect that its
     interval vouches for. A positive `coef` supports the output.
+
+    Examples
+    --------
+    >>> import surrograph as sg
+    >>> stars = [sg.Graph([list(range(1, n)), [0] * (n - 1)]) for n in range(2, 6)]
+    >>> results = [sg.explain(sum, star, node=0) for star in stars]
+    >>> findings = sg.aggregate(results, min_clusters=2)
+    >>> findings.edges[["kind", "coef"]]
+                 kind  coef
+    0  hop 1 -> hop 0   1.0
     """
 
     _tables: Mapping[str, pd.DataFrame]
     _shapes: tuple[Motif, ...]  # one per row of the motifs' table
+    _examples: Mapping[str, Sequence[tuple[Example, ...]]]  # for each row of each table
     _outputs: tuple[Output, ...]
     _method: Method
     warnings: tuple[str, ...]
@@ -56,16 +68,51 @@ class Findings:
         return self._table("motifs")
 
     def summary(self, k: int = 5) -> Summary:
-        """Text: the `k` leading rows of each table for each output, and the method."""
+        """Text: every clear finding in a sentence, the leading rows, and the method.
+
+        Parameters
+        ----------
+        k
+            How many rows of each table to show for each output.
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> stars = [sg.Graph([list(range(1, n)), [0] * (n - 1)]) for n in range(2, 6)]
+        >>> results = [sg.explain(sum, star, node=0) for star in stars]
+        >>> findings = sg.aggregate(results, min_clusters=2)
+        >>> findings.summary().splitlines()[0]
+        'Findings from 4 explanations'
+        """
         return Summary(views.text(self._sections(k), self._method, self.warnings))
 
     def plot(
         self, kind: str = "edges", *, output: int | None = None, k: int = 10, ax: Any = None
     ) -> Any:
-        """A forest plot of the `k` leading "edges", "nodes" or "motifs".
+        """A forest plot of the leading findings.
 
-        Returns the Axes, or a list with one for each output if there are several and `output` does
-        not choose.
+        Parameters
+        ----------
+        kind
+            "edges", "nodes" or "motifs".
+        output
+            Which output; by default each has its own Axes.
+        k
+            How many rows.
+        ax
+            The Axes to draw one output on; by default a new figure's.
+
+        Returns
+        -------
+        matplotlib.axes.Axes, or a list of them for several outputs
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> stars = [sg.Graph([list(range(1, n)), [0] * (n - 1)]) for n in range(2, 6)]
+        >>> results = [sg.explain(sum, star, node=0) for star in stars]
+        >>> findings = sg.aggregate(results, min_clusters=2)
+        >>> ax = findings.plot()
         """
         self._table(kind)
         return views.plot(self._sections(k, output), kind, self._method, ax)
@@ -73,12 +120,48 @@ class Findings:
     def to_html(
         self, path: Destination = None, *, k: int = 8, title: str = "What drives the model"
     ) -> str | None:
-        """A report in one file, which needs no network. Returned as text if there is no `path`."""
-        page = views.html("findings.html", self._sections(k), self._method, self.warnings, title)
+        """A report in one file, which needs no network. Each finding opens its examples.
+
+        Parameters
+        ----------
+        path
+            Where to write it. Without one, its text is returned.
+        k
+            How many rows of each table have their examples drawn. All clear rows are listed.
+        title
+            Its heading.
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> stars = [sg.Graph([list(range(1, n)), [0] * (n - 1)]) for n in range(2, 6)]
+        >>> results = [sg.explain(sum, star, node=0) for star in stars]
+        >>> findings = sg.aggregate(results, min_clusters=2)
+        >>> "Typical" in findings.to_html()
+        True
+        """
+        page = views.page(self._sections(k), self._method, self.warnings, title)
         return deliver(page, path)
 
     def to_csv(self, path: Destination = None, *, table: str = "edges") -> str | None:
-        """A table as CSV, in which names stay text when a spreadsheet opens it."""
+        """A table as CSV, in which names stay text when a spreadsheet opens it.
+
+        Parameters
+        ----------
+        path
+            Where to write it. Without one, its text is returned.
+        table
+            "edges", "nodes" or "motifs".
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> stars = [sg.Graph([list(range(1, n)), [0] * (n - 1)]) for n in range(2, 6)]
+        >>> results = [sg.explain(sum, star, node=0) for star in stars]
+        >>> findings = sg.aggregate(results, min_clusters=2)
+        >>> findings.to_csv()[:16]
+        'output,kind,coef'
+        """
         return write_csv(self._table(table), path)
 
     def to_latex(
@@ -90,15 +173,32 @@ class Findings:
         caption: str | None = None,
         label: str | None = None,
     ) -> str | None:
-        """Each output's `k` leading rows of a table, as a booktabs tabular."""
+        """Each output's leading rows of a table, as a booktabs tabular.
+
+        Parameters
+        ----------
+        path, table
+            As in `to_csv`.
+        k
+            How many rows for each output.
+        caption, label
+            LaTeX for a `table` environment around it.
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> stars = [sg.Graph([list(range(1, n)), [0] * (n - 1)]) for n in range(2, 6)]
+        >>> results = [sg.explain(sum, star, node=0) for star in stars]
+        >>> findings = sg.aggregate(results, min_clusters=2)
+        >>> "toprule" in findings.to_latex()
+        True
+        """
         self._table(table)
         source = views.latex(self._sections(k), table, self._method, caption=caption, label=label)
         return deliver(source, path)
 
     def _repr_html_(self) -> str:
-        return views.html(
-            "findings_compact.html", self._sections(5), self._method, self.warnings, ""
-        )
+        return views.notebook(self._sections(5), self._method, self.warnings)
 
     def __repr__(self) -> str:
         outputs = counted(len(self._outputs), "output")
@@ -117,4 +217,4 @@ class Findings:
         if not chosen:
             raise unknown("output", output, [each.number for each in self._outputs])
         k = whole_number("k", k, 1)
-        return sections(self._tables, self._shapes, chosen, self._method, k)
+        return sections(self._tables, self._shapes, self._examples, chosen, self._method, k)

@@ -56,6 +56,8 @@ def frame_rows(ax: Any, names: list[str], values: list[str], title: str, xlabel:
     for side in (ax, right):
         side.tick_params(axis="y", length=0, pad=8)
     tidy(ax, title, xlabel)
+    # Long notes then run on under the values, and not out of the figure.
+    ax.xaxis.label.set(x=0, ha="left")
     ax.spines["left"].set_visible(False)
     ax.locator_params(axis="x", nbins=5)
     # A shared power of ten would be written over the label.

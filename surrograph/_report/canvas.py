@@ -27,7 +27,6 @@ class Shape:
     width: float
     fill: str | None = None
     dashed: bool = False
-    mark: str = ""  # the row whose effect this shows, such as "e3"; a page can switch it off
 
     @property
     def path(self) -> str:
@@ -46,7 +45,6 @@ class Label:
     halo: bool = False
     side: int = 0
     tilt: float = 0  # in degrees, for text that ends at `at`
-    mark: str = ""
 
     @property
     def box(self) -> Floats:
@@ -59,14 +57,9 @@ class Label:
         reach = np.array([[-width * np.cos(angle), 0], [0, width * np.sin(angle)]])
         return self.at + reach + np.outer([-0.5, 0.5], [self.size, self.size])
 
-
-@dataclass(frozen=True, eq=False)
-class Handle:
-    """Where a pointer finds an edge or a node."""
-
-    shape: Shape
-    title: str
-    node: int = -1
+    def nearest(self, points: Floats) -> Floats:
+        """The point of the box that is closest to each of `points`."""
+        return np.clip(points, *self.box)
 
 
 @dataclass(eq=False)
@@ -75,19 +68,20 @@ class Canvas:
 
     shapes: list[Shape] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
-    handles: list[Handle] = field(default_factory=list)
     limit: float = 0  # the effect at the ends of the colour scale
+    widths: str = ""  # what the lines' widths stand for, if anything
     caption: str = ""
     wide: bool = False
 
     @property
     def box(self) -> Floats:
         """The two opposite corners of everything, with a margin."""
-        corners = [shape.points for shape in self.shapes] + [label.box for label in self.labels]
+        corners = [label.box for label in self.labels]
+        corners += [s.points + side * s.width / 2 for s in self.shapes for side in (-1, 1)]
         points = np.vstack(corners or [np.zeros((1, 2))])
         return np.array([points.min(axis=0) - 8, points.max(axis=0) + 8])
 
-    def place(self, options: list[Label], avoid: Floats, *, insist: bool) -> None:
+    def place(self, options: list[Label], avoid: Floats, *, insist: bool) -> Label | None:
         """Add the option that covers least, where earlier ones are preferred.
 
         `avoid` has a row of x, y and weight per point to keep clear. Without `insist`, a label that
@@ -103,8 +97,10 @@ class Canvas:
             costs.append(
                 (covered + _COLLISION * (covered > 0)).sum() + avoid[inside, 2].sum() + order / 8
             )
-        if insist or min(costs) < _COLLISION:
-            self.labels.append(options[int(np.argmin(costs))])
+        if not options or not (insist or min(costs) < _COLLISION):
+            return None
+        self.labels.append(options[int(np.argmin(costs))])
+        return self.labels[-1]
 
 
 def capsule(at: Floats, half_width: float, radius: float) -> Floats:

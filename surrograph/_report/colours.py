@@ -4,9 +4,12 @@ import numpy as np
 
 SUPPORTS = "#d1332e"
 OPPOSES = "#2469c8"
+# As text on a highlighted row, they need a little more contrast.
+SUPPORTS_TEXT = "#c42a26"
+OPPOSES_TEXT = "#2063bf"
 TRIVIAL = "#d4d7dc"
 INK = "#1d2330"
-MUTED = "#667080"
+MUTED = "#5d6675"
 OUTLINE = "#98a0ad"
 RULE = "#e6e8ec"
 PAPER = "#ffffff"

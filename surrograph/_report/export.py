@@ -7,6 +7,7 @@ import pandas as pd
 
 from surrograph._options import whole_number
 from surrograph._report import text
+from surrograph._report.forest import agreeing
 from surrograph._report.tables import latex_table, latex_text, write_csv
 from surrograph._report.text import Destination
 from surrograph._report.view import NOUNS, View
@@ -59,8 +60,27 @@ def to_latex(
             ]
             tests = [*spread, chance(row.pvalue), chance(row.qvalue)]
             line += ["", "exact", "", ""] if row.exact else tests
+    if view.result.n_models > 1:
+        header += [f"SD over models{factor}", "Agree"]
+        for line, row in zip(cells, rows.itertuples(), strict=True):
+            line += [
+                f"${figure(row.model_std)}$",
+                agreeing(row.sign_agreement, view.result.n_models),
+            ]
+    if not view.ranks_by_effect:
+        header.insert(1, "Importance")
+        for line, row in zip(cells, rows.itertuples(), strict=True):
+            error = (
+                rf" \pm {_math(row.importance_std_err, 2)}" if row.importance_std_err > 0 else ""
+            )
+            line.insert(1, f"${_math(row.importance, 3)}{error}$")
     align = "l" + "r" * (len(header) - 1)
     return text.deliver(latex_table(header, cells, align, caption=caption, label=label), path)
+
+
+def _math(value: float, digits: int) -> str:
+    mantissa, _, power = f"{value:#.{digits}g}".partition("e")
+    return mantissa.removesuffix(".") + (rf" \times 10^{{{int(power)}}}" if power else "")
 
 
 def to_networkx(result: Result, *, directed: bool = False, k: int | None = None) -> Any:
@@ -77,7 +97,8 @@ def to_networkx(result: Result, *, directed: bool = False, k: int | None = None)
         explains=view.task.label, quantity=view.quantity, prediction=view.result.prediction
     )
 
-    keys, effects = view.node_keys, view.statistics("nodes").to_dict("records")
+    keys, effects = view.node_keys, view.statistics("nodes").drop(columns="matters")
+    records = effects.to_dict("records")
     shown = np.arange(len(keys)) if k is None else np.union1d(ends, view.anchors)
     for node in shown.tolist():
         attributes: dict[str, Any] = {"is_target": node in view.anchors}
@@ -86,7 +107,7 @@ def to_networkx(result: Result, *, directed: bool = False, k: int | None = None)
         if schema.heterogeneous:
             attributes |= {"node_type": keys[node][0]}
         if view.node_ranks[node] >= 0:
-            attributes |= effects[view.node_ranks[node]]
+            attributes |= records[view.node_ranks[node]]
         graph.add_node(keys[node], **attributes)
 
     rows = view.result.table(table).iloc[:k].filter(regex="^(?!source|target)")

@@ -35,7 +35,7 @@ class Glyphs:
 def glyphs(view: View, scene: Scene, layout: Layout, size: tuple[float, float]) -> Glyphs:
     if layout.style == "molecule":
         return _atoms(view, scene, layout, size)
-    words = [one_line(word, 26) for word in _words(view, scene)]
+    words = [one_line(word, 26) for word in node_words(view, scene.node)]
     if layout.style == "sentence":
         return _sentence(words, size[0])
 
@@ -47,16 +47,16 @@ def glyphs(view: View, scene: Scene, layout: Layout, size: tuple[float, float]) 
     if worded:
         half = np.column_stack([np.maximum(10, widths * (FONT - 1) / 2 + 4), np.full(n, 10)])
     room = np.array(size) - (30 if worded else [30 + 1.4 * FONT * widths.mean(), 44])
-    degrees = np.bincount(scene.ends.ravel(), minlength=n)
+    degrees = np.bincount(scene.pairs.ravel(), minlength=n)
     hub = degrees[scene.anchors].sum() >= 10 and scene.ends.shape[1] < 1.5 * n
-    fanned = bool(hub and not worded and layout.xy is None)
+    fanned = bool(hub and len(scene.anchors) < 3 and not worded and layout.xy is None)
     if layout.xy is not None:
         xy = _fitted(layout.xy[scene.node], room, np.inf)
     elif fanned:
-        xy = layouts.fan(n, scene.ends, scene.anchors)
+        xy = layouts.fan(n, scene.pairs, scene.anchors)
         xy *= [110, -np.clip(room[1] / max(np.ptp(xy[:, 1]), 1), 17, 28)]
     else:
-        xy = layouts.spread(n, *_springs(scene))
+        xy = spread(scene)
         xy = _fitted(xy, room, 95 if worded else 130, stretch=1.35)
         xy = layouts.separate(xy, half[:, 0] + 5 + 5 * np.isin(np.arange(n), scene.anchors))
     if worded:
@@ -70,23 +70,22 @@ def glyphs(view: View, scene: Scene, layout: Layout, size: tuple[float, float]) 
     return Glyphs(xy, half, outlines, [], words, False, fanned, 6 if n <= 60 else 4, kinds=legend)
 
 
-def _springs(scene: Scene) -> tuple[Ints, Floats]:
-    """The edges, with the explained link if any, and their lengths: what matters gets more room."""
-    shares = np.abs(scene.edges.effect) / (scene.limit or 1)
-    ends, lengths = scene.ends, 0.9 + 0.45 * np.sqrt(shares)
-    if len(scene.anchors) == 2:
-        return np.column_stack([ends, scene.anchors]), np.append(lengths, 1.3)
-    return ends, lengths
+def spread(scene: Scene) -> Floats:
+    """Positions by the graph's distances, in which important edges get more room."""
+    ends = np.hstack([scene.pairs, np.stack([scene.anchors[:-1], scene.anchors[1:]])])
+    lengths = np.full(ends.shape[1], 1.3)
+    lengths[: scene.ends.shape[1]] = 0.9 + 0.45 * np.sqrt(scene.edges.weight)
+    return layouts.spread(len(scene.node), ends, lengths)
 
 
-def _words(view: View, scene: Scene) -> list[str]:
+def node_words(view: View, nodes: Ints) -> list[str]:
     """Labels where there are no names, and names with their labels where there are."""
     players = view.players
-    keys = [view.node_keys[node] for node in scene.node]
+    keys = [view.node_keys[node] for node in nodes]
     names = [str(key[1] if players.schema.heterogeneous else key) for key in keys]
     if players.node_labels is None:
         return names
-    labels = [players.node_labels[node] for node in scene.node]
+    labels = [players.node_labels[node] for node in nodes]
     if players.node_names is None:
         return labels
     return [a if a == b else f"{a} ({b})" for a, b in zip(labels, names, strict=True)]

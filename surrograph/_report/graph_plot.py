@@ -8,22 +8,21 @@ from surrograph._report import colours, text
 from surrograph._report.axes import literal, new_axes
 from surrograph._report.canvas import Canvas
 from surrograph._report.picture import picture
+from surrograph._report.scene import Choice
 from surrograph._report.view import View
 
-_LEADING = 25
 _FOOTER = 58  # points below the picture, for the colour bar and the caption
 _LEAST_WIDTH = 400
 
 
-def draw_graph(view: View, *, k: int | None, q: float, layout: Any, title: str, ax: Any) -> Any:
+def draw_graph(view: View, choice: Choice, *, layout: Any, title: str, ax: Any) -> Any:
     size, line_width = (500.0, 370.0), 860.0
     if ax is not None:
         # Small axes get a picture of legible proportions, shrunk as a whole.
         room = _room(new_axes(ax, 0, 0))
         room *= max(1, _LEAST_WIDTH / room[0])
         size, line_width = (room[0], room[1] - _FOOTER), room[0]
-    leading = _LEADING if k is None else k
-    drawn = picture(view, layout, size, leading=leading, k=k, q=q, line_width=line_width)
+    drawn = picture(view, layout, size, choice, line_width)
     (left, top), (right, bottom) = drawn.box
     width, height = max(right - left, _LEAST_WIDTH), bottom - top + _FOOTER
     if ax is None:
@@ -39,7 +38,7 @@ def draw_graph(view: View, *, k: int | None, q: float, layout: Any, title: str, 
     _paint(ax, drawn, scale)
 
     small = literal(fontsize=9 * scale, color=colours.MUTED, ha="center", va="center")
-    words = text.one_line(f"Effect on the {view.quantity}", 80)
+    words = f"Colour: effect on the {text.one_line(view.quantity, 50)}.{drawn.widths}"
     ax.text(middle, bottom + 12, words if drawn.limit else "No effect to show", **small)
     ax.text(middle, bottom + 49, drawn.caption, **small)
     if drawn.limit:

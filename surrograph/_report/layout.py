@@ -28,6 +28,7 @@ class Layout:
 
 
 def resolve(view: View, layout: Any) -> Layout:
+    layout = "auto" if layout is None else layout
     if not isinstance(layout, str):
         return Layout("given", _given(view, layout))
     if layout not in ("auto", "network", "sentence", "molecule"):
@@ -124,7 +125,7 @@ def _reads_as_text(view: View) -> bool:
     labels = view.players.node_labels
     if labels is None or view.players.node_names is not None or view.players.schema.heterogeneous:
         return False
-    if view.task.level != "graph" or not 2 <= len(labels) <= 120:
+    if view.task.anchors or not 2 <= len(labels) <= 120:
         return False
     words = [w for w in labels if w == w.lower() and re.fullmatch(r"[^\W\d_]+", w)]
     return len(set(words)) >= 0.4 * len(labels) and not any(" " in label for label in labels)

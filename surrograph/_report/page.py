@@ -2,15 +2,21 @@
 
 from functools import cache
 from importlib.metadata import version
+from importlib.resources import files
 from typing import Any
 
 from surrograph._report import colours, text
-from surrograph._text import p_value
+from surrograph._text import counted, p_value
 
 
 def render(template: str, **values: Any) -> str:
     """A file of `templates/`, filled in. Pages extend base.html."""
     return _environment().get_template(template).render(values)
+
+
+def _source(name: str) -> str:
+    """A script as it is written. Included, its braces would be read as Jinja's."""
+    return files("surrograph._report").joinpath("templates", name).read_text(encoding="utf-8")
 
 
 @cache
@@ -24,6 +30,12 @@ def _environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(colours=colours, version=version("surrograph"))
-    environment.filters.update(number=text.number, signed=text.signed, p_value=p_value)
+    environment.globals.update(colours=colours, version=version("surrograph"), source=_source)
+    environment.filters.update(
+        capital=text.capital,
+        number=text.number,
+        signed=text.signed,
+        p_value=p_value,
+        counted=counted,
+    )
     return environment

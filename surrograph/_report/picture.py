@@ -11,9 +11,10 @@ from surrograph._arrays import Floats
 from surrograph._report import canvas, colours, text
 from surrograph._report import layout as layouts
 from surrograph._report.annotate import annotate
-from surrograph._report.canvas import Canvas, Handle, Label, Shape
+from surrograph._report.canvas import Canvas, Label, Shape
+from surrograph._report.fragments import patches
 from surrograph._report.glyphs import FONT, Glyphs, glyphs
-from surrograph._report.scene import Scene, choose
+from surrograph._report.scene import Choice, Scene, choose
 from surrograph._report.view import View
 
 
@@ -21,33 +22,42 @@ def picture(
     view: View,
     layout: Any,
     size: tuple[float, float],
-    *,
-    leading: int,
-    k: int | None,
-    q: float,
+    choice: Choice,
     line_width: float | None = None,
+    room: int | None = None,
 ) -> Canvas:
-    """Fill about `size`; a sentence may take `line_width` instead. See `choose` for the rest."""
+    """Fill about `size`; a sentence may take `line_width` instead.
+
+    A network of more than `room` edges is drawn in part.
+    """
     chosen = layouts.resolve(view, layout)
-    scene = choose(view, room=layouts.ROOM[chosen.style], leading=leading, k=k, q=q)
+    limited = room if chosen.style == "network" else None
+    scene = choose(view, choice, limited or layouts.ROOM[chosen.style])
     if chosen.style == "sentence":
         size = (line_width or size[0], size[1])
     nodes = glyphs(view, scene, chosen, size)
-    caption = " ".join(filter(None, [scene.caption, chosen.caption]))
-    result = Canvas(limit=scene.limit, caption=caption, wide=chosen.style == "sentence")
+    result = Canvas(limit=scene.limit, wide=chosen.style == "sentence")
+    result.caption = " ".join(filter(None, [scene.caption, chosen.caption]))
+    result.widths = " Width: importance." * bool(scene.edges.weight[scene.edges.chosen].any())
+    shaded = patches(scene, nodes)
+    for patch in sorted(shaded, key=lambda patch: -patch.radius):
+        result.shapes += patch.shapes
     lines = _lines(view, scene, nodes, chosen.style)
-    _edges(result, view, scene, nodes, lines)
-    if view.task.level == "link":
-        result.shapes.append(Shape(lines[-1], colours.INK, 1.3, dashed=True))
-    _nodes(result, view, scene, nodes)
-    annotate(result, scene, nodes, lines)
+    _edges(result, scene, nodes, lines)
+    for line in lines[scene.ends.shape[1] :]:
+        result.shapes.append(Shape(line, colours.INK, 1.3, dashed=True))
+    _nodes(result, scene, nodes)
+    if scene.focus is not None and scene.focus.deleted:
+        _cross_out(result, [lines[edge] for edge in np.flatnonzero(scene.edges.chosen)])
+    names = view.names("groups", scene.groups.rank, 14)
+    annotate(result, scene, nodes, lines, dict(zip(shaded, names, strict=True)))
     _legend(result, nodes)
     return result
 
 
 def _lines(view: View, scene: Scene, nodes: Glyphs, style: str) -> list[Floats]:
-    """The course of each edge, then of the link that is explained, if any."""
-    pairs = scene.ends.T.tolist() + [scene.anchors.tolist()] * (view.task.level == "link")
+    """The course of each edge, then of each added pair and of the link that is explained."""
+    pairs = scene.pairs.T.tolist() + [scene.anchors.tolist()] * view.is_link
     copies = Counter(frozenset(pair) for pair in pairs)
     seen: Counter[frozenset[int]] = Counter()
     lines = []
@@ -68,7 +78,8 @@ def _lines(view: View, scene: Scene, nodes: Glyphs, style: str) -> list[Floats]:
 
 def _detour(nodes: Glyphs, a: int, b: int) -> float:
     """The least bend that keeps an edge from seeming to end at a node that it only passes."""
-    others = np.setdiff1d(np.arange(len(nodes.xy)), [a, b])
+    others = np.ones(len(nodes.xy), dtype=bool)
+    others[[a, b]] = False
     for bend in (0, 7, -7, 13, -13, 19, -19, 26, -26):
         offsets = canvas.curve(nodes.xy[a], nodes.xy[b], bend)[:, None] - nodes.xy[others]
         if (np.linalg.norm(offsets / (nodes.half[others] + 3), axis=2) > 1).all():
@@ -76,61 +87,55 @@ def _detour(nodes: Glyphs, a: int, b: int) -> float:
     return 0
 
 
-def _edges(result: Canvas, view: View, scene: Scene, nodes: Glyphs, lines: list[Floats]) -> None:
+def _edges(result: Canvas, scene: Scene, nodes: Glyphs, lines: list[Floats]) -> None:
     marks, atoms = scene.edges, nodes.strokes is not None
-
-    def stroke(edge: int, colour: str, width: float, mark: str = "") -> list[Shape]:
-        line = _simplified(lines[edge])
-        if not scene.one_way[edge] or atoms:
-            return [Shape(line, colour, width, mark=mark)]
-        clearance = 0 if result.wide else nodes.half[scene.ends[1, edge]].max() + 2
-        shaft, head = canvas.arrow(line, clearance, 4.5 + 1.3 * width)
-        return [Shape(shaft, colour, width, mark=mark), Shape(head, colour, 0.5, colour, mark=mark)]
-
-    for edge in range(0 if atoms else len(marks.rank)):
-        result.shapes += stroke(edge, colours.TRIVIAL, 0.9)
-    playing = np.flatnonzero(marks.rank >= 0)
-    playing = playing[np.argsort(np.abs(marks.effect[playing]), kind="stable")]
-    for edge, name in zip(playing.tolist(), view.names("edges", marks.rank[playing]), strict=True):
-        mark, effect = f"e{marks.rank[edge]}", marks.effect[edge]
-        if marks.lit[edge]:
-            share = effect / scene.limit
-            width = (
-                nodes.bond * (0.16 + 0.16 * abs(share))
-                if atoms
-                else nodes.bond * (0.24 + 0.76 * abs(share))
-            )
-            result.shapes += stroke(edge, colours.of_effect(share), width, mark)
-        handle = Shape(_simplified(lines[edge]), "", nodes.bond / 2 if atoms else 14, mark=mark)
-        result.handles.append(Handle(handle, f"{name}: {text.signed(effect)}"))
+    weights = marks.weight * marks.chosen
+    for edge in np.lexsort((weights, marks.lit)).tolist():
+        weight, lit, line = weights[edge], marks.lit[edge], _simplified(lines[edge])
+        colour = colours.of_effect(marks.effect[edge] / scene.limit) if lit else colours.TRIVIAL
+        # What is in focus must show however pale it is, so it has a dark rim.
+        rimmed = scene.focus is not None and marks.chosen[edge]
+        if atoms:
+            if lit or rimmed or weight > 0.5:
+                result.shapes.append(Shape(line, colour, nodes.bond * (0.16 + 0.16 * weight)))
+            continue
+        thinnest = 2.5 if rimmed else 1.5 if lit else 0.9
+        width = thinnest + (nodes.bond - thinnest) * weight
+        heads = []
+        if scene.one_way[edge]:
+            clearance = 0 if result.wide else nodes.half[scene.ends[1, edge]].max() + 2
+            line, head = canvas.arrow(line, clearance, 4.5 + 1.3 * width)
+            heads = [Shape(head, colours.MUTED if rimmed else colour, 0.5, colour)]
+        rims = [Shape(line, colours.MUTED, width + 1.4)] * bool(rimmed)
+        result.shapes += [*rims, Shape(line, colour, width), *heads]
 
 
-def _nodes(result: Canvas, view: View, scene: Scene, nodes: Glyphs) -> None:
+def _nodes(result: Canvas, scene: Scene, nodes: Glyphs) -> None:
     marks, atoms = scene.nodes, nodes.strokes is not None
     written = {tuple(label.at) for label in nodes.labels}
+    shaded = {node for own in scene.members for node in own.tolist()}
     for i, outline in enumerate(nodes.outlines):
-        mark = f"n{marks.rank[i]}" if marks.rank[i] >= 0 else ""
-        title = view.node_texts[scene.node[i]]
-        if mark:
-            title += f": {text.signed(marks.effect[i])}"
-        result.handles.append(
-            Handle(Shape(outline, "", 8, "none", mark=mark), title, scene.node[i])
-        )
-        if not atoms:
-            fill = colours.PAPER if nodes.worded else colours.RULE
-            result.shapes.append(Shape(outline, colours.OUTLINE, 0.9, fill))
-        elif tuple(nodes.xy[i]) in written:
-            result.shapes.append(Shape(outline, colours.PAPER, 0.1, colours.PAPER))
         if marks.lit[i]:
             colour = colours.of_effect(marks.effect[i] / scene.limit)
             # Words stay legible on a tint.
             fill = colours.mix(colour, colours.PAPER, 0.55) if nodes.worded else colour
-            result.shapes.append(Shape(outline, colour, 2, fill, mark=mark))
+            result.shapes.append(Shape(outline, colour, 2, fill))
+        elif not atoms:
+            fill = colours.PAPER if nodes.worded else colours.RULE
+            result.shapes.append(Shape(outline, colours.OUTLINE, 0.9, fill))
+        elif tuple(nodes.xy[i]) in written and i not in shaded:
+            result.shapes.append(Shape(outline, colours.PAPER, 0.1, colours.PAPER))
     result.shapes += nodes.strokes or []
     for i in scene.anchors:
         box = canvas.rectangle(nodes.xy[i], *(nodes.half[i] + 4.5))
         result.shapes.append(Shape(np.vstack([box, box[:2]]), colours.INK, 1.6))
     result.labels += nodes.labels
+
+
+def _cross_out(result: Canvas, lines: list[Floats]) -> None:
+    """As labels, so that values keep clear of them."""
+    cross = "\N{MULTIPLICATION SIGN}"
+    result.labels += [Label(line[12], cross, FONT + 7, bold=True, halo=True) for line in lines]
 
 
 def _legend(result: Canvas, nodes: Glyphs) -> None:

@@ -1,18 +1,25 @@
-"""`Explanation.plot`."""
+"""The plots of a result, and of some of its edges."""
 
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
+from surrograph._arrays import Ints
 from surrograph._errors import unknown
 from surrograph._options import whole_number
 from surrograph._report import story, text
 from surrograph._report.forest import draw_forest
 from surrograph._report.graph_plot import draw_graph
-from surrograph._report.view import NOUNS, View
+from surrograph._report.scene import Choice, Focus
+from surrograph._report.summary import uncertainty
+from surrograph._report.view import View
 from surrograph._report.waterfall import draw_waterfall
 from surrograph._results import Result
 from surrograph._text import counted
 
+_LEADING = 25
 _TAKES = {"graph": ("q", "layout"), "forest": ("q", "table"), "waterfall": ()}
 
 
@@ -43,14 +50,39 @@ def plot(
         return draw_waterfall(view, k=k or 10, title=title, ax=ax)
     # Features have no place in a graph.
     if kind == "graph" and view.problem.remove != ("features",):
-        layout = "auto" if layout is None else layout
-        return draw_graph(view, k=k, q=q, layout=layout, title=title, ax=ax)
+        return draw_graph(view, Choice(k or _LEADING, k, q), layout=layout, title=title, ax=ax)
 
     table = view.table(table)
     rows, total = view.rows(table, k or 15, 32), len(view.order(table))
     xlabel = f"Effect on the {view.quantity}"
     if rows["std_err"].gt(0).any():
         xlabel += f", with {view.level} interval"
-    among = counted(total, NOUNS[table])
-    xlabel += f"\nThe {len(rows)} leading of {among}" if len(rows) < total else f"\nAll {among}"
-    return draw_forest(rows, q=q, title=title, xlabel=xlabel, ax=ax)
+    among = counted(total, view.noun(table))
+    leading = f"The {len(rows)} most important of" if len(rows) < total else "By importance, all"
+    xlabel += f"\n{leading} {among}"
+    if (n_models := result.n_models) > 1:
+        xlabel += f"\nUncertainty: {uncertainty(n_models)}"
+    return draw_forest(rows, q=q, n_models=n_models, title=title, xlabel=xlabel, ax=ax)
+
+
+def plot_edges(
+    view: View,
+    ranks: Ints,
+    *,
+    deleted: bool = False,
+    added: Sequence[tuple[int, int]] = (),
+    texts: Mapping[int, str] | None = None,
+    layout: Any = None,
+    title: str,
+    ax: Any = None,
+) -> Any:
+    """The graph with only these rows of the edges' table in colour, and crossed out if `deleted`.
+
+    `added` pairs are drawn dashed. Their nodes are positions in the whole graph, and `texts` has a
+    name or label for those that the result may not list.
+    """
+    others = {node: str(node) for pair in added for node in pair} | dict(texts or {})
+    view = View(view.whole, view.class_names, others)
+    pairs = np.searchsorted(view.players.node_id, np.array(added, dtype=np.int64).reshape(-1, 2).T)
+    focus = Focus(edges=ranks, added=pairs, deleted=deleted)
+    return draw_graph(view, Choice(_LEADING, focus=focus), layout=layout, title=title, ax=ax)

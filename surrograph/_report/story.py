@@ -4,29 +4,53 @@ from typing import Any
 
 import numpy as np
 
-from surrograph._report import text
-from surrograph._report.forest import clear
+from surrograph._report import summary, text
 from surrograph._report.view import BOTH_WAYS, View
+from surrograph._text import counted
 
-Phrase = tuple[str, str]  # words, and "supports", "opposes" or "" for how to show them
+Phrase = tuple[str, str]  # words, and for a name "supports", "opposes" or "plain"
 
 
 def headline(view: View) -> str:
     """Such as "Node 7 is predicted as class 2"."""
-    label, raw = text.one_line(view.task.label), view.problem.prediction
-    level = view.task.level
-    label = label[:1].upper() + label[1:]
-    if level == "graph" and view.molecule is not None:
-        label = "The molecule"
-    elif view.players.node_labels is not None and level != "graph":
-        label = "Link " * (level == "link") + BOTH_WAYS.join(
-            view.node_texts[i] for i in view.anchors
-        )
+    label, raw = subject(view), view.problem.prediction
     if view.result.readout.exclusive(raw[None]):
         return f"{label} is predicted as {view.class_name(int(raw.argmax()))}"
-    if level == "link" and len(raw) == 1 and view.result.readout.scale != "raw":
+    if view.is_link and len(raw) == 1 and view.result.readout.scale != "raw":
         return f"{label} has {view.quantity.split()[0]} {value(view, view.result.prediction)}"
     return f"{label}: {view.quantity} is {value(view, view.result.prediction)}"
+
+
+def subject(view: View) -> str:
+    """What the prediction is about, to open a sentence with."""
+    if not view.problem.request and view.molecule is not None:
+        return "The molecule"
+    if view.players.node_labels is not None and (view.is_link or "node" in view.problem.request):
+        return "Link " * view.is_link + BOTH_WAYS.join(view.node_texts[i] for i in view.anchors)
+    return text.capital(text.one_line(view.task.label))
+
+
+def of_subgraph(view: View, k: int) -> str:
+    among = counted(view.players.n_rows, view.noun("edges"))
+    return f"{text.one_line(subject(view), 48)}: {k:,} of {among}"
+
+
+def of_change(
+    view: View,
+    n_deleted: int,
+    n_added: int,
+    outputs: tuple[float, float],
+    labels: tuple[int | None, int | None],
+) -> str:
+    """A counterfactual, from the outputs and the predicted classes before and after it."""
+    opening, edits = text.one_line(subject(view), 48), {"deleting": n_deleted, "adding": n_added}
+    done = [f"{verb} {counted(n, view.noun('edges'))}" for verb, n in edits.items() if n]
+    if not done:
+        return f"{opening}: no counterfactual was found"
+    what, ends = f"the {view.quantity}", [value(view, output) for output in outputs]
+    if labels[0] != labels[1] and view.result.readout.exclusive(view.problem.prediction[None]):
+        what, ends = "it", [view.class_name(label or 0) for label in labels]
+    return f"{opening}: {' and '.join(done)} takes {what} from {ends[0]} to {ends[1]}"
 
 
 def value(view: View, output: float) -> str:
@@ -37,36 +61,34 @@ def value(view: View, output: float) -> str:
 
 
 def drivers(view: View) -> list[Phrase]:
-    """What supports the output most, what opposes it most, and how many effects are clear."""
+    """The most important rows among those that matter, and how many do."""
     parts = view.parts
     if not len(parts):
         return [("Nothing that could be removed lies within reach of this prediction.", "")]
-    nouns = dict.fromkeys(view.noun(table) for table in parts["table"].unique())
-    found = parts[clear(parts, view.q)]
-    if not len(found):
-        return [(f"No {' or '.join(nouns)} has a clear effect on the {view.quantity}.", "")]
-    ups, downs = (side.head(3).to_dict("records") for side in _by_sign(found))
-    sides = [side for side in (ups, downs) if side]
-    lead, *others = sorted(sides, key=lambda side: -abs(side[0]["coef"]))
+    tally = view.in_own_words(summary.finding(view.result).removesuffix(" (*)")) + "."
+    if parts["qvalue"].isna().any():
+        tally += " This surrogate gives no intervals, so small effects may be noise."
+    if not parts["matters"].any():
+        return [(tally, ""), *_unmoving(view, parts.iloc[0])]
+    # Importance compares rows of one table. Between tables, groups lead, and then larger effects.
+    tables = [rows for _, rows in parts[parts["matters"]].groupby("table", sort=False)]
+    tables.sort(key=lambda rows: (rows["table"].iat[0] != "groups", -abs(rows["coef"].iat[0])))
+    (first, *following), lead = tables[0].head(3).to_dict("records"), tables[0]
 
-    first = lead[0]
-    spread = ""
-    if not first["exact"] and np.isfinite(first["ci_low"]):
-        low, high = sorted(np.sign(first["coef"]) * np.array([first["ci_low"], first["ci_high"]]))
-        spread = f" ({view.level} interval {text.number(low)} to {text.number(high)})"
-    moves = "raises" if first["coef"] > 0 else "lowers"
-    phrases = [
-        ("What matters most is ", ""),
-        *_named(view, first),
-        (f": on average it {moves} the {view.quantity} by ", ""),
-        (text.number(abs(first["coef"])) + spread, ""),
-    ]
-    for opening, row in zip((". Next in that direction: ", " and "), lead[1:], strict=False):
-        phrases += [(opening, ""), *_named(view, row), (f" ({text.signed(row['coef'])})", "")]
-    for row, *_ in others:
-        phrases += [(". Strongest the other way: ", ""), *_named(view, row)]
-        phrases.append((f" ({text.signed(row['coef'])})", ""))
-    return [*phrases, (f". {_tally(view, len(found), list(nouns))}", "")]
+    phrases = [("What matters most is ", ""), *_named(view, first), (_moves(view, first), "")]
+    opening = "Next come " if len(following) > 1 else "Next comes "
+    for words, row in zip((f". {opening}", " and "), following, strict=False):
+        phrases += [(words, ""), *_valued(view, row)]
+    opposed = lead[np.sign(lead["coef"]) != np.sign(first["coef"])]
+    if len(opposed) and opposed.index[0] not in lead.index[:3]:
+        phrases += [(". Foremost the other way is ", ""), *_valued(view, opposed.iloc[0])]
+    for rows in tables[1:]:
+        noun = view.noun(table := rows["table"].iat[0])
+        ungrouped = "groups" in view.tables and table != "features"
+        among = f". Among the {'ungrouped ' * ungrouped}{noun}s it is "
+        phrases += [(among, ""), *_valued(view, rows.iloc[0])[1:]]
+    top = parts[parts["table"] == first["table"]].iloc[0]
+    return [*phrases, (f". {tally}", ""), *([] if top["matters"] else _unmoving(view, top))]
 
 
 def cautions(view: View) -> list[str]:
@@ -80,7 +102,7 @@ def cautions(view: View) -> list[str]:
     ):
         found.append(
             "The model is so sure that nothing moves its probability much. "
-            "refit(scale='margin') shows the effects on the log-odds."
+            "The effects show better on the log-odds, as with refit(scale='margin')."
         )
     return found
 
@@ -88,8 +110,8 @@ def cautions(view: View) -> list[str]:
 def tiles(view: View) -> list[tuple[str, str, str]]:
     """The few figures that frame the effects: a name, a value and a remark each."""
     result, raw = view.result, view.problem.prediction
-    removed = " and ".join(view.problem.remove)
-    remark = view.quantity
+    removed = view.in_own_words(" and ".join(view.problem.remove))
+    remark = view.quantity + f", the mean of {result.n_models} models" * (result.n_models > 1)
     if result.readout.scale == "probability" and result.readout.exclusive(raw[None]):
         chances = result.readout.probabilities(raw[None])[0]
         rival = next(
@@ -118,48 +140,29 @@ def tiles(view: View) -> list[tuple[str, str, str]]:
     ]
 
 
-def recipe(view: View) -> str:
-    """Python that gives this result again."""
-    result = view.whole
-    named = {k: v if k == "target" else view.task.target for k, v in view.problem.request.items()}
-    lines = [f"{name}={target!r}," for name, target in named.items()]
-    for name, given in result.run.options.items():
-        described = isinstance(given, str) and given.startswith("<") and given.endswith(">")
-        lines.append(f"{name}=...,  # your {given[1:-1]}" if described else f"{name}={given!r},")
-    if result.run.sampler == "poisson" and not {"sampler", "rate", "rank_by"} & {
-        *result.run.options
-    }:
-        lines.append("sampler='poisson',")
-    lines = [
-        "model," if result.n_models == 1 else "models,",
-        "graph,",
-        *lines,
-        f"rng={result.problem.seed},",
-    ]
-    arguments = " ".join(lines).removesuffix(",")
-    if len(arguments) > 44 or "#" in arguments:
-        arguments = "\n" + "".join(f"    {line}\n" for line in lines)
-    return f"import surrograph as sg\n\nexp = sg.explain({arguments})"
-
-
-def _by_sign(rows: Any) -> tuple[Any, Any]:
-    return rows[rows["coef"] > 0], rows[rows["coef"] < 0]
-
-
 def _named(view: View, row: Any) -> list[Phrase]:
-    name = view.part_name(row["table"], row["rank"], 48)
-    return [
-        (view.noun(row["table"]) + " ", ""),
-        (name, "supports" if row["coef"] > 0 else "opposes"),
-    ]
+    tone = "plain" if not row["matters"] else "supports" if row["coef"] > 0 else "opposes"
+    noun = view.noun(row["table"].removeprefix("directed_"))
+    return [(f"{noun} ", ""), (view.part_name(row["table"], row["rank"], 48), tone)]
 
 
-def _tally(view: View, n_clear: int, nouns: list[str]) -> str:
-    parts, least = view.parts, view.analysis.settings.min_effect
-    if parts["qvalue"].isna().any():
-        return "This surrogate gives no intervals, so small effects may be noise."
-    among = " and ".join(noun + "s" * (len(parts) > 1) for noun in nouns)
-    how = f"an effect above {least:g}" if least else "an effect"
-    if not view.result.analysis.fit.exact:
-        how += f" that stands out from sampling noise (q \N{LESS-THAN OR EQUAL TO} {view.q:g})"
-    return f"{n_clear:,} of {len(parts):,} {among} {'has' if n_clear == 1 else 'have'} {how}."
+def _valued(view: View, row: Any) -> list[Phrase]:
+    return [*_named(view, row), (f" ({text.signed(row['coef'])})", "")]
+
+
+def _moves(view: View, row: Any) -> str:
+    words = f"{'raises' if row['coef'] > 0 else 'lowers'} the {view.quantity}"
+    words = f": on average it {words} by {text.number(abs(row['coef']))}"
+    if row["exact"] or not np.isfinite(row["ci_low"]):
+        return words
+    low, high = sorted(np.sign(row["coef"]) * np.array([row["ci_low"], row["ci_high"]]))
+    return f"{words} ({view.level} interval {text.number(low)} to {text.number(high)})"
+
+
+def _unmoving(view: View, row: Any) -> list[Phrase]:
+    """Why a table's first row is not the first that is named."""
+    if not row["importance_ci_low"] > 0 or view.result.settings.rank_by == "support":
+        return []
+    why = "small" if abs(row["coef"]) < view.result.least_effect else "unclear"
+    opening = (" The answer depends most on ", "")
+    return [opening, *_named(view, row), (f", whose effect on this output is {why}.", "")]

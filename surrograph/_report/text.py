@@ -36,6 +36,10 @@ def interval(low: float, high: float) -> str:
     return "" if math.isnan(low) else f"{signed(low)} to {signed(high)}"
 
 
+def capital(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
 def one_line(name: object, most: int | None = None) -> str:
     """A name without control characters, cut to `most` characters."""
     text = str(name)

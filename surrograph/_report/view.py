@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +13,7 @@ import pandas as pd
 
 from surrograph._arrays import Ints
 from surrograph._errors import unknown
-from surrograph._players import HELD
+from surrograph._players import HELD, Players
 from surrograph._report import molecule
 from surrograph._report.summary import quantity
 from surrograph._report.text import one_line
@@ -30,17 +31,24 @@ BOTH_WAYS, ONE_WAY = " \N{EN DASH} ", " \N{RIGHTWARDS ARROW} "
 
 
 class View:
-    """Rows are numbered by rank, and nodes by their place in the players' list."""
+    """Rows are numbered by rank, and nodes by their place in the players' list.
 
-    def __init__(self, whole: Result, class_names: Any = None) -> None:
+    `others` has the text of further nodes to list, by their position in the graph.
+    """
+
+    def __init__(
+        self, whole: Result, class_names: Any = None, others: Mapping[int, str] | None = None
+    ) -> None:
         self.whole, self.result = whole, whole.for_output()
         self.problem, self.analysis = self.result.problem, self.result.analysis
         self.task = self.problem.task
-        self.players = self.analysis.players
+        self.players = _including(self.analysis.players, others or {})
         self.class_names = _class_names(class_names, len(self.problem.prediction))
         confidence = self.analysis.settings.confidence
         self.q, self.level = round(1 - confidence, 10), f"{100 * confidence:g}%"
         self._orders: dict[str, Ints] = {}
+        self._statistics: dict[str, pd.DataFrame] = {}
+        self._edge_parts: dict[str, tuple[Ints, Ints, Any, Any]] = {}
 
     @cached_property
     def tables(self) -> list[str]:
@@ -65,8 +73,13 @@ class View:
         return self._orders[table]
 
     def statistics(self, table: str) -> pd.DataFrame:
-        columns, order = self.analysis.statistics(table), self.order(table)
-        return pd.DataFrame({name: values[order, 0] for name, values in columns.items()})
+        """A table's numbers by rank, and which rows matter. Callers share the frame."""
+        if table not in self._statistics:
+            columns, order = self.analysis.statistics(table), self.order(table)
+            ranked = {name: values[order, 0] for name, values in columns.items()}
+            ranked["matters"] = self.result.matters(table)[order]
+            self._statistics[table] = pd.DataFrame(ranked)
+        return self._statistics[table]
 
     def rows(self, table: str, k: int | None, most: int | None = None) -> pd.DataFrame:
         """The `k` leading rows' statistics, with a `name` each."""
@@ -87,6 +100,8 @@ class View:
 
     def edge_parts(self, table: str) -> tuple[Ints, Ints, Any, Any]:
         """Each edge's two ends, whether it is one-way, and what tells it from others with them."""
+        if table in self._edge_parts:
+            return self._edge_parts[table]
         players, order = self.players, self.order(table)
         edges = naming.edge_positions(players, table)[order]
         source, target = players.edge_ends[:, edges]
@@ -99,14 +114,17 @@ class View:
         for kind, (start, relation, end) in enumerate(types):
             if sum((other[0], other[2]) == (start, end) for other in types) > 1:
                 suffix[kinds == kind] = f" ({one_line(relation)})"
-        twins = pd.DataFrame({"a": source, "b": target, "kind": kinds}).duplicated(keep=False)
+        if "relation" in players.edge_tags:
+            suffix += [f" ({one_line(name)})" for name in players.edge_tags["relation"][edges]]
+        ids = players.edge_tags["e_id"][edges] if "e_id" in players.edge_tags else ids
+        twins = pd.DataFrame({"a": source, "b": target, "kind": suffix}).duplicated(keep=False)
         for rank in np.flatnonzero(twins):
             suffix[rank] += f" #{ids[rank]}"
-        return source, target, one_way, suffix
+        return self._edge_parts.setdefault(table, (source, target, one_way, suffix))
 
     @cached_property
     def parts(self) -> pd.DataFrame:
-        """Every player once, the largest effect first, with its `table` and `rank`."""
+        """Every player once, table by table, with its `table` and its `rank` there."""
         frames = []
         for table in ("groups", *self.problem.remove):
             rows = self.statistics(table).rename_axis("rank").reset_index().assign(table=table)
@@ -117,13 +135,38 @@ class View:
                 groups = self.players.node_group[self.players.node_switch != HELD]
                 rows = rows[groups[self.order(table)] == HELD]
             frames.append(rows)
-        parts = pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
-        return parts.sort_values("coef", key=np.abs, ascending=False, kind="stable")
+        return pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
 
     def noun(self, table: str) -> str:
-        """What a row of `parts` is called."""
-        noun = NOUNS[table].split()[-1]
-        return noun if self.molecule is None else {"edge": "bond", "node": "atom"}.get(noun, noun)
+        """What a row of a table is called."""
+        return self.in_own_words(NOUNS[table])
+
+    def in_own_words(self, sentence: str) -> str:
+        """Our own prose, with "player" spelt out, and with bonds and atoms for a molecule."""
+        kinds = [NOUNS[t] for t in self.tables if t in ("groups", *self.problem.remove)]
+        sentence = sentence.replace("player", " or ".join(kinds) or "edge")
+        if self.molecule is not None:
+            sentence = re.sub(r"\bnode", "atom", re.sub(r"\bedge", "bond", sentence))
+        sentence = re.sub(r"\ban(?= bond)", "a", sentence)
+        return re.sub(r"\ba(?= edge| atom)", "an", sentence)
+
+    @property
+    def ranks_by_effect(self) -> bool:
+        """Whether importance only repeats the effect."""
+        return self.result.settings.rank_by in ("magnitude", "support")
+
+    @property
+    def members(self) -> list[str]:
+        """Each group's members in words, in the players' order."""
+        return [
+            self.in_own_words(noun) + space + rest
+            for noun, space, rest in (one.partition(" ") for one in naming.members(self._labelled))
+        ]
+
+    @property
+    def is_link(self) -> bool:
+        """Whether the prediction is about a pair of nodes, which need not be an edge."""
+        return "link" in self.problem.request and len(self.anchors) == 2
 
     def part_name(self, table: str, rank: int, most: int) -> str:
         return self.names(table, np.array([rank]), most)[0]
@@ -178,7 +221,9 @@ class View:
         )
 
     def class_name(self, output: int) -> str:
-        return f"class {output}" if self.class_names is None else self.class_names[output]
+        if self.class_names is not None:
+            return self.class_names[output]
+        return f"{'class' if self.result.readout.classifier else 'output'} {output}"
 
     @cached_property
     def _labelled(self) -> Any:
@@ -199,6 +244,30 @@ class View:
             return rows[~touched]
         halves = self.statistics("directed_edges").rename_axis("rank").reset_index()
         return pd.concat([rows[~touched], halves[alone].assign(table="directed_edges")])
+
+
+def _including(players: Players, others: Mapping[int, str]) -> Players:
+    """With further nodes, which are no players. Their texts serve as names and as labels."""
+    fresh = np.setdiff1d(np.array(list(others), dtype=np.int64), players.node_id)
+    if not len(fresh):
+        return players
+    ids = np.concatenate([players.node_id, fresh])
+    order, place = np.argsort(ids), np.argsort(np.argsort(ids))
+
+    def texts(known: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
+        longer = [*(known or ()), *(others[node] for node in fresh.tolist())]
+        return None if known is None else tuple(longer[i] for i in order)
+
+    return replace(
+        players,
+        node_id=ids[order],
+        node_switch=np.append(players.node_switch, [HELD] * len(fresh))[order],
+        node_names=texts(players.node_names),
+        node_labels=texts(players.node_labels),
+        edge_ends=place[players.edge_ends],
+        group_nodes=np.stack([place[players.group_nodes[0]], players.group_nodes[1]]),
+        node_tags={},
+    )
 
 
 def _class_names(given: Any, n_outputs: int) -> list[str] | None:

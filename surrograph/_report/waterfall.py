@@ -7,7 +7,7 @@ import pandas as pd
 
 from surrograph._report import colours, text
 from surrograph._report.axes import frame_rows, new_axes
-from surrograph._report.view import View
+from surrograph._report.view import NOUNS, View
 from surrograph._results.decomposition import decompose
 from surrograph._text import counted
 
@@ -32,8 +32,9 @@ def steps(view: View, k: int) -> pd.DataFrame:
                 "start. Use plot('forest')."
             )
         start, total = ("baseline (all removed)", view.result.baseline), view.result.prediction
-        kinds = view.parts["table"].map(view.noun)
-        parts = view.parts.assign(kind=kinds, effect=view.parts["coef"])
+        parts = view.parts.sort_values("coef", key=np.abs, ascending=False, kind="stable")
+        nouns = {table: view.noun(table.removeprefix("directed_")) for table in NOUNS}
+        parts = parts.assign(kind=parts["table"].map(nouns), effect=parts["coef"])
         names = [
             view.part_name(table, rank, 32)
             for table, rank in parts[["table", "rank"]].iloc[:k].to_numpy()
@@ -66,5 +67,5 @@ def draw_waterfall(view: View, *, k: int, title: str, ax: Any) -> Any:
     values = [text.number(levels[0]), *map(text.signed, effects[1:]), text.number(levels[-1])]
     additive = view.problem.terms is not None and view.result.readout.scale != "raw"
     xlabel = f"raw output for the {view.quantity}" if additive else view.quantity
-    frame_rows(ax, names, values, title, xlabel[:1].upper() + xlabel[1:])
+    frame_rows(ax, names, values, title, text.capital(xlabel))
     return ax

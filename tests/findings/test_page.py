@@ -1,17 +1,74 @@
+from functools import cache
+
+import networkx as nx
 import numpy as np
+import pytest
 
 import surrograph as sg
+from surrograph._report import text
 from tests.findings.planted import explained, molecule
-from tests.report.browser import chromium, open_page  # noqa: F401
+from tests.report import readers
+from tests.report.test_page import ILLEGIBLE
+
+browser, screen, reader = readers.browser, readers.screen, readers.reader
 
 
-def test_the_page_shows_the_tables_and_draws_each_motif(open_page):  # noqa: F811
+@cache
+def molecules():
     rng = np.random.default_rng(0)
-    findings = sg.aggregate([explained(molecule(rng, nitro=1.0)) for _ in range(24)])
-    page = open_page(findings.to_html(k=3), width=400)
-    edges, motifs = page.locator("table").all()
-    assert edges.locator("td.name").all_inner_texts() == findings.edges.kind[:3].tolist()
-    assert edges.locator("tr.supports td.name").all_inner_texts() == ["N - O"]
-    lines = [row.locator("td:first-child line").count() for row in motifs.locator("tbody tr").all()]
-    assert lines == findings.motifs["size"][:3].tolist()
-    assert page.evaluate("document.documentElement.scrollWidth") == 400
+    results = [explained(molecule(rng, nitro=1.0)) for _ in range(24)]
+    findings = sg.aggregate(results)
+    return results, findings, findings.to_html(k=2)
+
+
+def test_the_page_has_the_leading_rows_and_every_clear_one_and_explains_its_terms(screen):
+    _, findings, page = molecules()
+    screen.open(page)
+    assert screen.each("[id^=edges] .name") == findings.edges.kind[:2].tolist()
+    assert screen.each("[id^=edges].supports .name") == ["N - O"]
+    clear = findings.motifs.query("qvalue < 0.05")
+    lines = screen.each(".motif", "one.querySelectorAll('line').length")
+    assert len(clear) > 2 and lines == clear["size"].tolist()
+    assert {"Kind", "Motif", "Clusters", "Found in", "q"} <= set(screen.each("#terms dt"))
+    assert "Options" in screen.text("footer")
+    screen.open(page, "motifs-0-1-examples")
+    assert screen.value(ILLEGIBLE.replace("main *", "main :not(.drawing, .drawing *)")) == []
+    assert screen.violations() == []
+
+
+def test_a_finding_opens_its_examples(reader):
+    results, _, page = molecules()
+    reader.open(page)
+    assert not reader.text(".examples")
+    reader.press("#edges-0-1 a")
+    nitro = "source_label + target_label in ['NO', 'ON']"
+    means = [exp.edges.query(nitro, engine="python")["coef"].mean() for exp in results]
+    strongest = f"explanations[{np.argmax(means)}]. Mean effect there: {text.signed(max(means))}"
+    assert f"Strongest: {strongest}" in reader.text(".examples")
+    assert len(reader.each(":target .drawing")) == 2
+
+
+def test_a_motifs_example_has_one_copy_in_colour():
+    _, findings, page = molecules()
+    first = page.split('id="motifs-0-1-examples"')[1].split("</svg>")[0]
+    assert findings.motifs["motif"][0] == "O1 - N - O2"
+    assert first.count('font-weight="700"') == 2  # the values of its two edges
+
+
+@pytest.mark.filterwarnings("ignore::surrograph.StatisticsWarning")
+def test_the_summary_names_every_clear_result_of_every_table():
+    rng, results = np.random.default_rng(0), []
+    for _ in range(12):
+        graph = sg.Graph.from_networkx(nx.path_graph(4), node_labels=["a", "b", "c", "d"])
+        weights = np.array([1, 2, -3, 4]) + rng.normal(0, 0.05, 4)
+        results.append(
+            sg.explain(
+                lambda adj_mask, node_mask, weights=weights: node_mask @ weights,
+                graph,
+                remove=["edges", "nodes"],
+                rng=rng,
+            )
+        )
+    said = " ".join(sg.aggregate(results, motif_size=0).summary(1).split())
+    assert "No kind of edge has a clear effect." in said
+    assert all(f"{kind} (+" in said for kind in "abd") and "Nodes that oppose it: c (-" in said

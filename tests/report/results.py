@@ -1,12 +1,18 @@
 """Results of every shape, from functions with planted effects."""
 
 import warnings
+from dataclasses import replace
 from functools import cache
+from itertools import cycle, pairwise
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
 import surrograph as sg
+from surrograph._results import Analysis, Result
+from surrograph._results.sanity import Checked
+from surrograph.extend import result_of
 
 AWKWARD = [
     "</script><img src=x>",
@@ -96,6 +102,82 @@ def _star(**names):
     return explain(linear(weights * 2), graph, graph.name(0), directions="joint")
 
 
+def _retrained(seed):
+    weights = np.array(PLANTED) + np.random.default_rng(seed).normal(0, 0.04, 8)
+    return linear(weights, 2)
+
+
+def _saturated():
+    weights = np.array(PLANTED) * 3
+    return _path(lambda mask: np.array([0, 24 + mask @ weights]), returns="logits")
+
+
+def _named():
+    names = [f"{name} {i}" for i, name in zip(range(34), cycle(["Ann", "Robert", "Wei", "Fatima"]))]
+    return explain(bent(156), sg.Graph(KARATE, node_names=names), "Ann 0", n_samples=600)
+
+
+def _numbered_hub():
+    graph = sg.Graph.from_networkx(nx.barabasi_albert_graph(400, 2, seed=1))
+    return explain(bent(graph.num_edges), graph, 1, n_samples=1200)
+
+
+def rebuilt(exp, *, context=None, **players):
+    """As an adapter would give it, with more context or other tags."""
+    old = result_of(exp)
+    problem = replace(old.problem, players=replace(old.players, **players), context=context or {})
+    return sg.Explanation(Result(Analysis(problem, old.evidence, old.settings), old.run))
+
+
+def _tagged():
+    relations = np.array(["pays", "pays", "refunds"])
+    tags = {"edge_tags": {"relation": relations, "e_id": np.array([901, 902, 903])}}
+    tags["node_tags"] = {"n_id": np.array([7000, 7001, 7002])}
+    context = {"model": "GCN(9, 2)", "data": "3 nodes and 3 edges", "date": "2031-05-06"}
+    exp = explain(linear([1, 2, -4]), sg.Graph([[1, 1, 2], [0, 0, 1]]), 0)
+    return rebuilt(exp, context=context, **tags)
+
+
+SMILES = "CC(=O)Nc1ccc(O)c(Cl)c1"
+FRAGMENTS = {
+    "amide": [1, 2, 3],
+    "carbonyl": [1, 2],
+    "phenol": [4, 5, 6, 7, 8, 9, 11],
+    "hydroxyl": [8],
+    "chloro": [10],
+}
+
+
+def _fragments():
+    bonds = [(0, 1), (1, 2), (1, 3), *pairwise(range(3, 9)), (7, 9), (9, 10), (9, 11), (11, 4)]
+    labels = ["C", "C", "O", "N", "C", "C", "C", "C", "O", "C", "Cl", "C"]
+    parts = np.array([0.1, -0.1, -0.3, -0.4, 0.3, 0.3, 0.3, 0.1, -0.5, 0.2, 0.7, 0.3])
+    groups = {name: {"nodes": atoms} for name, atoms in FRAGMENTS.items()}
+    graph = sg.Graph(both_ways(bonds), node_labels=labels)
+    exp = explain(
+        lambda adj_mask, node_mask: node_mask @ parts, graph, remove="nodes", groups=groups
+    )
+    return rebuilt(exp, context={"smiles": SMILES})
+
+
+def _sentence():
+    words = ["the", "plot", "is", "silly", "and", "rather", "crude"]
+    tree = both_ways([(1, 0), (2, 1), (2, 3), (3, 4), (6, 5), (3, 6)])
+    return explain(bent(12), sg.Graph(tree, node_labels=words))
+
+
+def checked(exp):
+    """A sanity check with made-up figures."""
+    pvalues = pd.Series(np.linspace(0.01, 0.9, len(exp.edges)))
+    layers = {
+        "layer": ["conv<2>", "all"],
+        "rank_correlation": [0.61, 0.08],
+        "top_overlap": [0.6, 0.2],
+    }
+    verdict = "Training shows: untrained copies rank the edges differently."
+    return Checked(result_of(exp), verdict, True, 0.048, pvalues, pd.DataFrame(layers), 1.3, 20)
+
+
 MAKERS = {
     "exact": _path,
     "node": lambda: _karate(_classifier, returns="logits"),
@@ -118,6 +200,13 @@ MAKERS = {
     "parallel": lambda: explain(linear([1, 2, -4]), sg.Graph([[1, 1, 2], [0, 0, 1]]), 0),
     "awkward": lambda: _star(node_names=AWKWARD),
     "hub": _hub,
+    "numbered hub": _numbered_hub,
+    "named": _named,
+    "several models": lambda: _path([_retrained(seed) for seed in range(5)]),
+    "saturated": _saturated,
+    "tagged": _tagged,
+    "fragments": _fragments,
+    "sentence": _sentence,
 }
 
 

@@ -33,7 +33,8 @@ def test_csv_names_stay_text_and_negative_numbers_stay_numbers(tmp_path):
 
 
 def test_latex_of_exact_effects():
-    assert result("exact").to_latex(k=2, caption="Top $k$", label="tab:top").splitlines() == [
+    exp = result("exact").refit(rank_by="magnitude")
+    assert exp.to_latex(k=2, caption="Top $k$", label="tab:top").splitlines() == [
         r"\begin{table}",
         r"\centering",
         r"\caption{Top $k$}",
@@ -54,8 +55,18 @@ def test_latex_of_exact_effects():
 def test_latex_numbers_are_the_tables():
     exp = result("node")
     lines = exp.to_latex(k=None).splitlines()[4:-2]
-    read = [[float(n) for n in re.findall(r"-?\d+\.\d+", line)] for line in lines]
-    columns = ["coef", "std_err", "ci_low", "ci_high", "pvalue", "qvalue"]
+    lines = [re.sub(r" \\times 10\^{(.*?)}", r"e\1", line) for line in lines]
+    read = [[float(n) for n in re.findall(r"-?\d+\.\d+(?:e-\d+)?", line)] for line in lines]
+    columns = [
+        "importance",
+        "importance_std_err",
+        "coef",
+        "std_err",
+        "ci_low",
+        "ci_high",
+        "pvalue",
+        "qvalue",
+    ]
     assert np.allclose(read, exp.edges[columns], atol=1.001e-3)
 
 
@@ -98,6 +109,7 @@ def test_networkx_keeps_parallel_edges_apart():
 def test_every_result_exports(name):
     exp = result(name)
     main = {"groups": "groups", "nodes only": "nodes", "features only": "features"}
+    main["fragments"] = "groups"
     table = main.get(name, "edges")
     assert len(pd.read_csv(io.StringIO(exp.to_csv()))) == len(getattr(exp, table))
     latex = exp.to_latex(k=None)

@@ -1,187 +1,212 @@
-"""The report, used as a reader would."""
+"""What the report shows for every kind of result, on screen and on paper."""
+
+import re
+import shutil
+import subprocess
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 
-import surrograph as sg
 from surrograph._report import text
 from surrograph._text import p_value
 from surrograph.extend import result_of
-from tests.report import browser
-from tests.report.results import AWKWARD, KARATE, MAKERS, _classifier, explain, result
+from tests.report.readers import Mouse, page
+from tests.report.results import AWKWARD, FRAGMENTS, MAKERS, checked, result
 
-chromium, open_page = browser.chromium, browser.open_page
 DASH = " \N{EN DASH} "
+# Elements that stick out of the page, hide part of their text, or have text that is too small.
+ILLEGIBLE = """[...document.querySelectorAll('main *')].filter(one => {
+    if (!one.checkVisibility() || !one.textContent.trim() || one.closest('select')) return false;
+    const box = one.getBoundingClientRect(), scale = one.getScreenCTM?.().a ?? 1;
+    return box.right > document.documentElement.clientWidth || box.left < 0
+        || (one.matches('td') && one.scrollWidth > one.clientWidth + 1)
+        || parseFloat(getComputedStyle(one).fontSize) * scale < 11;
+}).map(one => one.outerHTML.slice(0, 80))"""
+
+
+# For what cannot differ between browsers, or has too many cases to run twice.
+in_chromium = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
 
 @pytest.fixture
-def report(open_page):
-    def open_report(name, width=1280, **options):
-        page = open_page(result(name).to_html(**options), width)
-        if name != "empty":
-            page.wait_for_selector("#live")
-        return page
-
-    return open_report
+def desktop(browser):
+    yield Mouse(browser, 1280)
+    browser.check()
 
 
-def column(page, selector):
-    return page.locator(f"#rows td{selector}").all_text_contents()
+def test_rows_show_the_tables_numbers(screen):
+    screen.open("node")
+    edges = result("node").edges.head(10)
+    cells = {
+        "importance": map(text.number, edges["importance"]),
+        "effect": map(text.signed, edges["coef"]),
+        "interval": map(text.interval, edges["ci_low"], edges["ci_high"]),
+        "q": map(p_value, edges["qvalue"]),
+    }
+    for column, wanted in cells.items():
+        assert screen.text(f"#rows td.{column}") == " ".join(wanted)
 
 
-def ranks(page):
-    return [int(rank) - 1 for rank in column(page, ":first-child")]
+@in_chromium
+@pytest.mark.parametrize("name", MAKERS)
+def test_every_result_fits_a_phone_and_every_tab_has_its_rows(browser, name):
+    phone, exp = Mouse(browser, 390), result(name).for_output()
+    phone.open(name, "k=25")
+    assert phone.text(".warning").count("Warning.") >= len(exp.warnings)
+    tables = [t for t in result_of(exp).analysis.tables if len(getattr(exp, t))]
+    assert sorted(phone.each("#tabs button", "one.dataset.table")) == sorted(tables)
+    for table in tables:
+        phone.each(f"[data-table={table}]", "one.click()")
+        coef = getattr(exp, table)["coef"][:25]
+        assert phone.each("#rows .effect") == [text.signed(value) for value in coef]
+        assert table == "features" or phone.rows() <= phone.drawn()
+        assert phone.value(ILLEGIBLE) == []
+    browser.check()
 
 
-def coloured(page, kind="e"):
-    marks = page.eval_on_selector_all(
-        f"[data-mark^={kind}]:not(.off)", "all => all.map(one => one.dataset.mark)"
-    )
-    return sorted({int(mark[1:]) for mark in marks})
+@pytest.mark.parametrize(
+    ("name", "view"),
+    [
+        ("node", "only=matters&find=0&row=3&off-edges=3.1"),
+        ("several models", "row=0"),
+        ("saturated", ""),
+        ("fragments", "row=1"),
+    ],
+)
+def test_axe_finds_nothing_serious(screen, name, view):
+    screen.open(name, view)
+    assert screen.violations() == []
 
 
-def click_on(page, handle):
-    """With the mouse, at a spot where the handle is uppermost."""
-    spot = page.locator(handle).evaluate(
-        """path => {
-            path.scrollIntoView({block: "center"});
-            for (let t = 0.5; t < 1; t += 0.05) {
-                const on = path.getPointAtLength(t * path.getTotalLength());
-                const {x, y} = on.matrixTransform(path.getScreenCTM());
-                if (document.elementFromPoint(x, y) === path) return [x, y];
-            }
-        }"""
-    )
-    page.mouse.click(*spot)
+def test_each_name_is_nearest_to_its_own_node_or_has_a_line_to_it(screen):
+    screen.open("named", "k=25")
+    box = "['left', 'top', 'right', 'bottom'].map(side => one.getBoundingClientRect()[side])"
+    nodes = dict(screen.each("[data-node]", f"[one.dataset.node, {box}]"))
+    centres = np.array(list(nodes.values())).reshape(-1, 2, 2).mean(axis=1)
+    labels = screen.each("[data-of]:not([data-led])", f"[one.dataset.of, one.textContent, {box}]")
+    assert len(labels) > 12
+    for node, words, corners in labels:
+        gaps = np.linalg.norm(np.clip(centres, corners[:2], corners[2:]) - centres, axis=1)
+        assert list(nodes)[gaps.argmin()] == node == words.split()[-1]
 
 
-def test_rows_show_the_tables_numbers(report):
-    page, edges = report("node"), result("node").edges.head(10)
-    assert column(page, ".name") == [f"{e.source}{DASH}{e.target}" for e in edges.itertuples()]
-    assert column(page, ".effect") == [text.signed(coef) for coef in edges["coef"]]
-    assert column(page, ".interval") == list(map(text.interval, edges["ci_low"], edges["ci_high"]))
-    assert column(page, ":last-child") == [p_value(q) for q in edges["qvalue"]]
-    assert coloured(page) == list(range(10))
+def test_paper_has_every_listed_row_and_column(desktop, missing):
+    if not shutil.which("pdftotext"):
+        missing("pdftotext is not on PATH")
+    desktop.open("node", "k=Infinity")
+    command = ["pdftotext", "-layout", desktop.browser.printed(), "-"]
+    paper = " ".join(subprocess.run(command, capture_output=True, text=True).stdout.split())
+    for rank, edge in enumerate(result("node").edges.itertuples(), 1):
+        figures = [text.number(edge.importance), text.signed(edge.coef)]
+        figures += [text.interval(edge.ci_low, edge.ci_high), p_value(edge.qvalue)]
+        assert f"{rank} {edge.source}{DASH}{edge.target} {' '.join(figures)}" in paper
+    assert len(desktop.ranks()) == 25
 
 
-def test_k_and_q_filter_the_table_and_the_picture(report):
-    page, q = report("node"), result("node").edges["qvalue"].to_numpy()
-    page.fill("#k", "3")
-    assert ranks(page) == coloured(page) == [0, 1, 2]
-    page.locator("#k-slider").press("End")
-    sizes = set()
-    for level in (0.001, 0.2):
-        page.select_option("#q", label=f"q \N{LESS-THAN OR EQUAL TO} {level}")
-        passing = np.flatnonzero(q <= level).tolist()
-        assert coloured(page) == passing
-        assert ranks(page) == passing[:50]
-        sizes.add(len(passing))
-    assert len(sizes) == 2
+def test_a_grey_edge_joins_the_table_and_leaves_the_filters(desktop):
+    desktop.open("exact", "k=1&only=matters")
+    desktop.value("document.querySelector('#drawing').scrollIntoView({block: 'center'})")
+    ends = [desktop.browser.find(f"[data-of='{node}']") for node in (2, 3)]
+    half = (ends[1].rect["x"] - ends[0].rect["x"]) / 2
+    desktop.actions().move_to_element_with_offset(ends[0], half, 0).click().perform()
+    assert desktop.names() == [f"0{DASH}1", f"2{DASH}3"] and desktop.drawn() == desktop.rows()
+    assert desktop.text("#chips") == "Only those that matter"
 
 
-def test_headers_sort(report):
-    page, edges = report("node"), result("node").edges.head(10)
-    page.click("th[data-sort=coef]")
-    assert ranks(page) == list(edges.sort_values("coef", ascending=False).index)
-    page.click("th[data-sort=coef]")
-    assert ranks(page) == list(edges.sort_values("coef").index)
-    page.click("th[data-sort=name]")
-    assert ranks(page) == list(edges.sort_values(["source", "target"]).index)
+@pytest.mark.parametrize(
+    ("name", "words", "found"),
+    [
+        ("tagged", "7002", ["2 > 1 (refunds)"]),
+        ("tagged", "902", ["1 > 0 (pays) #902"]),
+        ("tagged", "e_id 901", ["1 > 0 (pays) #901"]),
+        ("tagged", "refunds", ["2 > 1 (refunds)"]),
+        ("tagged", "0 -> 1", []),
+        ("tagged", "90", []),
+        ("exact", "#5", ["1 - 2"]),
+        ("exact", "2, 3", ["2 - 3"]),
+        ("named", "wei 2 - ann 28", ["Wei 2 - Ann 28"]),
+        ("named", "ma 11", ["Ann 0 - Fatima 11"]),
+        ("awkward", "-dash", [f"{AWKWARD[0]} - -dash"]),
+        ("heterogeneous", "account 2", ["account 2 - shop 1 (pays)"]),
+        ("fragments", "atom 8", ["phenol", "hydroxyl"]),
+    ],
+)
+@in_chromium
+def test_search(desktop, name, words, found):
+    desktop.open(name, urlencode({"find": words}))
+    plain = str.maketrans("\N{EN DASH}\N{RIGHTWARDS ARROW}", "->")
+    assert [name.translate(plain) for name in desktop.names()] == found
 
 
-def test_picture_and_table_point_at_each_other(report):
-    page, edges = report("node"), result("node").edges
-    page.click("#rows tr >> nth=1")
-    title = page.text_content(".handle.picked title")
-    assert title.startswith(f"{edges['source'][1]}{DASH}{edges['target'][1]}:")
-
-    # An edge that the filters hide is brought into the table.
-    click_on(page, ".handle[data-for=e60]")
-    name = f"{edges['source'][60]}{DASH}{edges['target'][60]}"
-    assert page.text_content("#rows .picked .name") == name
-
-    page.click("#all")
-    click_on(page, ".handle[data-node='33']")
-    assert ranks(page) == list(edges.index[(edges["source"] == 33) | (edges["target"] == 33)])
+@in_chromium
+def test_every_edge_of_a_hub_can_be_reached(desktop):
+    desktop.open("hub", "k=Infinity")
+    seen = desktop.ranks()
+    while desktop.each("#next", "one.ariaDisabled === 'false' && !one.click()") == [True]:
+        assert desktop.drawn() == desktop.rows()
+        seen += desktop.ranks()
+    assert seen == list(range(229))
 
 
-def test_other_tables_light_their_own_edges(report):
-    page = report("groups")
-    assert column(page, ".name") == ["near", "half"]
-    page.fill("#k", "1")
-    edges = result("groups").edges
-    assert coloured(page) == list(edges.index[edges["group"] == "near"])
-    page.click("role=tab[name=/Directed/]")
-    assert column(page, ".name") == ["1 \N{RIGHTWARDS ARROW} 2"]
-    assert coloured(page) == list(edges.index[edges["target"] == 2])
+@in_chromium
+def test_a_url_that_makes_no_sense_gives_the_first_view(desktop):
+    desktop.open("node")
+    first = desktop.text("#live")
+    nonsense = "output=9&table=x&k=0&only=2&node=99&sort=row&page=7&row=999&zoom=3&off-edges=a.999"
+    desktop.open("node", nonsense)
+    assert desktop.text("#live") == first
 
 
-def test_a_node_in_the_picture_finds_its_row(report):
-    page, nodes = report("nodes only"), result("nodes only").nodes
-    click_on(page, ".handle[data-for=n2]")
-    assert page.text_content("#rows .picked .name") == str(nodes["node"][2])
-
-
-def test_every_edge_of_a_hub_can_be_reached(report):
-    page, edges = report("hub"), result("hub").edges
-    names = [f"{e.source}{DASH}{e.target}" for e in edges.itertuples()]
-    assert f"36 leading of {len(edges)} edges" in page.inner_text("figcaption")
-    page.fill("#search", names[-1].replace(DASH, " - "))
-    assert len(edges) - 1 in ranks(page)
-    page.click("#rows tr >> nth=-1")
-    assert "not in the picture" in page.inner_text("#detail")
-    page.click("#all")
-    seen = column(page, ".name")
-    while page.is_enabled("#next"):
-        page.click("#next")
-        seen += column(page, ".name")
-    assert seen == names
-
-
-def test_names_stay_text(report):
-    page = report("awkward", title=AWKWARD[0], class_names=[AWKWARD[0]])
-    shown = [name.replace("\n", " ") for name in AWKWARD]
-    assert column(page, ".name") == [f"{shown[0]}{DASH}{name}" for name in shown[1:]]
-    assert set(shown) <= set(page.locator(".drawing text").all_text_contents())
-    assert page.title() == page.inner_text("h1") == AWKWARD[0]
-    assert page.locator("img").count() == 0
-
-
-def test_the_recipe_gives_the_result_again(open_page):
-    graph = sg.Graph(KARATE)
-    exp = explain(_classifier, graph, 3, hops=1, returns="logits", scale="margin", rng=None)
-    scope = {"model": _classifier, "graph": graph}
-    exec(open_page(exp.to_html()).inner_text("#recipe"), scope)
-    assert scope["exp"].edges.equals(exp.edges)
-
-
-@pytest.mark.parametrize("name", [n for n in MAKERS if n not in ("node", "hub", "long chain")])
-def test_every_result_fits_a_phone_and_every_tab_has_its_rows(report, name):
-    page, exp = report(name, width=390), result(name).for_output()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    assert page.locator(".warning").count() == len(exp.warnings)
-    tables = ["groups", "edges", "directed_edges", "nodes", "features", "interactions"]
-    effects = [
-        getattr(exp, table)["coef"] for table in tables if table in result_of(exp).analysis.tables
+@in_chromium
+def test_several_models_and_the_sanity_check(desktop):
+    desktop.open("several models")
+    exp = result("several models")
+    assert desktop.each("#rows .spread") == [text.number(sd) for sd in exp.edges["model_std"]]
+    assert desktop.each("#rows .agree") == [
+        f"{5 * a:.0f} of 5" for a in exp.edges["sign_agreement"]
     ]
-    tabs = page.locator("#tabs button").all()
-    for tab, coef in zip(tabs, filter(len, effects), strict=True):
-        tab.click()
-        if page.is_visible("#all"):
-            page.click("#all")
-        assert column(page, ".effect") == [text.signed(value) for value in coef[:50]]
+    assert desktop.each("#rows .untrained") == [p_value(p) for p in checked(exp).pvalues]
+    assert "retraining and sampling, over 5 models" in desktop.text(".aside")
+    assert checked(exp).verdict in desktop.text("#verdict")
+    assert desktop.each(".layers td")[:3] == ["conv<2>", "0.610", "60%"]
 
 
-def test_without_scripts_the_leading_rows_remain(open_page):
-    page = open_page(result("node").to_html(k=4), java_script_enabled=False)
-    assert page.locator("#still tbody tr").count() == 4
-    assert page.is_visible(".drawing")
-    assert not page.is_visible("#controls")
+def test_fragments_are_shaded_and_named_and_can_be_picked(desktop):
+    pytest.importorskip("rdkit")
+    desktop.open("fragments")
+    groups = result("fragments").groups
+    assert sorted(desktop.names()) == sorted(FRAGMENTS)
+    labels = {f"{row.group} {text.signed(row.coef)}" for row in groups.itertuples()}
+    assert labels | {"OH", "Cl"} <= set(desktop.each("#drawing text"))
+    desktop.point("[data-node='8']").click().perform()
+    assert "hydroxyl" in desktop.text("#detail") and "atom O (8)" in desktop.text("#detail")
 
 
-def test_the_notebook_form_has_no_script_and_leaves_its_page_alone(open_page):
-    around = "<meta charset=utf-8><table id=theirs><tr><td>x</table>"
-    page = open_page(around + result("awkward")._repr_html_())
-    assert page.locator("script, img").count() == 0
-    assert page.locator(".sg tbody tr").count() == 7
-    assert page.locator("#theirs td").evaluate("td => getComputedStyle(td).padding") == "1px"
+@in_chromium
+def test_an_additive_model_is_estimated_exactly(desktop):
+    desktop.open("exact", "off-edges=0")
+    assert "would be about 1.80. " in desktop.text("#what-if")
+
+
+def test_names_stay_text(desktop):
+    desktop.open(result("awkward").to_html(title=AWKWARD[0], class_names=[AWKWARD[0]]), "row=0")
+    shown = [name.replace("\n", " ") for name in AWKWARD]
+    assert desktop.names() == [f"{shown[0]}{DASH}{name}" for name in shown[1:]]
+    assert desktop.value("document.title") == desktop.text("h1") == AWKWARD[0]
+    assert not desktop.each("img")
+
+
+@in_chromium
+def test_without_scripts_the_leading_rows_and_their_picture_remain(desktop):
+    desktop.open(re.sub(r"<script.*?</script>", "", page("node"), flags=re.DOTALL))
+    assert len(desktop.each("#still tbody tr")) == 10
+    assert desktop.text("#still figcaption") and not desktop.text("#live, #switches")
+
+
+def test_the_notebook_form_has_no_script_and_leaves_its_page_alone(desktop):
+    around = "<meta charset=utf-8><link rel=icon href=data:,><table id=theirs><tr><td>x</table>"
+    desktop.open(around + result("awkward")._repr_html_())
+    assert not desktop.each("script, img")
+    assert len(desktop.each(".sg tbody tr")) == 7
+    assert desktop.each("#theirs td", "getComputedStyle(one).padding") == ["1px"]

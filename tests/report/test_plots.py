@@ -9,7 +9,11 @@ import pytest
 from matplotlib.colors import to_hex
 
 import surrograph as sg
-from surrograph._report import colours
+from surrograph._report import colours, plot_edges, text
+from surrograph._report.picture import picture
+from surrograph._report.scene import Choice
+from surrograph._report.view import View
+from surrograph.extend import result_of
 from tests.report.results import (
     AWKWARD,
     KARATE,
@@ -91,14 +95,14 @@ def test_a_hub_names_its_leading_edges_without_overlap():
     ax = exp.plot()
     leading = exp.edges.head(25)
     assert {*leading["source"], *leading["target"]} <= places(ax).keys()
-    assert any(f"25 leading of {len(exp.edges)} edges" in words for words in places(ax))
+    assert any(f"25 most important of {len(exp.edges)} edges" in words for words in places(ax))
     boxes = [t.get_window_extent() for t in ax.texts if t.get_text().startswith("account")]
     assert not any(a.overlaps(b) for i, a in enumerate(boxes) for b in boxes[:i])
 
 
 def test_a_picture_stays_small_however_much_is_asked_for():
     ax = result("hub").plot(k=10_000)
-    assert any("100 leading of 229 edges" in words for words in places(ax))
+    assert any("100 most important of 229 edges" in words for words in places(ax))
     assert len(result("long chain").plot().texts) < 70
 
 
@@ -110,7 +114,81 @@ def test_forest_draws_the_tables_intervals():
     assert np.allclose(dots.get_offsets()[:, 0], edges["coef"])
     hollow = [to_hex(fill) == colours.PAPER for fill in dots.get_facecolors()]
     assert hollow == list(edges["qvalue"] > 0.05)
-    assert "40 leading of 78 edges" in ax.get_xlabel()
+    assert "40 most important of 78 edges" in ax.get_xlabel()
+
+
+def test_forest_shows_the_spread_between_models():
+    exp = result("several models")
+    ax = exp.plot("forest")
+    bands = np.array(ax.collections[0].get_segments())[..., 0]
+    assert np.allclose(bands, exp.edges[["pred_low", "pred_high"]])
+    assert "retraining and sampling, over 5 models" in ax.get_xlabel()
+    assert ax.child_axes[0].get_yticklabels()[0].get_text().endswith("5 of 5 agree")
+
+
+def test_widths_follow_importance_and_what_hardly_matters_stays_pale():
+    ax, edges = result("exact").plot(), result("exact").edges
+    widths = ax.collections[0].get_linewidths()[:4]
+    assert np.corrcoef(widths[1:], edges["importance"][2::-1])[0, 1] == pytest.approx(1)
+    assert colour_between(result("saturated").plot(), "0", "1") == colours.of_effect(0)
+
+
+def test_each_name_is_nearest_to_its_own_node_or_has_a_line_to_it():
+    xy = np.array(list(nx.spring_layout(nx.karate_club_graph(), seed=0).values()))
+    drawn = picture(View(result_of(result("named"))), xy, (500, 370), Choice(25))
+    nodes = np.array([s.points.mean(axis=0) for s in drawn.shapes if s.fill == colours.RULE])
+    pointed = [s.points[1] for s in drawn.shapes if s.width == 0.7 and not s.fill]
+    named = [label for label in drawn.labels if label.text[0].isalpha()]
+    assert len(named) > 20
+    for label in named:
+        own = int(label.text.split()[1])
+        nearest = np.linalg.norm(label.nearest(nodes) - nodes, axis=1).argmin()
+        assert nearest == own or any(np.allclose(end, nodes[own]) for end in pointed)
+
+
+def test_overlapping_fragments_are_all_shaded_and_named():
+    ax, groups = result("fragments").plot(), result("fragments").groups
+    assert {f"{g.group} {text.signed(g.coef)}" for g in groups.itertuples()} <= places(ax).keys()
+    inks, widths = [ink for _, ink in strokes(ax)], ax.collections[0].get_linewidths()
+    shares = groups.set_index("group")["coef"] / groups["coef"].abs().max()
+    ring, inside = (inks.index(colours.of_effect(shares[name])) for name in ("phenol", "hydroxyl"))
+    assert ring < inside and widths[ring] > widths[inside]
+
+
+def test_a_subgraph_has_only_its_own_edges_in_colour():
+    explainer = sg.Explainer(linear(PLANTED, 2), sg.Graph(PATH))
+    exp = explainer.explain(0)
+    for chosen in (exp.subgraph(1), explainer.select(exp, 1)):
+        ax = chosen.plot()
+        assert ax.get_title() == "Node 0: 1 of 4 edges"
+        for edge in exp.edges.itertuples():
+            grey = colour_between(ax, str(edge.source), str(edge.target)) == colours.TRIVIAL
+            assert grey == (edge.edge_id not in set(chosen.edges["edge_id"]))
+    last = result("hub").subgraph(120)
+    assert any("100 most important of the 120 edges" in words for words in places(last.plot()))
+
+
+def test_a_counterfactual_crosses_out_what_it_deletes():
+    def model(adj_mask):
+        return np.array([0, linear(PLANTED, -0.2)(adj_mask)])
+
+    explainer = sg.Explainer(model, sg.Graph(PATH), returns="logits")
+    exp = explainer.explain(0)
+    ax = explainer.counterfactual(exp).plot(class_names=["safe", "fraud"])
+    assert ax.get_title() == "Node 0: deleting 1 edge takes it from fraud to safe"
+    found = places(ax)
+    assert np.allclose(found["\N{MULTIPLICATION SIGN}"], (found["0"] + found["1"]) / 2)
+    assert "no counterfactual" in explainer.counterfactual(exp, value=0.99).plot().get_title()
+
+
+@pytest.mark.parametrize("names", [None, [f"n{i}" for i in range(5)]])
+def test_added_pairs_are_dashed_and_may_leave_the_players_nodes(names):
+    graph = sg.Graph(PATH, node_names=names)
+    view = View(result_of(explain(linear(PLANTED), graph, graph.name(4), hops=1)))
+    ax = plot_edges(view, np.array([], int), added=[(4, 2)], texts={2: "n2"}, title="")
+    styles = ax.collections[0].get_linestyles()
+    (dashed,) = [points for (points, _), (_, on) in zip(strokes(ax), styles, strict=True) if on]
+    assert np.allclose(dashed[[0, -1]], [places(ax)[str(graph.name(node))] for node in (4, 2)])
 
 
 def test_waterfall_of_planted_effects():

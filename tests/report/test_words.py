@@ -1,14 +1,29 @@
-"""What the report says, in its headline and its first paragraph."""
+"""What the report says, in its headline, its first paragraph and its foot."""
 
 import html
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import surrograph as sg
 from surrograph._report import text
-from tests.report.results import PATH, PLANTED, explain, linear, result
+from surrograph._report.variants import variants
+from surrograph._report.view import View
+from surrograph.extend import result_of
+from tests.report.results import (
+    KARATE,
+    PATH,
+    PLANTED,
+    MeansOnly,
+    _classifier,
+    checked,
+    explain,
+    linear,
+    rebuilt,
+    result,
+)
 
 
 def said(exp, tag='<p class="lede">(.*?)</p>', **options):
@@ -23,9 +38,24 @@ def headline(exp, **options):
 def test_planted_effects_in_words():
     assert said(result("exact")) == (
         "What matters most is edge 0 - 1: on average it raises the raw output by 0.500. "
-        "Next in that direction: edge 0 - 4 (+0.100). "
-        "Strongest the other way: edge 1 - 2 (-0.300). 3 of 4 edges have an effect."
+        "Next come edge 1 - 2 (-0.300) and edge 0 - 4 (+0.100). "
+        "3 of 4 edges clearly move the raw output by 0.009 or more."
     )
+
+
+def test_the_lead_follows_importance_and_not_the_effect():
+    edges = result("named").edges
+    assert edges["coef"].abs().idxmax() != 0
+    assert f"most is edge {edges['source'][0]} - {edges['target'][0]}:" in said(result("named"))
+
+
+def test_effects_too_small_to_matter_are_not_called_what_matters_most():
+    exp = result("saturated")
+    assert 0 < exp.edges["coef"].abs().max() < 1e-9
+    assert said(exp).startswith(
+        "Nothing here matters much: no edge clearly moves the probability by 0.01 or more."
+    )
+    assert said(exp.refit(scale="margin")).startswith("What matters most")
 
 
 def test_an_opposing_effect_is_given_as_a_size_with_its_interval():
@@ -42,12 +72,14 @@ def test_an_opposing_effect_is_given_as_a_size_with_its_interval():
     ("name", "words"),
     [
         ("empty", "Nothing that could be removed"),
-        ("no effect", "No edge has a clear effect"),
+        ("no effect", "Nothing here matters much"),
         ("no inference", "gives no intervals"),
         ("groups", "What matters most is group near"),
         ("edges and features", "What matters most is feature 1: on average it lowers"),
         ("heterogeneous", "(refunds)"),
         ("parallel", "#1"),
+        ("tagged", "(refunds)"),
+        ("fragments", "What matters most is group phenol"),
     ],
 )
 def test_special_results_say_what_they_are(name, words):
@@ -68,7 +100,52 @@ def test_a_saturated_probability_is_not_called_certain():
     exp = explain(linear(PLANTED, 12), sg.Graph(PATH), link=(0, 2), returns="logits")
     assert headline(exp) == "Link 0 - 2 has probability >0.999"
     assert "so sure" in exp.to_html()
-    assert "so sure" not in exp.refit(scale="margin").to_html()
+    assert "so sure" not in exp.refit(scale="margin")._repr_html_()
+
+
+def test_the_foot_has_what_the_result_records():
+    def foot(exp):
+        return said(exp, r'(?s)<footer>\s*<dl class="facts">(.*?)</dl>').split()
+
+    assert " ".join(foot(result("tagged"))) == (
+        "ModelGCN(9, 2) Data3 nodes and 3 edges Optionsthe defaults Date2031-05-06"
+    )
+    assert foot(rebuilt(result("nodes only")))[0].startswith("Options")
+
+
+def test_the_recipe_gives_the_result_again():
+    graph = sg.Graph(KARATE)
+    exp = explain(_classifier, graph, 3, hops=1, returns="logits", scale="margin", rng=None)
+    scope = {"model": _classifier, "graph": graph}
+    exec(said(exp, '(?s)<pre id="recipe">(.*?)</pre>'), scope)
+    assert scope["exp"].edges.equals(exp.edges)
+
+
+@pytest.mark.parametrize("rank_by", ["dependence", "magnitude", "all_outputs"])
+@pytest.mark.parametrize("returns", ["logits", "multilabel_logits"])
+def test_each_switch_gives_what_a_refit_gives(rank_by, returns):
+    exp = explain(_classifier, sg.Graph(KARATE), 5, hops=1, returns=returns, rank_by=rank_by)
+    views = variants(View(result_of(exp)))
+    assert len(views) == 6
+    for view in views:
+        readout = view.result.readout
+        wanted = exp.refit(output=readout.output, scale=readout.scale).edges
+        shown = view.statistics("edges").drop(columns="matters")
+        pd.testing.assert_frame_equal(shown, wanted[shown.columns])
+
+
+def test_a_page_has_a_limited_number_of_classes_and_runs_no_strangers_surrogate():
+    weights = np.random.default_rng(0).normal(size=(8, 40))
+    exp = explain(lambda mask: mask @ weights, sg.Graph(PATH), 0, returns="logits")
+    assert "This file has 10 of the 40 outputs" in exp.to_html()
+    assert len(variants(View(result_of(exp.refit(MeansOnly()))))) == 1
+
+
+def test_a_sanity_check_must_be_of_this_result():
+    with pytest.raises(ValueError, match="check of another result"):
+        result("node").to_html(sanity=checked(result("exact")))
+    with pytest.raises(TypeError, match="got bool"):
+        result("node").to_html(sanity=True)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,59 @@
+"""Where a result came from: its model, data, options and date, and the call that gives it again."""
+
+from collections.abc import Collection
+
+from surrograph._report.text import one_line
+from surrograph._report.view import View
+from surrograph._results import Result
+
+_MOST_NAMED = 3
+
+
+def foot(results: Collection[Result]) -> dict[str, str]:
+    """By heading, as far as the results record it. Old files have only their options."""
+
+    def recorded(key: str) -> list[str]:
+        contexts = (result.problem.context for result in results)
+        return list(dict.fromkeys(one_line(known[key]) for known in contexts if key in known))
+
+    options = []
+    for name in dict.fromkeys(name for result in results for name in result.run.options):
+        values = {repr(result.run.options.get(name)) for result in results}
+        options.append(f"{name}={values.pop()}" if len(values) == 1 else f"{name} varies")
+    dates = sorted(recorded("date"))
+    found = {
+        "Model": _listed(recorded("model")),
+        "Data": _listed(recorded("data")),
+        "Options": ", ".join(options) or "the defaults",
+        "Date": " to ".join(dict.fromkeys(dates[:1] + dates[-1:])),
+    }
+    return {heading: words for heading, words in found.items() if words}
+
+
+def _listed(values: list[str]) -> str:
+    more = len(values) - _MOST_NAMED
+    return "; ".join(values[:_MOST_NAMED]) + f"; and {more:,} more" * (more > 0)
+
+
+def recipe(view: View) -> str:
+    """Python that gives this result again."""
+    result = view.whole
+    named = {k: v if k == "target" else view.task.target for k, v in view.problem.request.items()}
+    lines = [f"{name}={target!r}," for name, target in named.items()]
+    for name, given in result.run.options.items():
+        described = isinstance(given, str) and given.startswith("<") and given.endswith(">")
+        lines.append(f"{name}=...,  # your {given[1:-1]}" if described else f"{name}={given!r},")
+    if result.run.sampler == "poisson" and not {"sampler", "rate", "rank_by"} & {
+        *result.run.options
+    }:
+        lines.append("sampler='poisson',")
+    lines = [
+        "model," if result.n_models == 1 else "models,",
+        "graph,",
+        *lines,
+        f"rng={result.problem.seed},",
+    ]
+    arguments = " ".join(lines).removesuffix(",")
+    if len(arguments) > 44 or "#" in arguments:
+        arguments = "\n" + "".join(f"    {line}\n" for line in lines)
+    return f"import surrograph as sg\n\nexp = sg.explain({arguments})"

@@ -1,0 +1,1 @@
+from tests.report.readers import browser, reader, screen  # noqa: F401
