@@ -97,7 +97,9 @@ def coverage(results, sizes, repeats):
         outcomes = []
         for _ in range(repeats):
             drawn = pd.DataFrame({"target": rng.integers(len(results), size=size)})
-            drawn = drawn.assign(cluster=range(size)).join(rows[["row", "value"]], on="target")
+            drawn = drawn.assign(cluster=range(size), model=0).join(
+                rows[["row", "value"]], on="target"
+            )
             table = cluster_means(
                 drawn, min_clusters=10, confidence=0.95, correction="bonferroni"
             ).dropna()

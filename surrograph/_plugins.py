@@ -21,6 +21,7 @@ from surrograph._predictors.names import named_graph
 from surrograph._results import Terms
 from surrograph._samplers import SAMPLERS, Sampler
 from surrograph._surrogates import SURROGATES, Surrogate, as_surrogate
+from surrograph._weights import Weights
 
 hookspec = pluggy.HookspecMarker("surrograph")
 hookimpl = pluggy.HookimplMarker("surrograph")
@@ -62,6 +63,10 @@ class Hooks:
     @hookspec(firstresult=True)
     def surrograph_decompose(self, model: Any, graph: Any, target: Task) -> Terms | None:
         """An additive model's intercept and main effects for this target."""
+
+    @hookspec(firstresult=True)
+    def surrograph_weights(self, model: Any) -> Weights | None:
+        """The model's trained part, if it has one."""
 
 
 class _Core:
@@ -143,12 +148,24 @@ def registry() -> Registry:
 
 
 def register_sampler(name: str, factory: Callable[..., Sampler]) -> None:
-    """Make `sampler=name` call `factory`, with `rate=` if it names that parameter."""
+    """Make `sampler=name` call `factory`, with `rate=` if it names that parameter.
+
+    Examples
+    --------
+    >>> sg.register_sampler("half", lambda: sg.Poisson(0.5))
+    >>> exp = sg.explain(sum, sg.Graph([[1], [0]]), node=0, sampler="half")
+    """
     registry().add("sampler", name, factory)
 
 
 def register_surrogate(name: str, factory: Callable[[], Any]) -> None:
-    """Make `surrogate=name` call `factory()`."""
+    """Make `surrogate=name` call `factory()`.
+
+    Examples
+    --------
+    >>> sg.register_surrogate("firm ridge", lambda: sg.Ridge(penalty=1.0))
+    >>> exp = sg.explain(sum, sg.Graph([[1], [0]]), node=0, surrogate="firm ridge")
+    """
     registry().add("surrogate", name, factory)
 
 

@@ -61,8 +61,11 @@ def plan(targets: Sequence[Target]) -> Iterator[list[Plan | Exception]]:
     """The plans in order, as many at a time as leave most of the memory to the model."""
     batch: list[tuple[Target, list[Problem] | Exception]] = []
     taken = 0.0
+    marks: dict[int, str | None] = {}
     for target in targets:
-        batch.append((target, problems := attempt(_problems, target)))
+        marks |= {id(model): _mark(model) for model in target.models if id(model) not in marks}
+        own = [marks[id(model)] for model in target.models]
+        batch.append((target, problems := attempt(_problems, target, own)))
         options = target.source.options
         for problem in problems if isinstance(problems, list) else ():
             n, p = options.n_samples or 2 * default_budget(problem.players.n), problem.players.n
@@ -79,7 +82,13 @@ def guess_warning(returns: str) -> str:
     return f"The model's outputs were taken as {returns!r}, which is a guess. Pass returns= to say."
 
 
-def _problems(target: Target) -> list[Problem]:
+def _mark(model: Any) -> str | None:
+    """What tells this model's results from a retrained one's, when they are aggregated."""
+    weights = registry().hook.surrograph_weights(model=model)
+    return weights and weights.mark()
+
+
+def _problems(target: Target, marks: list[str | None]) -> list[Problem]:
     """Each model's problem, with players that may yet prove unable to reach the output."""
     task, options = target.task, target.source.options
     adapters = [predictor.adapter for predictor in target.predictors]
@@ -108,7 +117,10 @@ def _problems(target: Target) -> list[Problem]:
     if target.absent is not None:
         players = replace(players, absent=target.absent)
     shared = task, target.request, type(task).__qualname__, players, remove, hops
-    seed, context = seed_of(options.rng), {**_origin(target), **adapters[0].context()}
+    seed, context = (
+        seed_of(options.rng),
+        {**_origin(target), "marks": marks, **adapters[0].context()},
+    )
     return [
         Problem(*shared, readout, prediction, seed, context, own)
         for readout, prediction, own in zip(readouts, predictions, terms, strict=True)

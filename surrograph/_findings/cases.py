@@ -1,18 +1,18 @@
-"""The explanations as comparable cases: one per target and explained output."""
+"""The explanations as comparable cases: one per target, model and explained output."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from surrograph._arrays import Bools, Floats, Ints, locate
 from surrograph._results import Result
 from surrograph._results.analysis import Analysis
+from surrograph._results.meaning import meaning_of
 from surrograph._results.naming import edge_positions
-from surrograph._samplers import Poisson
+
+KINDS = ("groups", "edges", "nodes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +25,14 @@ class Layout:
     anchors: Ints
     node_texts: list[str]  # what two nodes must share to stand for each other in a motif
     edge_texts: list[str]  # likewise for rows
-    kinds: dict[str, list[Hashable]]  # of the rows of "edges" and "nodes"; None leaves one out
+    kinds: dict[str, list[Hashable]]  # of the rows of each of KINDS; None leaves one out
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     layout: Layout
     cluster: int
+    model: int
     coef: dict[str, Floats]  # like `layout.kinds`
     importance: Floats  # of the edges
 
@@ -45,17 +46,17 @@ def geometry(result: Result, table: str) -> tuple[Ints, Bools, Ints]:
     return ends, mutual, anchors
 
 
-def cases_of(result: Result, layout: Layout, cluster: int) -> dict[int, Case]:
-    """A case for each explained output."""
-    outputs = (
-        range(len(result.prediction)) if result.readout.output == "all" else [result.readout.output]
-    )
-    cases = {}
-    for output in outputs:
-        analysis = result.for_output(output).analysis
-        coef = {"edges": _effects(analysis, layout.table), "nodes": _effects(analysis, "nodes")}
-        cases[output] = Case(layout, cluster, coef, analysis.importance(layout.table))
-    return cases
+def cases_of(
+    result: Result, layout: Layout, cluster: int, models: Sequence[int]
+) -> Iterator[tuple[int, Case]]:
+    """A case for each explained output and each of the result's models."""
+    every = result.readout.output == "all"
+    tables = dict(zip(KINDS, KINDS, strict=True)) | {"edges": layout.table}
+    for output in range(len(result.prediction)) if every else [int(result.readout.output)]:
+        for member, model in enumerate(models):
+            analysis = result.for_model(member).for_output(output).analysis
+            coef = {of: _effects(analysis, table) for of, table in tables.items()}
+            yield output, Case(layout, cluster, model, coef, analysis.importance(layout.table))
 
 
 def _effects(analysis: Analysis, table: str) -> Floats:
@@ -63,21 +64,6 @@ def _effects(analysis: Analysis, table: str) -> Floats:
     # Rounding can lean the same way in every target, and would add up to a finding.
     rounding = (columns["pvalue"] == 1) & (analysis.settings.min_effect == 0)
     return np.where(rounding, 0.0, columns["coef"])[:, 0]
-
-
-def cluster_numbers(found: Mapping[int, Result], given: Any, count: int) -> dict[int, int]:
-    """Each explanation's cluster: the caller's, or else its target."""
-    if given is None:
-        keys = [_identity(result) for result in found.values()]
-    else:
-        listed = given.tolist() if hasattr(given, "tolist") else list(given)
-        if len(listed) != count:
-            raise ValueError(f"clusters= has {len(listed)} entries for {count} explanations.")
-        keys = [listed[i] for i in found]
-    numbers = pd.factorize(pd.Series(keys, dtype=object))[0]
-    if numbers.min() < 0:
-        raise ValueError("clusters= has a missing value. Give every explanation a cluster.")
-    return dict(zip(found, numbers.tolist(), strict=True))
 
 
 def share_samples(found: Mapping[int, Result], cluster: Mapping[int, int]) -> bool:
@@ -89,19 +75,11 @@ def share_samples(found: Mapping[int, Result], cluster: Mapping[int, int]) -> bo
     return any(len(same) > len(found) / 2 and len(set(same)) > 1 for same in sharing.values())
 
 
-def _identity(result: Result) -> Hashable:
-    """Equal for one prediction explained twice. A result does not name its graph, so: its marks."""
-    players, made = result.players, result.problem
-    prediction = tuple(f"{value:.4g}" for value in made.prediction)
-    edges = players.node_id[players.edge_ends].tobytes()
-    return made.task.anchors, made.task.edge_type, edges, players.node_labels, prediction
-
-
 def check_alike(found: Mapping[int, Result]) -> None:
     (first_place, first), *others = found.items()
-    wanted = _meaning(first)
+    wanted = meaning_of(first)
     for place, result in others:
-        for name, value in _meaning(result).items():
+        for name, value in meaning_of(result).items():
             if value != wanted[name]:
                 remedy = "Use refit(scale=...)" if name == "scale" else "Explain them alike"
                 raise ValueError(
@@ -111,24 +89,3 @@ def check_alike(found: Mapping[int, Result]) -> None:
                 )
     if first.problem.remove == ("features",):
         raise ValueError("aggregate needs the effects of edges or nodes. Add them to remove=.")
-
-
-def _meaning(result: Result) -> dict[str, Any]:
-    """All that decides what an effect is an effect on, and of."""
-    made, players = result.problem, result.players
-    given = result.run.options
-    sampler = given.get("sampler", "poisson")
-    target: Any = made.task.edge_type or made.task.level
-    if len(made.task.anchors) == 1 and players.schema.heterogeneous:
-        target = players.schema.node_types[players.schema.split_nodes(made.task.anchors[0])[0]]
-    return {
-        "scale": result.readout.scale,
-        "the kind of target": target,
-        "the number of outputs": len(made.prediction),
-        "returns": result.readout.returns,
-        "remove": made.remove,
-        "sampler": sampler,
-        "rate": given.get("rate", Poisson().rate if sampler == "poisson" else None),
-        "directions": given.get("directions", "separate"),
-        "hops": made.hops,
-    }

@@ -10,6 +10,7 @@ import pandas as pd
 from surrograph._arrays import Ints
 from surrograph._findings.cases import Case
 from surrograph._findings.motifs import Motif
+from surrograph._players import HELD
 from surrograph._report.canvas import Canvas
 from surrograph._report.picture import picture
 from surrograph._report.scene import Choice, Focus
@@ -75,12 +76,23 @@ def draw(example: Example, output: int, of: str, pattern: Motif | Hashable) -> C
         rows = _copy(case, pattern, example.effect)
     else:
         rows = np.flatnonzero([kind == pattern for kind in case.layout.kinds[of]])
-    if of != "nodes" and case.layout.table == "directed_edges":
+    if of == "groups":
+        of, rows = _members(view, rows)
+    elif of != "nodes" and case.layout.table == "directed_edges":
         rows = view.players.edge_row[rows]
     table = "nodes" if of == "nodes" else "edges"
     ranks = np.flatnonzero(np.isin(view.order(table), rows))[:_MOST_MARKED]
     focus = Focus(nodes=ranks) if of == "nodes" else Focus(edges=ranks)
     return picture(view, None, (340, 250), Choice(_MOST_MARKED, focus=focus), room=_ROOM)
+
+
+def _members(view: View, groups: Ints) -> tuple[str, Ints]:
+    """The table and its rows that these groups hold."""
+    players = view.players
+    nodes, edges = (m[0, np.isin(m[1], groups)] for m in (players.group_nodes, players.group_edges))
+    if len(nodes):
+        return "nodes", (np.cumsum(players.node_switch != HELD) - 1)[nodes]
+    return "edges", players.edge_row[edges]
 
 
 def _copy(case: Case, motif: Motif, sign: float) -> Ints:

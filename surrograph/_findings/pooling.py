@@ -10,11 +10,12 @@ import pandas as pd
 
 from surrograph._errors import unknown
 from surrograph._findings import kinds
-from surrograph._findings.cases import Case, cases_of, check_alike, cluster_numbers, share_samples
+from surrograph._findings.cases import KINDS, Case, cases_of, check_alike, share_samples
 from surrograph._findings.examples import Example, kind_means, pick
-from surrograph._findings.means import CORRECTIONS, cluster_means
+from surrograph._findings.means import CORRECTIONS, ENOUGH_CLUSTERS, cluster_means
 from surrograph._findings.motifs import MAX_EDGES, Motif
 from surrograph._findings.sections import Method, Output
+from surrograph._findings.sources import sources
 from surrograph._findings.tables import kind_table, motif_table
 from surrograph._options import Options, seed_of, whole_number
 from surrograph._report.provenance import foot
@@ -55,7 +56,8 @@ def pool(
     seed = seed_of(rng)
     check_alike(found)
     by = kinds.resolve(by, found.values())
-    cluster = cluster_numbers(found, clusters, len(found) + n_failed)
+    origin = sources(found, clusters, len(found) + n_failed)
+    cluster = origin.cluster
     first = next(iter(found.values()))
 
     cases: dict[int, list[Case]] = defaultdict(list)
@@ -63,7 +65,7 @@ def pool(
     places: dict[Case, int] = {}
     for place, result in found.items():
         layout = kinds.lay_out(result, place, by, "directed_edges" if directed else "edges")
-        for output, case in cases_of(result, layout, cluster[place]).items():
+        for output, case in cases_of(result, layout, cluster[place], origin.models[place]):
             cases[output].append(case)
             places[case] = place
             if output not in quantities:
@@ -72,7 +74,7 @@ def pool(
     test = partial(
         cluster_means, min_clusters=min_clusters, confidence=confidence, correction=correction
     )
-    tables = {of: kind_table(cases, test, of) for of in ("edges", "nodes")}
+    tables = {of: kind_table(cases, test, of) for of in KINDS}
     means = {of: kind_means(table, cases, of) for of, table in tables.items()}
     lots = np.random.default_rng(seed)
     tables["motifs"], motifs, means["motifs"] = motif_table(cases, test, motif_size, lots)
@@ -94,11 +96,24 @@ def pool(
             f"No kind is seen in min_clusters={min_clusters} clusters of one class, so "
             "nothing was tested. Explain more targets, or use coarser kinds."
         )
+    elif not any(_enough(table) for table in tables.values()):
+        doubts.append(
+            "There are too few targets to tell whether rare ones carry the effect: the intervals "
+            f"hold only if they do not. Explain {ENOUGH_CLUSTERS} or more of each class; the "
+            "column few_targets marks the rows that need more."
+        )
+    if origin.guessed:
+        doubts.append(
+            f"Every target recurs with other predictions, so these were taken for {origin.n_models} "
+            "models' results. If they are different targets, say so with clusters=."
+        )
     method = Method(
-        noun=next(iter(first.problem.request), "graph"),
-        n_models=first.n_models,
+        noun="molecule"
+        if "smiles" in first.problem.context
+        else next(iter(first.problem.request), "graph"),
+        n_models=origin.n_models,
         n_explanations=len(found),
-        n_clusters=len(set(cluster.values())),
+        n_clusters=origin.n_clusters,
         by="key" if callable(by) else by,
         motif_size=motif_size,
         min_clusters=min_clusters,
@@ -107,5 +122,11 @@ def pool(
         seed=seed,
         foot=foot(found.values()),
     )
-    outputs = tuple(Output(o, quantities[o], len(of_output)) for o, of_output in cases.items())
+    outputs = tuple(
+        Output(o, quantities[o], len({case.layout for case in own})) for o, own in cases.items()
+    )
     return Pooling(tables, tuple(motifs), examples, outputs, method, tuple(doubts))
+
+
+def _enough(table: pd.DataFrame) -> bool:
+    return bool((table["pvalue"].notna() & ~table["few_targets"]).any())

@@ -10,7 +10,7 @@ from surrograph._findings.motifs import Motif
 from surrograph._report.text import capital, interval, one_line, signed
 from surrograph._text import counted
 
-HEADINGS = {"edges": "Kind of edge", "nodes": "Kind of node", "motifs": "Motif"}
+HEADINGS = {"groups": "Group", "edges": "Kind of edge", "nodes": "Kind of node", "motifs": "Motif"}
 _KINDS = {
     "labels": "by the labels at an edge's ends",
     "type": "by edge type",
@@ -47,6 +47,11 @@ class Method:
     foot: Mapping[str, str]
 
     @property
+    def unit(self) -> str:
+        """What a cluster is."""
+        return self.noun if self.n_clusters == self.n_explanations else "cluster"
+
+    @property
     def percent(self) -> str:
         return f"{100 * self.confidence:g}%"
 
@@ -61,7 +66,7 @@ class Method:
             "and measured on all their copies in the rest"
         )
         return {
-            "Targets": f"{counted(self.n_explanations, self.noun)} in "
+            "Targets": f"{counted(self.n_explanations, self.noun if self.n_models == 1 else 'explanation')} in "
             f"{counted(self.n_clusters, 'cluster')}, each of which counts once",
             "Uncertainty": self.uncertainty,
             "Kinds": _KINDS[self.by],
@@ -86,8 +91,9 @@ class Method:
             "the output if that is upwards, and opposes it if downwards.",
             "Kind": f"Edges or nodes that are alike, here {_KINDS[self.by]}. A dash is an edge in "
             "both directions, and an arrow is one in a single direction.",
+            "Group": "Edges or nodes that were removed together, such as a functional group.",
             "Motif": "A small pattern of edges that recurs. Its name walks along them, and letters "
-            f"or numbers tell its nodes apart.{target * (self.noun != 'graph')}",
+            f"or numbers tell its nodes apart.{target * (self.noun not in ('graph', 'molecule'))}",
             "Clusters": "How many independent cases a row rests on. Each target is one, unless "
             "similar targets were put together.",
             "Found in": "The share of the explanations that hold the motif.",
@@ -161,7 +167,8 @@ def _verdict(rows: pd.DataFrame, of: str, method: Method) -> str:
             continue
         first, *others = clear[side].itertuples()
         within = interval(first.ci_low, first.ci_high)
-        named = [f"{first.name} ({signed(first.coef)}, interval {within})"]
+        seen = f", in {counted(first.n_clusters, method.unit)}" if of == "groups" else ""
+        named = [f"{first.name} ({signed(first.coef)}, interval {within}{seen})"]
         if of != "motifs":
             named += [f"{row.name} ({signed(row.coef)})" for row in others]
         elif others:

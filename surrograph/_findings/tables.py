@@ -15,22 +15,28 @@ Test = Callable[[pd.DataFrame], pd.DataFrame]
 
 
 def kind_table(cases: Cases, test: Test, of: str) -> pd.DataFrame:
-    """A row per output and kind `of` "edges" or "nodes"."""
+    """A row per output and kind `of` "groups", "edges" or "nodes"."""
     rows: dict[tuple[int, Hashable], int] = {}
     parts = []
     for output, of_output in cases.items():
+        counted = set()  # several models share a layout
         for case in of_output:
             kinds = case.layout.kinds[of]
             row = [-1 if k is None else rows.setdefault((output, k), len(rows)) for k in kinds]
-            parts.append((np.array(row, np.int64), np.full(len(row), case.cluster), case.coef[of]))
+            shared = case.cluster, case.model, case.layout not in counted
+            parts.append(
+                (np.array(row, int), case.coef[of], *(np.full(len(row), v) for v in shared))
+            )
+            counted.add(case.layout)
     columns = map(np.concatenate, zip(*parts, strict=True))
-    values = pd.DataFrame(dict(zip(("row", "cluster", "value"), columns, strict=True)))
+    names = "row", "value", "cluster", "model", "first"
+    values = pd.DataFrame(dict(zip(names, columns, strict=True)))
     values = values[values["row"] >= 0]
     table = test(values)
     outputs = np.array([output for output, _ in rows], dtype=np.int64)
     table.insert(0, "output", outputs)
     table.insert(1, "kind", pd.Series([kind for _, kind in rows], dtype=object))
-    table[f"n_{of}"] = values.groupby("row").size()
+    table[f"n_{of}"] = values.groupby("row")["first"].sum().astype(np.int64)
     table["total"] = values.groupby("row")["value"].sum() / [
         len(cases[o]) for o in outputs.tolist()
     ]
@@ -48,7 +54,7 @@ def motif_table(
     clusters = sorted({case.cluster for of_output in cases.values() for case in of_output})
     lot = dict(zip(clusters, rng.permutation(len(clusters)).tolist(), strict=True))
     rows: list[tuple[int, Motif, float]] = []
-    values: list[tuple[int, int, float]] = []
+    values: list[tuple[int, int, int, float]] = []
     held: list[dict[Case, float]] = []
     for output, of_output in cases.items():
         drawn = sorted({case.cluster for case in of_output}, key=lot.__getitem__)
@@ -57,10 +63,12 @@ def motif_table(
         others = [case for case in of_output if case.cluster not in proposers]
         for motif, means in zip(motifs, mean_effects(others, motifs, rng), strict=True):
             if len(holders := np.flatnonzero(~np.isnan(means))):
-                values += [(len(rows), others[i].cluster, means[i]) for i in holders]
+                values += [
+                    (len(rows), others[i].cluster, others[i].model, means[i]) for i in holders
+                ]
                 held.append({others[i]: float(means[i]) for i in holders})
                 rows.append((output, motif, len(holders) / len(others)))
-    types = {"row": np.int64, "cluster": np.int64, "value": float}
+    types = {"row": np.int64, "cluster": np.int64, "model": np.int64, "value": float}
     table = test(pd.DataFrame(values, columns=list(types)).astype(types))
     table.insert(0, "output", np.array([row[0] for row in rows], dtype=np.int64))
     table.insert(1, "motif", pd.Series([describe(row[1]) for row in rows], dtype=object))

@@ -30,7 +30,8 @@ def aggregate(
     Parameters
     ----------
     explanations
-        As `explain_many` returns them. Failures are left out, with a warning.
+        As `explain_many` returns them. Failures are left out, with a warning. Results of
+        several models, together or apart, make the models a second source of error.
     by
         What makes a kind of edge: "type", "labels" (at its ends), "distance" (of its ends from the
         target), "auto" (the first of these that applies), or a function `key(edges, i)`. That gets

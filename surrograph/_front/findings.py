@@ -49,6 +49,7 @@ class Findings:
 
         `coef` is the effect of one such edge, averaged within each cluster and then over the
         `n_clusters` that have one. `total` is the summed effect of all such edges per explanation.
+        `few_targets` marks a row whose interval would miss if rare targets carried the effect.
         """
         return self._table("edges")
 
@@ -56,6 +57,11 @@ class Findings:
     def nodes(self) -> pd.DataFrame:
         """Likewise per kind of node; empty unless `remove=` included "nodes"."""
         return self._table("nodes")
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """Likewise per name in `groups=`, or per kind of a molecule's groups, such as "hydroxyl"."""
+        return self._table("groups")
 
     @property
     def motifs(self) -> pd.DataFrame:
@@ -87,14 +93,14 @@ class Findings:
         return Summary(views.text(self._sections(k), self._method, self.warnings))
 
     def plot(
-        self, kind: str = "edges", *, output: int | None = None, k: int = 10, ax: Any = None
+        self, kind: str | None = None, *, output: int | None = None, k: int = 10, ax: Any = None
     ) -> Any:
         """A forest plot of the leading findings.
 
         Parameters
         ----------
         kind
-            "edges", "nodes" or "motifs".
+            "edges", "nodes", "groups" or "motifs". By default the first of these with rows.
         output
             Which output; by default each has its own Axes.
         k
@@ -114,7 +120,7 @@ class Findings:
         >>> findings = sg.aggregate(results, min_clusters=2)
         >>> ax = findings.plot()
         """
-        self._table(kind)
+        kind = self._named(kind)
         return views.plot(self._sections(k, output), kind, self._method, ax)
 
     def to_html(
@@ -143,7 +149,7 @@ class Findings:
         page = views.page(self._sections(k), self._method, self.warnings, title)
         return deliver(page, path)
 
-    def to_csv(self, path: Destination = None, *, table: str = "edges") -> str | None:
+    def to_csv(self, path: Destination = None, *, table: str | None = None) -> str | None:
         """A table as CSV, in which names stay text when a spreadsheet opens it.
 
         Parameters
@@ -151,7 +157,7 @@ class Findings:
         path
             Where to write it. Without one, its text is returned.
         table
-            "edges", "nodes" or "motifs".
+            "edges", "nodes", "groups" or "motifs". By default the first of these with rows.
 
         Examples
         --------
@@ -168,7 +174,7 @@ class Findings:
         self,
         path: Destination = None,
         *,
-        table: str = "edges",
+        table: str | None = None,
         k: int = 10,
         caption: str | None = None,
         label: str | None = None,
@@ -193,7 +199,7 @@ class Findings:
         >>> "toprule" in findings.to_latex()
         True
         """
-        self._table(table)
+        table = self._named(table)
         source = views.latex(self._sections(k), table, self._method, caption=caption, label=label)
         return deliver(source, path)
 
@@ -207,10 +213,15 @@ class Findings:
     def __str__(self) -> str:
         return str(self.summary())
 
-    def _table(self, name: str) -> pd.DataFrame:
+    def _named(self, name: str | None) -> str:
+        if name is None:
+            return next((n for n in ("edges", "nodes", "groups") if len(self._tables[n])), "edges")
         if name not in self._tables:
             raise unknown("table", name, self._tables)
-        return self._tables[name].copy()
+        return name
+
+    def _table(self, name: str | None) -> pd.DataFrame:
+        return self._tables[self._named(name)].copy()
 
     def _sections(self, k: int, output: int | None = None) -> list[Section]:
         chosen = [each for each in self._outputs if output in (None, each.number)]

@@ -18,6 +18,11 @@ class Schema:
     """How many nodes and edges each type has. Ids run through the types in order.
 
     A homogeneous graph has one count of each kind and no type names.
+
+    Examples
+    --------
+    >>> sg.Graph([[1, 2], [0, 0]]).schema.node_counts
+    (3,)
     """
 
     node_counts: tuple[int, ...]

@@ -16,6 +16,12 @@ class Perturbations:
 
     `edges` has a column for each of `edge_ids`, and already lacks the edges of removed nodes.
     `nodes` has one for each of `node_ids`, and `features` one for every feature.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Perturbations
+    >>> Perturbations(np.array([2]), np.array([[False]])).edges_over(np.arange(3))
+    array([[ True,  True, False]])
     """
 
     edge_ids: Ints

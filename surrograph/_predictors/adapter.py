@@ -19,7 +19,13 @@ Excerpt = Callable[[Perturbations], Any]
 
 @dataclass(frozen=True)
 class Shortcut:
-    """A faster way to one target's outputs. The core checks it before it trusts it."""
+    """A faster way to one target's outputs. The core checks it before it trusts it.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Shortcut
+    >>> counts = Shortcut("counted", lambda batch: batch.edges.sum(axis=1)[:, None], bytes_per_sample=8)
+    """
 
     name: str
     run: Callable[[Perturbations], Any]  # gives samples x outputs

@@ -19,6 +19,14 @@ class Stack:
     """A graph for an adapter to build. Lists run over node types or edge types.
 
     Within a type, nodes and edges come copy by copy and keep their original order.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Crop, Perturbations, Task
+    >>> two = Perturbations(np.array([0]), np.array([[True], [False]]))
+    >>> Crop(sg.Graph([[1, 2], [0, 0]])).stack(Task("node", (0,), 0, "node 0"), two).edge_index
+    [array([[1, 2, 5],
+           [0, 0, 3]])]
     """
 
     n_copies: int
@@ -71,7 +79,14 @@ def _taken(parts: list[Any], orders: Orders) -> list[Any]:
 
 
 class Crop:
-    """Some nodes and edges of a graph (sorted ids; by default all), ready to be copied."""
+    """Some nodes and edges of a graph (sorted ids; by default all), ready to be copied.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Crop
+    >>> Crop(sg.Graph([[1, 2], [0, 0]]), nodes=np.array([0, 2]), edges=np.array([1])).edges.tolist()
+    [1]
+    """
 
     def __init__(self, graph: Graph, nodes: Ints | None = None, edges: Ints | None = None) -> None:
         schema = self._schema = graph.schema

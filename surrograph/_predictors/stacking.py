@@ -17,7 +17,13 @@ from surrograph._predictors.stack import Crop, Stack
 
 @dataclass(frozen=True)
 class Reach:
-    """How far a node's output looks."""
+    """How far a node's output looks.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Reach
+    >>> two_layers = Reach(steps=2, flow="in")
+    """
 
     steps: int | None = None
     # Which edges bring a node its messages.
@@ -29,7 +35,19 @@ class Reach:
 
 
 class StackingAdapter(Adapter):
-    """An adapter that builds its framework's graph from a `Stack` and runs the model on it."""
+    """An adapter that builds its framework's graph from a `Stack` and runs the model on it.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Perturbations, StackingAdapter, Task
+    >>> class Degrees(StackingAdapter):
+    ...     graph = sg.Graph([[1, 2], [0, 0]])
+    ...
+    ...     def run(self, task, stack):
+    ...         return np.bincount(stack.edge_index[0][1], minlength=len(stack.nodes[0]))[:, None]
+    >>> Degrees().call(Task("node", (0,), 0, "node 0"), Perturbations.intact()).ravel().tolist()
+    [2, 0, 0]
+    """
 
     drops_nodes = True
     # Past this many nodes a stack is no faster, and a model that is quadratic in nodes suffers.

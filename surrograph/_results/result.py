@@ -92,6 +92,12 @@ class Result:
         return len(self.analysis.members) or 1
 
     @property
+    def marks(self) -> list[str | None]:
+        """For each model, what tells it from a retrained one. None if it has no known weights."""
+        marks, one = self.problem.context.get("marks"), self.run.model
+        return [None] * self.n_models if marks is None else marks if one is None else [marks[one]]
+
+    @property
     def main_table(self) -> str:
         """The table that a reader is shown first."""
         return "groups" if self.players.group_names else self.problem.remove[0]

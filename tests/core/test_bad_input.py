@@ -107,10 +107,12 @@ def test_rounding_is_no_effect(dtype):
     assert (exp.edges.coef == 0).all() and (exp.edges.pvalue == 1).all()
 
 
-def test_a_random_model_is_reported():
+def test_a_random_model_is_explained_with_its_noise():
     rng = np.random.default_rng(0)
-    with pytest.raises(sg.ModelError, match="random"):
-        sg.explain(lambda mask: mask.sum() + rng.normal(), GRAPH, node=0)
+    exp = sg.explain(lambda mask: mask.sum() + rng.normal(), GRAPH, node=0, progress=False)
+    rows = exp.directed_edges
+    assert (rows.std_err > 0.01).all() and ((rows.coef - 1).abs() < 4 * rows.std_err).all()
+    assert "random" in exp.summary()
 
 
 def test_a_hopeless_request_is_refused_with_its_cost():

@@ -10,7 +10,7 @@ from surrograph._findings.means import cluster_means
 def means(columns, correction="bonferroni", min_clusters=2):
     values = pd.DataFrame(columns).rename_axis(index="cluster", columns="row").unstack()
     return cluster_means(
-        values.rename("value").reset_index(),
+        values.rename("value").reset_index().assign(model=0),
         min_clusters=min_clusters,
         confidence=0.95,
         correction=correction,
@@ -55,7 +55,9 @@ def test_constant_rows_are_certain():
 
 def test_rare_rows_are_not_tested_and_do_not_join_the_family():
     values = pd.DataFrame({"row": [0] * 12 + [1] * 3, "cluster": range(15), "value": range(15)})
-    table = cluster_means(values, min_clusters=10, confidence=0.95, correction="bonferroni")
+    table = cluster_means(
+        values.assign(model=0), min_clusters=10, confidence=0.95, correction="bonferroni"
+    )
     assert table.qvalue[0] == table.pvalue[0]
     assert table.coef[1] == 13
     assert table.loc[1, ["std_err", "ci_low", "pvalue", "qvalue"]].isna().all()
