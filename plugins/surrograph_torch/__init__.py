@@ -1,4 +1,4 @@
-"""What the PyG and DGL adapters share. It has no public names, and importing it imports no torch."""
+"""What the PyG and DGL adapters share. Internal, and importing it imports no torch."""
 
 import sys
 from typing import Any

@@ -65,8 +65,9 @@ class Method:
             f"up to {self.motif_size} edges; chosen on a third of the clusters (seed {self.seed}) "
             "and measured on all their copies in the rest"
         )
+        each = self.noun if self.n_models == 1 else "explanation"
         return {
-            "Targets": f"{counted(self.n_explanations, self.noun if self.n_models == 1 else 'explanation')} in "
+            "Targets": f"{counted(self.n_explanations, each)} in "
             f"{counted(self.n_clusters, 'cluster')}, each of which counts once",
             "Uncertainty": self.uncertainty,
             "Kinds": _KINDS[self.by],

@@ -60,7 +60,7 @@ class Findings:
 
     @property
     def groups(self) -> pd.DataFrame:
-        """Likewise per name in `groups=`, or per kind of a molecule's groups, such as "hydroxyl"."""
+        """Likewise per name in `groups=`, or per kind of chemical group, such as "hydroxyl"."""
         return self._table("groups")
 
     @property

@@ -27,6 +27,7 @@ class Position(int):
 
     Examples
     --------
+    >>> from surrograph.extend import Position
     >>> Graph([[0], [1]], node_names=[7, 0]).position(Position(0))
     0
     """

@@ -24,7 +24,7 @@ class Shortcut:
     Examples
     --------
     >>> from surrograph.extend import Shortcut
-    >>> counts = Shortcut("counted", lambda batch: batch.edges.sum(axis=1)[:, None], bytes_per_sample=8)
+    >>> counts = Shortcut("counted", lambda batch: batch.edges.sum(axis=1)[:, None], 8)
     """
 
     name: str

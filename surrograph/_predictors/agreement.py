@@ -30,7 +30,7 @@ def agrees(outputs: Any, truth: Any, eps: float, least_size: float = 0.0) -> boo
 
     Examples
     --------
-    >>> import numpy as np
+    >>> from surrograph.extend import agrees
     >>> agrees(np.array([1.000001]), np.array([1.0]), np.finfo(np.float32).eps)
     True
     """

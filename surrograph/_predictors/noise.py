@@ -21,6 +21,7 @@ def referred_to(value: Any, depth: int) -> Iterator[Any]:
 
     Examples
     --------
+    >>> from surrograph.extend import referred_to
     >>> weights = [1.0]
     >>> weights in referred_to(lambda x, w=weights: w[0] * x, 1)
     True
@@ -49,6 +50,7 @@ class Noise:
     Examples
     --------
     >>> import random
+    >>> from surrograph.extend import Noise
     >>> noise, before = Noise(()), random.getstate()
     >>> with noise.borrowed():
     ...     noise.seed(7)

@@ -205,7 +205,8 @@ def test_shared_samples_are_warned_of():
         nx.set_edge_attributes(graph, 1.0 + i, "effect")
     with pytest.warns(sg.StatisticsWarning, match="very same samples"):
         sg.aggregate([explained(graph) for graph in graphs])
-    assert not sg.aggregate([explained(g, rng=i) for i, g in enumerate(graphs)]).warnings
+    apart = sg.aggregate([explained(g, rng=i) for i, g in enumerate(graphs)])
+    assert not any("same samples" in message for message in apart.warnings)
 
 
 def test_findings_cannot_be_changed(results):

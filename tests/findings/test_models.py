@@ -40,7 +40,7 @@ def test_separate_results_of_plain_functions_are_crossed_too():
 
 def test_seeds_explained_apart_give_what_they_give_together(tmp_path):
     torch.manual_seed(0)
-    models = [GIN(2, 4, 1, 1).eval() for _ in range(3)]
+    models = [GIN(2, 4, 1, 1, act="tanh").eval() for _ in range(3)]
     # Look-alikes, which only their features tell apart.
     graphs = [Data(torch.randn(3, 2), torch.tensor([[1, 2], [0, 0]])) for _ in range(10)]
 

@@ -24,7 +24,7 @@ def case_of(graph):
         [text for *_, text in graph.edges(data="text", default="")],
         {},
     )
-    return Case(layout, 0, {"edges": effects}, np.abs(effects))
+    return Case(layout, 0, 0, {"edges": effects}, np.abs(effects))
 
 
 def whole(graph):
