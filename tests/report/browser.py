@@ -21,7 +21,8 @@ _CHROMIUM_FLAGS = [
     "--disable-sync",
     "--disable-dev-shm-usage",
 ]
-_READY = "!document.querySelector('#data') || !document.querySelector('#still')"
+_READY = """document.readyState === "complete"
+    && !(document.querySelector("#data") && document.querySelector("#still"))"""
 # Runs before a page's own scripts. A request that the page's policy blocks shows only here.
 _WATCH = """() => {
     window.trouble = [];
@@ -91,7 +92,8 @@ class Browser:
         (file := self.folder / f"{self._opened}.html").write_text(html, encoding="utf-8")
         self.resize(width, height)
         self.driver.get(file.as_uri() + f"#{view}" * bool(view))
-        self.wait(_READY)
+        # Given a URL with a #, Firefox may answer before it has loaded the page.
+        self.wait(f"location.pathname.endsWith('/{file.name}') && {_READY}")
         return self
 
     def reload(self):

@@ -96,11 +96,15 @@ def test_paper_has_every_listed_row_and_column(desktop, missing):
         missing("pdftotext is not on PATH")
     desktop.open("node", "k=Infinity")
     command = ["pdftotext", "-layout", desktop.browser.printed(), "-"]
-    paper = " ".join(subprocess.run(command, capture_output=True, text=True).stdout.split())
+    printed = subprocess.run(command, capture_output=True, text=True).stdout
+    # pdftotext drops some of the spaces round a dash.
+    paper = re.sub(f" ?{DASH[1]} ?", DASH, " ".join(printed.split()))
     for rank, edge in enumerate(result("node").edges.itertuples(), 1):
         figures = [text.number(edge.importance), text.signed(edge.coef)]
         figures += [text.interval(edge.ci_low, edge.ci_high), p_value(edge.qvalue)]
         assert f"{rank} {edge.source}{DASH}{edge.target} {' '.join(figures)}" in paper
+    sheets = [sheet for sheet in printed.split("\f") if re.search(r"\d to .0\.\d+ +<?0\.", sheet)]
+    assert len(sheets) > 1 and all(re.search("Importance.*95% interval", one) for one in sheets)
     assert len(desktop.ranks()) == 25
 
 

@@ -53,7 +53,8 @@ def test_effects_too_small_to_matter_are_not_called_what_matters_most():
     exp = result("saturated")
     assert 0 < exp.edges["coef"].abs().max() < 1e-9
     assert said(exp).startswith(
-        "Nothing here matters much: no edge clearly moves the probability by 0.01 or more."
+        "Nothing here matters much, so the graph is not the reason: no edge clearly moves the "
+        "probability by 0.01 or more, and with none of them it is still 1."
     )
     assert said(exp.refit(scale="margin")).startswith("What matters most")
 
@@ -121,7 +122,7 @@ def test_the_recipe_gives_the_result_again():
     assert scope["exp"].edges.equals(exp.edges)
 
 
-@pytest.mark.parametrize("rank_by", ["dependence", "magnitude", "all_outputs"])
+@pytest.mark.parametrize("rank_by", ["auto", "magnitude", "all_outputs"])
 @pytest.mark.parametrize("returns", ["logits", "multilabel_logits"])
 def test_each_switch_gives_what_a_refit_gives(rank_by, returns):
     exp = explain(_classifier, sg.Graph(KARATE), 5, hops=1, returns=returns, rank_by=rank_by)
