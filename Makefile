@@ -5,7 +5,7 @@ TORCH ?= torch==2.13.0
 CONDA ?= micromamba
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-dgl2 test-loaders lint setup
+.PHONY: demo docs test test-dgl2 test-loaders lint setup
 
 demo: $(VENV)/.demo
 	$(BIN)/surrograph demo -o report.html
@@ -34,6 +34,10 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/mkdocs build --strict
 
 setup: $(VENV)/.dev
 

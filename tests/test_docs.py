@@ -1,6 +1,8 @@
 """The manual's code runs, its links lead somewhere, and its reference is complete."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,8 +38,21 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_reference_names_every_option_and_export():
-    words = set(re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text()))
-    methods = [name for kind in (sg.Explainer, sg.Explanation) for name in dir(kind)]
-    public = {*NAMES, *sg.__all__, *(name for name in methods if not name.startswith("_"))}
-    assert public - words == set()
+def test_the_pages_that_the_code_cites_exist():
+    folders = ("surrograph", "plugins", "benchmarks", "examples")
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*.py")]
+    cited = {p for file in files for p in re.findall(r"docs/[\w/-]+\.\w+", file.read_text("utf-8"))}
+    assert cited
+    assert [path for path in cited if not (ROOT / path).exists()] == []
+
+
+def test_the_built_reference_has_every_option_and_export(tmp_path):
+    pytest.importorskip("mkdocs")
+    command = [sys.executable, "-m", "mkdocs", "build", "--quiet", "--site-dir", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True)
+    html = (tmp_path / "reference.html").read_text("utf-8")
+    kinds = (sg.Explainer, sg.Explanation, sg.Findings)
+    members = [f"{kind.__name__}.{name}" for kind in kinds for name in dir(kind) if name[0] != "_"]
+    assert {*sg.__all__, *members} - set(re.findall(r'id="surrograph\.([\w.]+)"', html)) == set()
+    options = html[html.index('id="options"') : html.index('id="surrograph"')]
+    assert set(NAMES) - set(re.findall(r"<code>(\w+)</code>", options)) == set()

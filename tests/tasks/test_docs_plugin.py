@@ -1,4 +1,4 @@
-"""The adapter and the task of docs/adapters.md work once they are registered."""
+"""The adapter and the task of docs/plugins.md work once they are registered."""
 
 import re
 import types
@@ -9,8 +9,9 @@ import pytest
 
 import surrograph as sg
 from surrograph._plugins import registry
+from surrograph.testing import check_adapter
 
-PAGE = Path(__file__).parents[2] / "docs" / "adapters.md"
+PAGE = Path(__file__).parents[2] / "docs" / "plugins.md"
 
 
 @pytest.fixture
@@ -18,13 +19,21 @@ def plugin():
     module = types.ModuleType(__name__)
     for block in re.findall(r"^```py(?:thon)?\n(.*?)^```", PAGE.read_text(), re.S | re.M):
         exec(block, vars(module))
+    # Under these names the example package has them, where it is installed.
+    del module.surrograph_samplers, module.surrograph_surrogates
     registry().manager.register(module)
     yield module
     registry().manager.unregister(module)
 
 
-def test_the_adapter_passes_its_own_test(plugin):
-    plugin.test_adapter()
+def test_the_adapter_agrees_with_the_plain_model(plugin):
+    ends = np.array([[0, 1, 1, 2, 2, 3], [1, 0, 2, 1, 3, 2]])
+    network = plugin.Network(np.array([[0.1], [0.2], [0.4], [0.8]]), ends)
+
+    def predict(adj_mask):
+        return plugin.model(plugin.Network(network.features, ends[:, adj_mask]))[1]
+
+    assert check_adapter(plugin.model, network, predict, node=1)[0] == "cropped and stacked"
 
 
 def test_the_task_explains_a_difference(plugin):
