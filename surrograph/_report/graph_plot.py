@@ -70,6 +70,7 @@ def _paint(ax: Any, drawn: Canvas, scale: float) -> None:
         linestyles=[(0, (3, 3)) if s.dashed else "solid" for s in shapes],
         capstyle="round",
         joinstyle="round",
+        snap=False,  # or the very short line that shades a lone node may vanish
     )
     ax.add_collection(collection, autolim=False)
     halo = [withStroke(linewidth=2.5 * scale, foreground=colours.PAPER)]

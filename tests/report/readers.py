@@ -53,8 +53,6 @@ class Screen:
 
     def violations(self):
         """What axe-core finds serious or critical."""
-        if find_spec("axe_playwright_python") is None:
-            pytest.skip("axe-playwright-python, which holds axe-core, is not installed")
         axe = files("axe_playwright_python").joinpath("axe.min.js").read_text(encoding="utf-8")
         script = "Object.assign(document.createElement('script'), {text: arguments[0]})"
         self.value(f"document.head.append({script})", axe)
@@ -178,8 +176,9 @@ class Keyboard(Mouse):
 @pytest.fixture(scope="session", params=PROGRAMS)
 def browser(request, missing, tmp_path_factory):
     name = request.param
-    if find_spec("selenium") is None:
-        missing("selenium is not installed")
+    for module in ("selenium", "axe_playwright_python"):  # the latter holds axe-core
+        if find_spec(module) is None:
+            missing(f"{module} is not installed")
     if program := lacking(name):
         # Debian has no geckodriver, so not every machine can drive Firefox.
         (pytest.skip if name == "firefox" else missing)(f"{program} is not on PATH")

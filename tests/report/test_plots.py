@@ -155,6 +155,17 @@ def test_overlapping_fragments_are_all_shaded_and_named():
     assert ring < inside and widths[ring] > widths[inside]
 
 
+@pytest.mark.parametrize("dpi", [72, 100, 150])
+def test_a_group_of_one_atom_is_shaded_at_any_resolution(dpi):
+    ax, effects = result("fragments").plot(), result("fragments").groups.set_index("group")["coef"]
+    ax.figure.set_dpi(dpi)
+    ax.figure.canvas.draw()
+    ink = colours.of_effect(effects["chloro"] / effects.abs().max())
+    tint = list(bytes.fromhex(colours.mix(ink, colours.PAPER, 0.6)[1:]))
+    pixels = np.asarray(ax.figure.canvas.buffer_rgba())[..., :3]
+    assert (pixels == tint).all(axis=2).sum() > 100
+
+
 def test_a_subgraph_has_only_its_own_edges_in_colour():
     explainer = sg.Explainer(linear(PLANTED, 2), sg.Graph(PATH))
     exp = explainer.explain(0)
