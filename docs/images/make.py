@@ -1,9 +1,8 @@
-"""Redraw the manual's pictures of plots and pages: python -m docs.images.make [FINDINGS]
+"""Redraw the manual's pictures of plots and pages: python -m docs.images.make
 
-FINDINGS is findings-gin.html, as `python -m benchmarks.findings --out FOLDER` writes it.
+The findings page needs the Mutagenicity data. The benchmarks draw their own pictures.
 """
 
-import sys
 import tempfile
 from pathlib import Path
 
@@ -11,6 +10,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import surrograph as sg
+from benchmarks.accuracy.graphs import graph_set
+from benchmarks.accuracy.models import graph_model
+from benchmarks.findings import elements
 from surrograph.extend import result_of
 from surrograph_pyg import karate_club
 from tests.report.browser import Browser
@@ -26,10 +28,10 @@ def first_screen(exp: sg.Explanation) -> None:
     figure.savefig(HERE / "explanation.png", dpi=140)
 
 
-def screenshot(html: str, name: str, width: int, view: str) -> None:
+def screenshot(html: str, name: str, width: int, view: str, down_to: str) -> None:
     with tempfile.TemporaryDirectory() as folder, Browser("chromium", folder) as browser:
         browser.open(html, width, view=view).value("scrollTo(0, 0)")
-        browser.screenshot(HERE / name, down_to=".card")
+        browser.screenshot(HERE / name, down_to=down_to)
 
 
 def sentence() -> sg.Explanation:
@@ -51,12 +53,18 @@ def gallery(exp: sg.Explanation) -> None:
     figure.savefig(HERE / "plots.png", dpi=120)
 
 
+def findings_page() -> str:
+    model, molecules = graph_model("Mutagenicity", "gin"), graph_set("Mutagenicity")[1][:300]
+    explainer = sg.Explainer(model, returns="logits", node_labels=elements, rng=0)
+    results = explainer.explain_many(graphs=molecules)
+    findings = sg.aggregate(results, class_names=["mutagen", "non-mutagen"])
+    return findings.to_html(k=4, title="What drives mutagenicity")
+
+
 if __name__ == "__main__":
     karate = sg.explain(*karate_club(), node=4, rng=0)
     first_screen(karate)
     gallery(karate)
     first = result_of(karate).analysis.order("edges")[0]
-    screenshot(karate.to_html(k=8), "report.png", 1280, f"off-edges={first}")
-    for page in sys.argv[1:]:
-        html = Path(page).read_text(encoding="utf-8")
-        screenshot(html, "findings-report.png", 1100, "edges-0-2-examples")
+    screenshot(karate.to_html(k=8), "report.png", 1280, f"off-edges={first}", ".card")
+    screenshot(findings_page(), "findings-report.png", 1100, "edges-0-1-examples", ".rows + *")
