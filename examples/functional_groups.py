@@ -57,7 +57,7 @@ print(exp.summary(4))
 results = chem.explain_many(
     model, [m.smiles for m in molecules[:100]], from_smiles, returns="values"
 )
-print(sg.aggregate(results).groups.head(6))
+print(sg.aggregate(results).groups[["kind", "coef", "ci_low", "ci_high", "n_clusters"]].head(6))
 
 without = {
     "methoxy": "c1cc(Cl)c(O)cc1C#N",
