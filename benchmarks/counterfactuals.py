@@ -81,10 +81,20 @@ def measure(model, data, nodes):
             label = model(data.x, data.edge_index[:, found.adj_mask])[node].argmax()
         if bool(label != labels[node]) != found.flipped:
             raise SystemExit(f"The model does not bear out the counterfactual of node {node}.")
+        began = time.process_time()
+        mixed = explainer.counterfactual(exp, add=True)
+        seconds_adding = time.process_time() - began
+        new = torch.tensor(mixed.added[["source", "target"]].to_numpy(np.int64)).T
+        ends = torch.cat([data.edge_index[:, mixed.adj_mask], new, new.flip(0)], dim=1)
+        with torch.no_grad():
+            if bool(model(data.x, ends)[node].argmax() != labels[node]) != mixed.flipped:
+                raise SystemExit(f"The model does not bear out the additions for node {node}.")
         edges = exp.edges
         reference = Reference(*small, node, edges)
         size = len(found.removed) if found else np.nan
         row = {"edges": len(edges), "counterfactual": size, "proved": found.exhaustive}
+        row["add=True"] = len(mixed.removed) + len(mixed.added) if mixed else np.nan
+        row["seconds adding"] = seconds_adding
         row["by effect"] = reference.along(np.argsort(-edges.coef.to_numpy()))
         row["at random"] = reference.along(rng.permutation(len(edges)))
         if len(edges) <= SMALL:
@@ -98,7 +108,7 @@ def measure(model, data, nodes):
 
 
 def report(title, table, methods):
-    print(f"\n{title}: {len(table)} nodes\n\n| Deletions | Found | Mean size | Size where all do |")
+    print(f"\n{title}: {len(table)} nodes\n\n| Edits | Found | Mean size | Size where all do |")
     print("|---|---|---|---|")
     shared = table[[name for name in methods if name != "at random"]].notna().all(axis=1)
     for name in methods:
@@ -116,7 +126,7 @@ def main():
     nodes = np.random.default_rng(0).permutation(data.test_mask.nonzero().flatten().numpy())
     table = measure(node_classifier("gcn", data, "cora"), data, nodes[:count].tolist())
 
-    report("All", table, ["counterfactual", "by effect", "at random"])
+    report("All", table, ["add=True", "counterfactual", "by effect", "at random"])
     small = table[table.edges <= SMALL]
     report(f"Up to {SMALL} edges", small, ["brute force", "counterfactual", "budget=50"])
     for name in ("counterfactual", "budget=50"):
@@ -127,6 +137,7 @@ def main():
     print(f"Larger, with a known least size: it is found on {same.sum()} of {len(large)}")
     print(f"Proved smallest, or proved absent: {table.proved.mean():.1%}")
     print(f"Median per node: {table.calls.median():.0f} graphs, {table.seconds.median():.2f} CPU s")
+    print(f"With add=True: {table['seconds adding'].median():.2f} CPU s")
 
 
 if __name__ == "__main__":

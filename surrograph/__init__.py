@@ -9,6 +9,7 @@ from surrograph._front.evaluation import Evaluation
 from surrograph._front.explainer import Explainer, explain
 from surrograph._front.explanation import Explanation, load
 from surrograph._front.findings import Findings
+from surrograph._front.reasons import Reasons, WhatIf
 from surrograph._front.sanity import Sanity
 from surrograph._front.subgraphs import Counterfactual, Selection, Subgraph
 from surrograph._graph import Graph
@@ -37,6 +38,7 @@ __all__ = [
     "ModelError",
     "Poisson",
     "PoissonCount",
+    "Reasons",
     "Ridge",
     "Sampler",
     "Sanity",
@@ -46,6 +48,7 @@ __all__ = [
     "Subgraph",
     "Surrogate",
     "SurrographWarning",
+    "WhatIf",
     "aggregate",
     "difference",
     "explain",

@@ -31,6 +31,7 @@ SETUP = (
     "node_names",
     "node_labels",
     "feature_baseline",
+    "background",
     "feature_names",
     "n_features",
 )
@@ -70,11 +71,14 @@ class Options:
         Sets that switch together, by name: a list of edges, or {"nodes": ..., "edges": ...}. They
         may overlap.
     feature_names
-        A name per feature column.
+        A name per feature column; in a dict by node type, edge type or attribute for several sets.
     feature_groups
         Features that switch together, by name.
     feature_baseline
-        What replaces a removed feature. By default its mean.
+        What replaces a removed feature. By default its mean over `background`.
+    background
+        Your data, whose means are the baselines of features and attributes: a graph, many graphs,
+        a table of features, or a dict of tables by type. By default the graph itself.
     n_features
         For a function, the length of its `feature_mask`.
     empty_value
@@ -164,6 +168,7 @@ class Options:
     memory: float = 512e6
     time_limit: float | None = 3600.0
     progress: bool | None = None
+    background: Any = None
 
     @property
     def mixed(self) -> bool:

@@ -8,7 +8,7 @@ from surrograph._front.explanation import result_of
 from surrograph._front.keywords import Keywords, spelt_out
 from surrograph._graph import Flow, Position, Schema
 from surrograph._options import Options, seed_of
-from surrograph._players import Perturbations, Switches, Task, Wiring
+from surrograph._players import Attribute, Patch, Perturbations, Switches, Task, Wiring
 from surrograph._predictors import Adapter, Crop, Reach, Shortcut, Stack, StackingAdapter
 from surrograph._predictors.adapter import Excerpt
 from surrograph._predictors.agreement import agrees
@@ -21,6 +21,7 @@ from surrograph._weights import Weights
 
 __all__ = [
     "Adapter",
+    "Attribute",
     "Backend",
     "Bools",
     "Crop",
@@ -31,6 +32,7 @@ __all__ = [
     "Keywords",
     "Noise",
     "Options",
+    "Patch",
     "Perturbations",
     "Position",
     "Reach",

@@ -12,7 +12,7 @@ import dgl
 import numpy as np
 import torch
 
-from surrograph.extend import Ints, Options, Stack, Task, to_numpy
+from surrograph.extend import Attribute, Ints, Options, Stack, Task, to_numpy
 from surrograph_dgl._base import DGLBase
 from surrograph_dgl._calls import BLOCKS
 from surrograph_dgl._graphs import core_graph, ends_of, id_tags, like, stores_of
@@ -57,6 +57,14 @@ class BlocksAdapter(DGLBase):
 
     def why_not_fused(self, task: Task) -> str:
         return "each layer has a block of its own"
+
+    def attributes(self, task: Task) -> Sequence[Attribute]:
+        return [attribute for attribute in super().attributes(task) if attribute.is_features]
+
+    def check_addition(self, task: Task) -> None:
+        raise ValueError(
+            "A new edge belongs to no block. Add it to the graph that the blocks are sampled from."
+        )
 
     def prepare_untouched(self, task: Task) -> Prepared:
         blocks = [block.local_var().to(self.device) for block in self._blocks]

@@ -12,6 +12,7 @@ import torch
 
 from surrograph import Graph
 from surrograph.extend import (
+    Attribute,
     Excerpt,
     Ints,
     Options,
@@ -145,6 +146,32 @@ class TorchAdapter(Learner):
                 f"{unknown[0]!r} may refer to nodes in a way that could not be followed, so none "
                 "can be taken out. Pass remove='edges', or say what it is with inputs=."
             )
+
+    def check_addition(self, task: Task) -> None:
+        tied = [
+            item.name
+            for item in self.inputs(task).items
+            if item.kind in ("table", "unknown")
+            or (item.kind == "edge" and item.numbers)
+            or (item.kind == "node" and len(item.axes) > 1)
+        ]
+        if tied or self.stacked_graph is not self.graph:
+            raise ValueError(
+                f"A new edge would need its own entry in {(*tied, 'the hypergraph')[0]}, which "
+                "cannot be made up. Work that out in forward=, or edit the graph yourself."
+            )
+
+    def around_additions(self, task: Task) -> Shortcut | None:
+        barred = self.habits(task).watch.ranks or not task.anchors
+        return None if barred or self._why_no_crop(task, False) else super().around_additions(task)
+
+    def attributes(self, task: Task) -> Sequence[Attribute]:
+        # A hypergraph's attributes go by types that the core does not know of.
+        attributes = self.inputs(task).attributes
+        return [one for one in attributes if self.stacked_graph is self.graph or not one.type]
+
+    def baseline_doubts(self, task: Task) -> Sequence[str]:
+        return self.inputs(task).baselines.doubts(self.inputs(task).features)
 
     def returns(self, task: Task, outputs: Any) -> tuple[str, bool]:
         first = self.habits(task)

@@ -85,8 +85,8 @@ class FirstCaller(Runner):
         return labels.reshape(1 if task.is_pooled else len(labels), -1)
 
     def inputs_of(self, task: Task, items: Sequence[Input]) -> Inputs:
-        features, baseline = self.find_features(task, items), self.options.feature_baseline
-        return Inputs(self.stacked_graph, items, features, baseline, self.copies)
+        features = self.find_features(task, items)
+        return Inputs(self.stacked_graph, items, features, self.options, self.copies)
 
     def ask(self, task: Task, anchors: Ints, pick: Pick, ready: Prepared) -> Any:
         """The rows for a whole graph."""

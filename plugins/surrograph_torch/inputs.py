@@ -8,12 +8,16 @@ import numpy as np
 import torch
 
 from surrograph import Graph
-from surrograph.extend import Ints, Stack, to_numpy, unknown
+from surrograph.extend import Attribute, Ints, Options, Stack
+from surrograph_torch.attributes import attributes_of, patched
+from surrograph_torch.baselines import Baselines
 from surrograph_torch.copies import Copies, in_layout
 from surrograph_torch.fields import Input, whole_numbers
 from surrograph_torch.numbering import Numbering, in_form_of
 
 __all__ = ["Input", "Inputs"]
+
+_IDENTITY = ("name", "kind", "type")
 
 
 class Inputs:
@@ -24,12 +28,12 @@ class Inputs:
         graph: Graph,
         items: Sequence[Input],
         features: Mapping[str | None, Input],
-        baseline: Any,
+        options: Options,
         copies: Copies,
     ) -> None:
         self.items, self.features, self.device = items, list(features.values()), copies.device
         self._graph, self._schema, self._names = graph, graph.schema, list(features)
-        self._baseline, self._copies = baseline, copies
+        self.baselines, self._copies = Baselines(graph.schema, options), copies
         self._tables: dict[Hashable, list[Input]] = {}
         for item in (item for item in items if item.kind == "table"):
             self._tables.setdefault(item.table, []).append(item)
@@ -75,15 +79,25 @@ class Inputs:
         numbering = Numbering(self._schema, stack)
         tables = {key: numbering.table_rows(members) for key, members in self._tables.items()}
         values = {item: self._gather(item, stack, numbering, tables) for item in self.items}
-        if stack.features is not None or torch.is_grad_enabled():
+        if stack.features is not None or stack.patches or torch.is_grad_enabled():
             self.release()  # the model will not see these, or they may join a graph of gradients
         if stack.features is not None:
             masks = self.tensor(stack.features).split(list(self.widths().values()), dim=1)
-            for item, mask, baseline in zip(self.features, masks, self._baselines, strict=True):
+            for item, mask in zip(self.features, masks, strict=True):
+                baseline = self.baselines.of(item, True)[0].to(self.device)
                 keep = mask if len(mask) == 1 else mask[self.tensor(stack.node_copy[item.type])]
                 replaced = torch.where(keep, values[item].to_dense(), baseline)
                 values[item] = in_layout(replaced, item.value.layout)
+        for patch in stack.patches:
+            # The patch may be made from another model's attribute, which this one need not read.
+            for attribute, item in self.attributes.items():
+                if all(getattr(attribute, n) == getattr(patch.attribute, n) for n in _IDENTITY):
+                    values[item] = patched(values[item], patch, stack)
         return values
+
+    @cached_property
+    def attributes(self) -> dict[Attribute, Input]:
+        return attributes_of(self.items, self.features, self.baselines)
 
     @cached_property
     def disturbable(self) -> list[Input]:
@@ -143,24 +157,3 @@ class Inputs:
             apart = self.tensor(copy[:, None] != copy)
             taken.movedim(item.axes, (-2, -1)).masked_fill_(apart, 0)
         return taken
-
-    @cached_property
-    def _baselines(self) -> list[torch.Tensor]:
-        baselines = []
-        if isinstance(self._baseline, Mapping):
-            for name in self._baseline.keys() - self.widths().keys():
-                raise unknown("node type in feature_baseline=", name, self._schema.node_types)
-        for item, (name, width) in zip(self.features, self.widths().items(), strict=True):
-            x, given = item.value.to_dense(), self._baseline
-            given = given.get(name) if isinstance(given, Mapping) else given
-            if given is None or (isinstance(given, str) and given == "mean"):
-                # Whole numbers are usually categories, whose mean is no category.
-                empty, real = not len(x), x.is_floating_point()
-                given = 0 if empty else x.mean(dim=0).double() if real else x.mode(dim=0).values
-            if isinstance(given, str) or np.shape(to_numpy(given)) not in ((), (width,)):
-                raise ValueError(f"feature_baseline= is 'mean', one number or {width} numbers.")
-            exact = torch.as_tensor(given, dtype=torch.float64)
-            if not exact.isfinite().all() or (not x.is_floating_point() and exact.frac().any()):
-                raise ValueError(f"The features are {x.dtype}; feature_baseline= must fit that.")
-            baselines.append(exact.to(self.device, x.dtype))
-        return baselines

@@ -40,6 +40,8 @@ def result_of(plan: Plan, evidence: Sequence[Evidence]) -> Result:
         analyses.append(Analysis(problem, own, settings))
         notes = (*oracle.remarks[0], *oracle.reasons, *_notes(oracle, own))
         doubts += oracle.remarks[1]
+        if "features" in problem.remove:
+            doubts += tuple(oracle.adapter.baseline_doubts(problem.task))
         packed = oracle.shortcut.run_many is not None
         runs.append(Run(given, sampler, oracle.path, notes, doubts, plan.source, packed=packed))
     if len(runs) == 1:

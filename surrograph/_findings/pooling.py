@@ -105,7 +105,8 @@ def pool(
     if origin.guessed:
         doubts.append(
             f"Every target recurs with other predictions, so these were taken for "
-            f"{origin.n_models} models' results. If they are different targets, say so with clusters=."
+            f"{origin.n_models} models' results. If they are different targets, say "
+            "so with clusters=."
         )
     method = Method(
         noun="molecule"

@@ -14,25 +14,22 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 Kind = Literal["edges", "nodes", "features"]
 
 
-class Reading(TypedDict, total=False):
-    """What `refit` can change, beside the surrogate."""
-
+class Scaling(TypedDict, total=False):
     output: int | Literal["all"] | None
     scale: Literal["auto", "probability", "margin", "raw"]
-    rank_by: Literal["auto", "magnitude", "support", "all_outputs", "with_nodes", "influence"]
     confidence: float
-    correction: str
     min_effect: float
 
 
-class Keywords(Reading, total=False):
-    """The options of `explain`, for `**options: Unpack[Keywords]`.
+class Reading(Scaling, total=False):
+    """What `refit` can change, beside the surrogate."""
 
-    Examples
-    --------
-    >>> from surrograph.extend import Keywords
-    >>> options: Keywords = {"hops": 2, "rng": 0}
-    """
+    rank_by: Literal["auto", "magnitude", "support", "all_outputs", "with_nodes", "influence"]
+    correction: str
+
+
+class Asking(Scaling, total=False):
+    """What bears on a question that draws no samples."""
 
     forward: Callable[..., Any] | None
     inputs: Sequence[str] | Mapping[str, str] | None
@@ -42,26 +39,38 @@ class Keywords(Reading, total=False):
     )
     node_names: Any
     node_labels: Any
-    remove: Kind | Sequence[Kind] | None
     hops: int | None
+    feature_names: Any
+    feature_baseline: Any
+    background: Any
+    empty_value: float | Sequence[float] | None
+    shortcuts: bool | str | Sequence[Literal["fuse", "crop", "stack"]]
+    batch_size: int | None
+    memory: float
+
+
+class Keywords(Reading, Asking, total=False):
+    """The options of `explain`, for `**options: Unpack[Keywords]`.
+
+    Examples
+    --------
+    >>> from surrograph.extend import Keywords
+    >>> options: Keywords = {"hops": 2, "rng": 0}
+    """
+
+    remove: Kind | Sequence[Kind] | None
     directions: Literal["separate", "joint"]
     candidates: Any
     groups: Mapping[Any, Any] | None
-    feature_names: Any
     feature_groups: Mapping[Any, Any] | None
-    feature_baseline: Any
     n_features: int | None
-    empty_value: float | Sequence[float] | None
     sampler: str | Sampler
     rate: float | None
     n_samples: int | None
     precision: float | None
     rng: int | Generator | None
     surrogate: Any
-    shortcuts: bool | str | Sequence[Literal["fuse", "crop", "stack"]]
     check: Literal["auto", "each"]
-    batch_size: int | None
-    memory: float
     time_limit: float | None
     progress: bool | None
 

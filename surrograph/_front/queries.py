@@ -1,9 +1,14 @@
 """The methods by which an Explainer puts more questions about a result to the model."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Unpack, overload
 
+import numpy as np
+
 from surrograph._checks.sanity import sanity
+from surrograph._edits.asker import asking
+from surrograph._edits.what_if import edges_and_nodes
 from surrograph._engine import Engine
 from surrograph._front.evaluation import Evaluation
 from surrograph._front.explanation import Explanation, result_of
@@ -12,7 +17,14 @@ from surrograph._front.sanity import Sanity
 from surrograph._front.subgraphs import Counterfactual, Selection, Subgraph
 from surrograph._metrics import evaluate
 from surrograph._results import Failure, Result
-from surrograph._selection import Ranking, counterfactual, probing, reestimate, select
+from surrograph._selection import (
+    Ranking,
+    counterfactual,
+    probing,
+    reestimate,
+    select,
+    with_additions,
+)
 
 
 class Queries:
@@ -68,10 +80,12 @@ class Queries:
         to: int | None = None,
         value: float | None = None,
         max_edges: int = 100,
+        add: Any = False,
+        fixed: Any = None,
         budget: int | None = None,
         graph: Any = None,
     ) -> Counterfactual:
-        """Search for a few deletions that change the prediction, confirmed on the plain model.
+        """Search for a few edits that change the prediction, confirmed on the plain model.
 
         Parameters
         ----------
@@ -83,6 +97,12 @@ class Queries:
             Or the output to reach or pass, on the result's scale.
         max_edges
             The most edges to change.
+        add
+            Whether edges may be added too: True for those that `additions` proposes, or the
+            candidates, in the form of `what_if`'s `add`.
+        fixed
+            Edges that must stay, or {"edges": ..., "nodes": ...}. A fixed node keeps its edges
+            and gets no new one.
         budget, graph
             As in `select`.
 
@@ -93,8 +113,17 @@ class Queries:
         >>> explainer.counterfactual(explainer.explain(node=0), value=1.0).adj_mask
         array([ True, False])
         """
-        with probing(self._engine, Ranking(result_of(exp)), graph) as probe:
+        engine, result = self._engine, result_of(exp)
+        job, options = engine.job_of(result, graph), (result.run.source or engine).options
+        whole = engine.graph_of(job.graph, options)
+        edges, nodes = edges_and_nodes(whole, fixed, "fixed=")
+        ranking = Ranking(result, np.union1d(edges, whole.neighbours.edges_at(nodes)))
+        with probing(engine, ranking, graph) as probe:
             found = counterfactual(probe, to=to, value=value, max_edges=max_edges, budget=budget)
+        if add is not False and add is not None:
+            read: dict[str, Any] = {"output": probe.readout.output, "scale": probe.readout.scale}
+            with asking(engine, job, replace(options, **read), model=result.run.model) as asker:
+                found = with_additions(found, probe, asker, add, nodes, (to, value, max_edges))
         return Counterfactual(**vars(found))
 
     @spelt_out()

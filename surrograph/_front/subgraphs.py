@@ -89,7 +89,7 @@ class Counterfactual(Flipped):
         title: str | None = None,
         ax: Any = None,
     ) -> Any:
-        """Draw the graph with the deleted edges crossed out.
+        """Draw the graph with the deleted edges crossed out, and the new ones dashed.
 
         Parameters
         ----------
@@ -110,5 +110,12 @@ class Counterfactual(Flipped):
         view = View(self._ranking.result, class_names)
         if title is None:
             outputs, labels = (self.prediction, self.new_prediction), (self.label, self.new_label)
-            title = story.of_change(view, len(self._places), 0, outputs, labels)
-        return plot_edges(view, self._places, deleted=True, layout=layout, title=title, ax=ax)
+            title = story.of_change(view, len(self._places), len(self._added), outputs, labels)
+        rows = self._added.to_dict("records")
+        texts = {
+            node: str(row.get(f"{end}_label", row[end]))
+            for ends, row in zip(self._added_ends, rows, strict=True)
+            for node, end in zip(ends, ("source", "target"), strict=True)
+        }
+        edits: dict[str, Any] = {"deleted": True, "added": self._added_ends, "texts": texts}
+        return plot_edges(view, self._places, layout=layout, title=title, ax=ax, **edits)

@@ -17,7 +17,7 @@ def feature_players(
     given = options.feature_names
     names: list[Any] = []
     for kind, width in widths.items():
-        part = given.get(kind) if isinstance(given, Mapping) else given
+        part = given.get(kind or "x") if isinstance(given, Mapping) else given
         part = range(width) if part is None else part
         part = part.tolist() if hasattr(part, "tolist") else list(part)
         if len(part) != width:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from surrograph._arrays import Bools, Ints, locate
+from surrograph._players.changes import Added, Patch
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Perturbations:
     features: Bools | None = None
     # `edge_ids` is every edge in order, so a part can be read without a pass over the rest.
     complete: bool = False
+    # Only an adapter that lists `attributes`, or passes `check_addition`, is given these.
+    patches: tuple[Patch, ...] = ()
+    added: Added | None = None
 
     @classmethod
     def intact(cls) -> Perturbations:
@@ -41,7 +45,18 @@ class Perturbations:
 
     def __getitem__(self, rows: Any) -> Perturbations:
         nodes, features = (None if m is None else m[rows] for m in (self.nodes, self.features))
-        return replace(self, edges=self.edges[rows], nodes=nodes, features=features)
+        patches, added = (
+            tuple(patch[rows] for patch in self.patches),
+            self.added and self.added[rows],
+        )
+        return replace(
+            self,
+            edges=self.edges[rows],
+            nodes=nodes,
+            features=features,
+            patches=patches,
+            added=added,
+        )
 
     def keeping(self, ids: tuple[int, ...]) -> Perturbations:
         """The same graphs, but with these edges in each."""

@@ -11,7 +11,7 @@ import numpy as np
 from surrograph._arrays import Ints
 from surrograph._backend import NUMPY, Backend
 from surrograph._graph import Graph
-from surrograph._players import Perturbations, Switches, Task, Wiring
+from surrograph._players import Attribute, Perturbations, Switches, Task, Wiring
 
 # The model itself on the part of the graph that some targets need: samples x targets x outputs.
 Excerpt = Callable[[Perturbations], Any]
@@ -128,6 +128,25 @@ class Adapter(ABC):
     def check_removal(self, task: Task, wiring: Wiring) -> None:
         """Raise a ValueError if the model cannot be given graphs that lack these parts."""
         return
+
+    def check_addition(self, task: Task) -> None:
+        """Raise a ValueError if the model cannot be given graphs with `added` edges."""
+        raise ValueError(
+            "This model can only be told which of the graph's edges are kept. To try a new edge, "
+            "put it in the graph and ask what its removal does."
+        )
+
+    def around_additions(self, task: Task) -> Shortcut | None:
+        """A faster way to the output of one graph with `added` edges."""
+        return None
+
+    def attributes(self, task: Task) -> Sequence[Attribute]:
+        """The inputs whose values can be replaced, by `patches`."""
+        return ()
+
+    def baseline_doubts(self, task: Task) -> Sequence[str]:
+        """Warnings for when features are removed, such as a baseline that equals the value."""
+        return ()
 
     def draws_noise(self, task: Task) -> bool | None:
         """Whether the calls so far drew from a random generator; None if that is not known."""

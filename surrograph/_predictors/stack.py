@@ -9,7 +9,7 @@ import numpy as np
 
 from surrograph._arrays import Bools, Ints
 from surrograph._graph import Graph, Schema
-from surrograph._players import Perturbations, Task
+from surrograph._players import Added, Patch, Perturbations, Task
 
 Orders = Sequence[Ints]
 
@@ -41,6 +41,10 @@ class Stack:
     labelled: bool
     # True for each node that was removed and stays as a row without edges; None if there is none.
     removed: list[Bools] | None = None
+    # Values to write over the attributes that were gathered for these nodes and edges.
+    patches: tuple[Patch, ...] = ()
+    # As `edges`, where a new edge has a number of its own in place of the edge that it is like.
+    edge_numbers: list[Ints] | None = None
 
     def reordered(self, schema: Schema, task: Task, nodes: Orders, edges: Orders) -> "Stack":
         """The same graph with each type's nodes and edges in these orders."""
@@ -61,6 +65,7 @@ class Stack:
             edge_index=ends,
             anchors=anchors,
             removed=None if self.removed is None else _taken(self.removed, nodes),
+            edge_numbers=self.edge_numbers and _taken(self.edge_numbers, edges),
         )
 
     def row_ids(self, schema: Schema, task: Task) -> Ints:
@@ -131,7 +136,7 @@ class Crop:
             ends = self._ends.take(column, 1)
             edge_index.append(ends if same_numbers else number.take(ends + copy * len(self.nodes)))
 
-        return Stack(
+        stack = Stack(
             len(batch),
             nodes,
             node_copy,
@@ -142,7 +147,31 @@ class Crop:
             batch.features,
             labelled or task.is_pooled,
             None if takes_out or batch.nodes is None else removed,
+            batch.patches,
         )
+        return stack if batch.added is None else self._with(stack, batch.added, number, kept)
+
+    def _with(self, stack: Stack, added: Added, number: Ints, kept: Bools) -> Stack:
+        """Each new edge comes right after the one that it is like."""
+        copy, new = np.nonzero(added.present)
+        ends = np.searchsorted(self.nodes, added.ends[:, new])
+        stays = kept[copy, ends].all(axis=0)
+        kinds, like = self._schema.split_edges(added.like[new])
+        parts = []
+        for kind, count in enumerate(self._schema.edge_counts):
+            own = stays & (kinds == kind)
+            old = (
+                stack.edges[kind],
+                stack.edge_copy[kind],
+                stack.edge_index[kind],
+                stack.edges[kind],
+            )
+            more = like[own], copy[own], number[copy[own], ends[:, own]], count + new[own]
+            joined = [np.concatenate(pair, axis=-1) for pair in zip(old, more, strict=True)]
+            order = np.lexsort(joined[:2])
+            parts.append([part.take(order, axis=-1) for part in joined])
+        edges, copies, index, numbers = map(list, zip(*parts, strict=True))
+        return replace(stack, edges=edges, edge_copy=copies, edge_index=index, edge_numbers=numbers)
 
 
 def _true_entries(mask: Bools) -> tuple[Any, ...]:

@@ -93,6 +93,8 @@ class StackingAdapter(Adapter):
         outputs = self.run(task, stack)
         if not task.shares_output:
             return outputs
+        if task.own_edges and change.added is not None:  # new edges have no place among the rows
+            return outputs[stack.target_rows(self.stacked_graph.schema, task)]
         return self.in_place(task, outputs, stack.row_ids(self.stacked_graph.schema, task))
 
     def in_place(self, task: Task, outputs: Any, ids: Ints) -> Any:
@@ -137,6 +139,21 @@ class StackingAdapter(Adapter):
         if edges is not None:
             # For models that look nodes up by number.
             yield self._cropped("edges cropped", task, edges, reach.counted)
+
+    def check_addition(self, task: Task) -> None:
+        return
+
+    def around_additions(self, task: Task) -> Shortcut | None:
+        reach = self.reach(task)
+        if not task.anchors or reach.steps is None or not self.may_renumber:
+            return None
+
+        def run(batch: Perturbations) -> Any:
+            centres = (*task.anchors, *(batch.added.nodes.tolist() if batch.added else ()))
+            edges = next(self._fields(replace(task, anchors=centres), reach))
+            return self._shortcut("cropped", task, self.crop_to(centres, edges)).run(batch)
+
+        return Shortcut("cropped around the new edges", run, 1, max_batch=1)
 
     def crops(self, task: Task) -> Iterator[Crop]:
         """Parts of the graph that may be all that the output depends on, smallest first."""
@@ -250,4 +267,7 @@ def _with_intact_copy(batch: Perturbations) -> Perturbations:
         for name, mask in masks.items()
         if mask is not None
     }
-    return replace(batch, **longer)
+    more = (0, 1), (0, 0), (0, 0)
+    patches = tuple(replace(one, replaced=np.pad(one.replaced, more)) for one in batch.patches)
+    added = batch.added and replace(batch.added, present=np.pad(batch.added.present, more[:2]))
+    return replace(batch, patches=patches, added=added, **longer)

@@ -8,6 +8,7 @@ import numpy as np
 
 from surrograph._players import HELD, ZERO
 from surrograph._results import Result
+from surrograph._results.readout import quantity_of
 from surrograph._text import WIDTH, aligned, counted, p_value, wrapped
 
 
@@ -36,14 +37,8 @@ def summarise(whole: Result, k: int) -> Summary:
 
 def quantity(result: Result) -> str:
     """What a one-output result explains, such as "probability of class 3"."""
-    several, readout = len(result.problem.prediction) > 1, result.readout
-    if readout.scale == "raw":
-        return f"raw output {readout.output}" if several else "raw output"
-    kind = "probability" if readout.scale == "probability" else "log-odds"
-    if not several:
-        return f"{kind} of the {'link' if 'link' in result.problem.request else 'positive class'}"
-    noun = "label" if readout.returns.startswith("multilabel") else "class"
-    return f"{kind} of {noun} {readout.output}"
+    problem = result.problem
+    return quantity_of(result.readout, len(problem.prediction), "link" in problem.request)
 
 
 def facts(result: Result) -> dict[str, str]:

@@ -160,3 +160,14 @@ def consensus(readouts: Sequence[Readout], raws: Sequence[Floats]) -> Floats:
     """Several models' raw outputs as one: their mean probabilities, or their mean values."""
     pairs = zip(readouts, raws, strict=True)
     return np.mean([r.probabilities(raw) if r.classifier else raw for r, raw in pairs], axis=0)
+
+
+def quantity_of(readout: Readout, n_outputs: int, of_link: bool) -> str:
+    """What is explained, such as "probability of class 3"."""
+    if readout.scale == "raw":
+        return f"raw output {readout.output}" if n_outputs > 1 else "raw output"
+    kind = "probability" if readout.scale == "probability" else "log-odds"
+    if n_outputs == 1:
+        return f"{kind} of the {'link' if of_link else 'positive class'}"
+    noun = "label" if readout.returns.startswith("multilabel") else "class"
+    return f"{kind} of {noun} {readout.output}"

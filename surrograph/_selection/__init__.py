@@ -1,6 +1,6 @@
 """From effects to subgraphs: by the fit alone, or searched for and confirmed on the model."""
 
-from surrograph._selection.counterfactual import Flipped, counterfactual
+from surrograph._selection.counterfactual import Flipped, counterfactual, with_additions
 from surrograph._selection.probe import probing
 from surrograph._selection.ranking import Ranking
 from surrograph._selection.reestimate import reestimate
@@ -17,4 +17,5 @@ __all__ = [
     "reestimate",
     "select",
     "subgraph",
+    "with_additions",
 ]

@@ -1,24 +1,31 @@
-"""The fewest deletions that change a prediction."""
+"""The fewest edits that change a prediction."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from surrograph._arrays import Floats, Ints
+from surrograph._edits.asker import Asker
+from surrograph._edits.names import edge_text
+from surrograph._edits.new_edges import NewEdges, propose, read_edges
+from surrograph._edits.what_if import edge_table
 from surrograph._graph import Mask
 from surrograph._options import real_number, whole_number
+from surrograph._selection.mixed import mixed_search
 from surrograph._selection.probe import Probe
 from surrograph._selection.ranking import Ranking
 from surrograph._selection.rule import listing
 from surrograph._selection.search import Goal, Search, budget_for
 from surrograph._selection.smallest import smallest
+from surrograph._text import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Flipped:
-    """Deletions that change the prediction on the plain model."""
+    """Edits that change the prediction on the plain model."""
 
     flipped: bool
     exhaustive: bool
@@ -35,11 +42,18 @@ class Flipped:
     _places: Ints
     _most: int
     _quantity: str
+    _added: pd.DataFrame
+    _added_ends: tuple[tuple[int, int], ...] = ()
 
     @property
     def removed(self) -> pd.DataFrame:
         """The deleted rows of the result's `.edges`. Putting any one back undoes the change."""
         return self._ranking.table(self._places)
+
+    @property
+    def added(self) -> pd.DataFrame:
+        """The new edges, by `source` and `target`; with `both_ways`, in both directions."""
+        return self._added.copy()
 
     @property
     def adj_mask(self) -> Mask:
@@ -58,6 +72,12 @@ class Flipped:
         change = f"{self._quantity} {self.prediction:.4g} -> {self.new_prediction:.4g}"
         if self.label != self.new_label:
             change = f"class {self.label} -> {self.new_label}, {change}"
+        if len(self._added):
+            rows = self._added.to_dict("records")
+            listed = "".join(f"\n  add {edge_text(row, row['both_ways'])}" for row in rows)
+            deleted = listing(self._ranking, self._places) if size else ""
+            edits = f"delete {size:,} and " * bool(size) + f"add {counted(len(rows), 'edge')}"
+            return f"{head}{edits}{deleted}{listed}\n  {change}"
         return (
             f"{head}delete {size:,} of {len(self._ranking):,} edges"
             f"{' (the fewest possible)' * self.exhaustive}"
@@ -105,9 +125,46 @@ def counterfactual(
             _places=places,
             _most=min(most, len(ranking)),
             _quantity=probe.quantity if plain_scale else f"{readout.scale} output",
+            _added=edge_table(None, []),
         )
 
     return probe.checked(work)
+
+
+def with_additions(
+    found: Flipped,
+    probe: Probe,
+    asker: Asker,
+    add: Any,
+    fixed: Ints,
+    goal: tuple[int | None, float | None, int],
+) -> Flipped:
+    """Fewer edits than the deletions that were `found`, if new edges allow that.
+
+    `goal` is `to`, `value` and `max_edges`. No edge is added to a node that is `fixed`.
+    """
+    to, value, most = goal
+    asker, readout = asker.for_new_edges(), probe.readout
+    edges = propose(asker, fixed) if add is True else read_edges(asker.graph, add, "add=")
+    new = NewEdges(asker, [e for e in edges if e.source not in fixed and e.target not in fixed])
+    loss = _class_loss(probe, to) if value is None else _value_loss(probe, value)
+    most = len(found.removed) - 1 if found else most
+    better = mixed_search(asker, probe.ranking, new, loss, most) if most > 0 else None
+    calls = found.n_calls + asker.calls
+    if better is None:
+        return replace(found, exhaustive=found.exhaustive and most <= 0, n_calls=calls)
+    places, added, raw = better
+    return replace(
+        found,
+        flipped=True,
+        exhaustive=len(places) + len(added) == 1,
+        new_prediction=float(readout.values(raw)[0, 0]),
+        new_label=int(readout.labels(raw)[0]) if readout.classifier else None,
+        n_calls=calls,
+        _places=places,
+        _added=edge_table(new, added),
+        _added_ends=tuple((new.edges[i].source, new.edges[i].target) for i in added),
+    )
 
 
 def _class_loss(probe: Probe, to: int | None) -> Callable[[Floats], Floats]:

@@ -20,13 +20,14 @@ _AT_TARGET = 4
 class Ranking:
     """Edges are known by their place: the position of their row in `exp.edges`."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Result, fixed: Ints | None = None) -> None:
+        """The edges with the `fixed` ids are not `live`."""
         if "edges" not in result.problem.remove:
             raise ValueError(
                 "This result has no effects for edges. Explain again with 'edges' in remove=."
             )
         self.result, self.all_outputs = result.for_output(), result.readout.output == "all"
-        self.players = self.result.players
+        self.players, self._fixed = self.result.players, () if fixed is None else fixed
         self.rows: Ints = self.result.analysis.order("edges")
         self.importance: Floats = self.result.analysis.importance("edges")[self.rows]
 
@@ -39,7 +40,8 @@ class Ranking:
     @cached_property
     def live(self) -> Ints:
         """The places of the edges that may move the output."""
-        return np.flatnonzero(self.mean_of(self.players.edge_switch != ZERO))
+        free = self.mean_of(np.isin(self.players.edge_id, self._fixed)) == 0
+        return np.flatnonzero(self.mean_of(self.players.edge_switch != ZERO) * free)
 
     @cached_property
     def by_size(self) -> Ints:

@@ -1,0 +1,65 @@
+"""Is the first reason the planted one, and what does it cost? See docs/benchmarks/analyst.md."""
+
+import argparse
+import time
+import timeit
+
+import numpy as np
+import pandas as pd
+import torch
+
+import surrograph as sg
+from benchmarks.payments import KINDS, NAMES, PLANTED, logits_of, payments, sampled, trained
+
+BATCH = 128
+CULPRITS = dict(zip(KINDS, ("n_id", "n_id", "e_id"), strict=True))
+
+
+def measure(seed: int, size: int, steps: int, n_batches: int) -> pd.DataFrame:
+    """The model is trained on one graph, which is the background, and explained on another."""
+    train, data = payments(size, 1000 + seed), payments(10 * size, seed)
+    model, rows = trained(train, steps, seed), []
+    order = np.random.default_rng(seed).permutation(10 * size)
+    for seeds in order[: n_batches * BATCH].reshape(n_batches, BATCH):
+        batch = sampled(data, seeds)
+        with torch.no_grad():
+            flagged = logits_of(model, batch)[:BATCH].argmax(1).numpy()
+            forward = np.median(
+                timeit.repeat(lambda b=batch: logits_of(model, b), number=1, repeat=9)
+            )
+        causes, began = batch["account"].cause[:BATCH].numpy(), time.perf_counter()
+        explainer = sg.Explainer(model, batch, feature_names=NAMES, background=train)
+        for turn, account in enumerate(np.flatnonzero(flagged & (causes >= 0))):
+            reasons, kind = explainer.reasons(("account", account)), KINDS[causes[account]]
+            cost, first = (time.perf_counter() - began) / forward, reasons.table.head(1)
+            wanted = {"kind": kind, "feature": PLANTED[kind]}
+            wanted[CULPRITS[kind]] = batch["account"].culprit[account].item()
+            found = any(wanted.items() <= row.items() for row in first.to_dict("records"))
+            row = {"kind": kind, "found": found, "not_graph": reasons.graph_is_reason is False}
+            sizes = {"edges": batch.num_edges, "accuracy": np.mean(flagged == (causes >= 0))}
+            rows.append(row | sizes | {"cost": cost, "first": not turn, "calls": reasons.n_calls})
+            began = time.perf_counter()
+    return pd.DataFrame(rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    given = parser.parse_args()
+    torch.set_num_threads(1)
+    runs = [(0, 200, 30, 1)] if given.quick else [(seed, 2000, 150, 4) for seed in given.seeds]
+    table = pd.concat([measure(*run) for run in runs])
+    print(f"Accuracy {table.accuracy.mean():.3f}; {table.edges.mean():,.0f} edges in a batch\n")
+    print('| Planted cause | Accounts | First reason is it | "The graph is not the reason" |')
+    print("|---|---|---|---|")
+    for kind, own in table.groupby("kind"):
+        print(f"| {kind} | {len(own)} | {own.found.mean():.1%} | {own.not_graph.mean():.1%} |")
+    for name, own in ("with set-up", table[table["first"]]), ("after it", table[~table["first"]]):
+        median, high = own.cost.quantile([0.5, 0.9])
+        print(f"Forward passes' time, {name}: median {median:.1f}, 90th percentile {high:.1f}")
+    print(f"Graphs asked about: median {table.calls.median():.0f}")
+
+
+if __name__ == "__main__":
+    main()

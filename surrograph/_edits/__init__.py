@@ -1,0 +1,1 @@
+"""Questions that change values or add edges: reasons, what-ifs and additions."""

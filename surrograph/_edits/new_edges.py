@@ -1,0 +1,235 @@
+"""Edges that the graph does not have: as a caller names them, or proposed near the target."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from surrograph._arrays import Bools, Ints
+from surrograph._edits import names
+from surrograph._edits.asker import Asker
+from surrograph._errors import unknown
+from surrograph._graph import Graph, pair_directions
+from surrograph._players import Added, Attribute, Patch, Perturbations
+
+_SAMPLED = 32
+_NEAREST = 24
+_SEARCHED = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class NewEdge:
+    """`kind` is the number of its type or relation."""
+
+    source: int
+    target: int
+    kind: int
+    values: Mapping[Any, Any] = field(default_factory=dict)
+
+
+class NewEdges:
+    """Each goes both ways if the edges of its kind do. Its attributes are typical, unless given."""
+
+    def __init__(self, asker: Asker, edges: Sequence[NewEdge]) -> None:
+        self._asker, self.edges, graph = asker, list(edges), asker.graph
+        self._of_kind = cache(lambda kind: _edges_of(graph, kind))
+        reverse_of = cache(lambda kind: _reverse_kind(graph, self._of_kind(kind)))
+        directed = [(i, edge) for i, edge in enumerate(edges)]
+        directed += [
+            (i, replace(edge, source=edge.target, target=edge.source, kind=kind))
+            for i, edge in enumerate(edges)
+            if (kind := reverse_of(edge.kind)) is not None
+            if (edge.source, edge.kind) != (edge.target, kind)
+        ]
+        self._owner = np.array([i for i, _ in directed], dtype=np.int64)
+        self._ends = (
+            np.array([[e.source, e.target] for _, e in directed], np.int64).reshape(-1, 2).T
+        )
+        self._like = np.array([self._template(edge) for _, edge in directed], dtype=np.int64)
+        self._patches = self._attributes([edge for _, edge in directed])
+
+    def __len__(self) -> int:
+        return len(self.edges)
+
+    def fields(self, i: int) -> dict[str, Any]:
+        graph, edge = self._asker.graph, self.edges[i]
+        both = {"both_ways": bool(np.count_nonzero(self._owner == i) > 1)}
+        return names.pair_fields(graph, edge.source, edge.target, int(self._like[i])) | both
+
+    def added_to(self, batch: Perturbations, present: Bools) -> Perturbations:
+        """These graphs, each with the new edges that are `present` in it."""
+        patches = [
+            Patch(attribute, rows, values, np.broadcast_to(True, (len(batch), *values.shape)))
+            for attribute, rows, values in self._patches
+        ]
+        added = Added(self._ends, self._like, present[:, self._owner])
+        return replace(batch, added=added, patches=(*batch.patches, *patches))
+
+    def _template(self, edge: NewEdge) -> int:
+        """One with the same target, if there is one: it then keeps a sorted or sampled order."""
+        graph, own = self._asker.graph, self._asker.task.own_edges
+        near = graph.neighbours.edges_at(np.array([edge.target]), "in")
+        for among in (near[_kinds(graph, near) == edge.kind], self._of_kind(edge.kind)[:2]):
+            if len(among := among[~np.isin(among, own)]):
+                return int(among[-1])
+        raise ValueError("The graph has no other edge of this kind, which a new one could be like.")
+
+    def _attributes(self, directed: Sequence[NewEdge]) -> list[tuple[Attribute, Ints, Any]]:
+        asker, schema = self._asker, self._asker.graph.schema
+        types, patches = schema.split_edges(self._like)[0], []
+        unused = {(i, name) for i, edge in enumerate(self.edges) for name in edge.values}
+        choices = []
+        for attribute in asker.adapter.attributes(asker.task):
+            if attribute.kind != "edge" or not len(own := np.flatnonzero(types == attribute.type)):
+                continue
+            values = np.tile(attribute.baseline()[0], (len(own), 1))
+            choices += names.column_names(asker.graph, attribute, asker.options.feature_names)
+            for row, at in zip(values, own.tolist(), strict=True):
+                written = write(asker, attribute, row, directed[at].values)
+                unused -= {(self._owner[at], name) for name in written}
+            patches.append((attribute, schema.edge_counts[attribute.type] + own, values))
+        for _, name in unused:
+            raise unknown("attribute of a new edge", name, list(dict.fromkeys(choices)))
+        return patches
+
+
+def write(asker: Asker, attribute: Attribute, row: Any, values: Mapping[Any, Any]) -> list[Any]:
+    """Put into `row` those of the `values` that name it or its columns, and list them."""
+    columns = (
+        names.column_names(asker.graph, attribute, asker.options.feature_names) if values else []
+    )
+    written = []
+    for name, value in values.items():
+        numbered = attribute.is_features and type(name) is int and 0 <= name < len(columns)
+        if name not in columns and name != attribute.name and not numbered:
+            continue
+        at = columns.index(name) if name in columns else name if numbered else slice(None)
+        given = np.asarray(value.tolist() if hasattr(value, "tolist") else value)
+        fits = given.dtype.kind in "fiub" and given.shape in ((), np.shape(row[at]))
+        if not fits or not np.isfinite(given).all() or (attribute.is_whole and (given % 1).any()):
+            wanted = "whole" if attribute.is_whole else "finite"
+            raise ValueError(
+                f"{name!r} takes {np.size(row[at])} {wanted} number(s); got {value!r}."
+            )
+        row[at] = given
+        written.append(name)
+    return written
+
+
+def read_edges(graph: Graph, given: Any, what: str) -> list[NewEdge]:
+    """From (source, target) or (source, target, values); in a dict by type or by relation."""
+    schema, relations = graph.schema, graph.relations
+    if not isinstance(given, Mapping):
+        if schema.heterogeneous or relations is not None:
+            by = "edge type" if schema.heterogeneous else "relation"
+            raise TypeError(f"On this graph, {what} is a dict of (source, target) pairs by {by}.")
+        given = {None: given}
+    elif not schema.heterogeneous and relations is None:
+        raise TypeError(f"{what} is a list of (source, target) pairs, as this graph has no types.")
+    edges = []
+    for name, pairs in given.items():
+        kind = (
+            0 if name is None else relations.number(name) if relations else schema.edge_type(name)
+        )
+        for pair in pairs.tolist() if hasattr(pairs, "tolist") else pairs:
+            parts = list(pair) if hasattr(pair, "__len__") and not isinstance(pair, str) else []
+            values = parts.pop() if len(parts) == 3 and isinstance(parts[2], Mapping) else {}
+            if len(parts) != 2:
+                raise ValueError(f"{what} is a list of (source, target) pairs; got {pair!r} in it.")
+            if schema.heterogeneous:
+                parts = list(zip(schema.edge_types[kind][::2], parts, strict=True))
+            edges.append(NewEdge(graph.position(parts[0]), graph.position(parts[1]), kind, values))
+    return edges
+
+
+def propose(asker: Asker, fixed: Ints) -> list[NewEdge]:
+    """Edges to the target from the nearest nodes, and from the nearest that have another class."""
+    graph, task = asker.graph, asker.task
+    hubs = np.setdiff1d(task.anchors or asker.players.node_id, fixed).astype(np.int64)
+    unlike, edges = _unlike(asker), []
+    for hub in hubs[: 4 * _NEAREST].tolist():
+        into = graph.neighbours.edges_at(np.array([hub]), "in")
+        kinds = list(_kinds_into(graph, hub, into))
+        quota = max(2, _NEAREST // (len(kinds) or 1)) if task.anchors else 2
+        near = _by_distance(graph, hub, _SEARCHED if len(unlike) else 50 * _NEAREST)
+        for kind, (low, high) in kinds:
+            joined = graph.edge_index[0, into[_kinds(graph, into) == kind]]
+            barred = np.concatenate([task.anchors or [hub], joined, fixed])
+            close, other = (
+                own[(own >= low) & (own < high) & ~np.isin(own, barred)] for own in (near, unlike)
+            )
+            others = [*close[np.isin(close, other)][: quota // 2], *other[: quota // 2]]
+            sources = dict.fromkeys([*close[:quota], *others])
+            edges += [NewEdge(int(source), hub, kind) for source in sources]
+    if task.anchors:
+        return edges
+    return list({(frozenset((e.source, e.target)), e.kind): e for e in edges}.values())
+
+
+def _unlike(asker: Asker) -> Ints:
+    """The nodes that the model puts in another class than the target, the surest first."""
+    task, readout = asker.task, asker.readouts[0]
+    if task.level != "node" or not readout.classifier:
+        return np.empty(0, dtype=np.int64)
+    with asker.adapter.holding_noise():
+        rows = np.asarray(asker.adapter.call_untouched(task), dtype=np.float64)
+    kind, own = task.output_row(asker.graph.schema)
+    rows = task.read(rows.reshape(len(rows), -1))
+    known = np.flatnonzero(np.isfinite(rows).all(axis=1))
+    if own >= len(rows):
+        return known[:0]
+    labels = readout.labels(rows[known])
+    known = known[labels != readout.labels(rows[[own]])[0]]
+    chances = readout.probabilities(rows[known])
+    sureness = chances.max(axis=1) if readout.exclusive(rows) else np.abs(chances[:, 0] - 0.5)
+    return asker.graph.schema.node_offsets[kind] + known[np.argsort(-sureness, kind="stable")]
+
+
+def _by_distance(graph: Graph, node: int, enough: int) -> Ints:
+    rings = []
+    for ring in graph.neighbours.rings([node]):
+        rings.append(ring)
+        if sum(map(len, rings)) > enough:
+            break
+    return np.concatenate(rings)
+
+
+def _kinds_into(graph: Graph, node: int, into: Ints) -> Iterator[tuple[int, tuple[int, int]]]:
+    """The kinds of edge that could arrive at a node, each with the range of its sources."""
+    schema = graph.schema
+    if graph.relations is not None:
+        yield from (
+            (kind, (0, graph.num_nodes)) for kind in np.unique(_kinds(graph, into)).tolist()
+        )
+        return
+    for kind, (source, target) in enumerate(schema.end_types):
+        if target == schema.split_nodes(node)[0] and schema.edge_counts[kind]:
+            yield kind, tuple(schema.node_offsets[source : source + 2])
+
+
+def _kinds(graph: Graph, edges: Ints) -> Ints:
+    return graph.relations.numbers[edges] if graph.relations else graph.schema.split_edges(edges)[0]
+
+
+def _edges_of(graph: Graph, kind: int) -> Ints:
+    """A few edges of a kind, from all over."""
+    if graph.relations is not None:
+        own = np.flatnonzero(graph.relations.numbers == kind)
+        return own[:: 1 + len(own) // _SAMPLED]
+    start, stop = graph.schema.edge_offsets[kind : kind + 2]
+    return np.arange(start, stop, 1 + (stop - start) // _SAMPLED)
+
+
+def _reverse_kind(graph: Graph, edges: Ints) -> int | None:
+    """The kind that holds the other direction of these edges, if all of them have one."""
+    kinds = set()
+    for edge in edges[graph.edge_index[0, edges] != graph.edge_index[1, edges]].tolist():
+        ids, rows = pair_directions(
+            graph, graph.neighbours.edges_among(np.unique(graph.edge_index[:, edge]))
+        )
+        if not len(other := ids[(rows == rows[ids == edge]) & (ids != edge)]):
+            return None
+        kinds.add(int(_kinds(graph, other)[0]))
+    return kinds.pop() if len(kinds) == 1 else None

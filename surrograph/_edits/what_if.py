@@ -1,0 +1,192 @@
+"""The plain model's answer to one edit, and to each of many new edges."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surrograph._arrays import Floats, Ints
+from surrograph._edits import names, wording
+from surrograph._edits.asker import Asker, estimates, uncertainty
+from surrograph._edits.new_edges import NewEdges, propose, read_edges, write
+from surrograph._errors import unknown
+from surrograph._graph import Graph, pair_directions
+from surrograph._players import Patch, Perturbations, Switches
+from surrograph._players.lookup import by_kind, edge_ids, node_ids
+
+MOST_CANDIDATES = 10_000
+_CONFIRMED = 3
+_NONE: Ints = np.empty(0, dtype=np.int64)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answer:
+    """What `what_if` gives. For several models, or a random one, the numbers are means."""
+
+    prediction: float
+    """The explained output on the edited graph."""
+    original: float
+    """And on the graph as it is."""
+    ci_low: float
+    ci_high: float
+    """An interval for `change`, which is a point where that is `exact`."""
+    exact: bool
+    label: int | None
+    """The predicted class on the edited graph; None for a regression."""
+    original_label: int | None
+    outputs: Floats
+    """All the raw outputs on the edited graph. For several classifiers, mean probabilities."""
+    subject: str
+    quantity: str
+    uncertainty: str
+
+    @property
+    def change(self) -> float:
+        """`prediction` less `original`."""
+        return self.prediction - self.original
+
+
+def what_if(asker: Asker, add: Any, remove: Any, values: Any) -> Answer:
+    edit = replace(_removal(asker, remove), patches=tuple(_patches(asker, values)))
+    if add is not None and len(edges := read_edges(asker.graph, add, "add=")):
+        asker = asker.for_new_edges()
+        edit = NewEdges(asker, edges).added_to(edit, np.ones((1, len(edges)), dtype=bool))
+    before, after = _intact(asker), asker.ask(edit)
+    found = estimates(asker.values(after) - asker.values(before), asker.options.confidence)
+    original, label = (
+        int(asker.readout.labels(asker.joined(raw))[0]) if asker.readout.classifier else None
+        for raw in (before, after)
+    )
+    return Answer(
+        prediction=float(asker.values(after).mean()),
+        original=float(asker.values(before).mean()),
+        **{name: found[name].item() for name in ("ci_low", "ci_high", "exact")},
+        label=label,
+        original_label=original,
+        outputs=asker.joined(after)[0],
+        subject=asker.task.label,
+        quantity=wording.quantity(asker),
+        uncertainty=uncertainty(asker),
+    )
+
+
+def additions(asker: Asker, candidates: Any) -> pd.DataFrame:
+    """A row for each new edge alone, with the largest change first."""
+    asker, graph = asker.for_new_edges(), asker.graph
+    edges = (
+        propose(asker, _NONE)
+        if candidates is None
+        else read_edges(graph, candidates, "candidates=")
+    )
+    if len(edges) > MOST_CANDIDATES:
+        raise ValueError(
+            f"{len(edges):,} candidates is past the limit of {MOST_CANDIDATES:,}. Pass fewer."
+        )
+    new = NewEdges(asker, edges)
+
+    def each(chosen: Any) -> Perturbations:
+        none = Perturbations(_NONE, np.ones((len(chosen), 0), dtype=bool))
+        return new.added_to(none, np.arange(len(new)) == np.asarray(chosen)[:, None])
+
+    before = asker.values(_intact(asker))
+    while True:
+        after = np.concatenate(
+            [before[..., :0], *(asker.values(asker.ask(each([i]))) for i in range(len(new)))],
+            axis=2,
+        )
+        columns = estimates(after - before, asker.options.confidence)
+        order = np.argsort(-np.abs(columns["coef"]), kind="stable")
+        if asker.bears_out(each(order[:_CONFIRMED])):
+            break
+    table = edge_table(new, list(range(len(new))))
+    table = table.assign(prediction=after.mean(axis=(0, 1)), **columns)
+    return table.iloc[order].reset_index(drop=True)
+
+
+def edge_table(new: NewEdges | None, chosen: list[int]) -> pd.DataFrame:
+    rows = [new.fields(i) for i in chosen] if new else []
+    return pd.DataFrame(rows, columns=None if rows else ["source", "target", "both_ways"])
+
+
+def edges_and_nodes(graph: Graph, given: Any, what: str) -> tuple[Ints, Ints]:
+    """From edges, or from {"edges": ..., "nodes": ...}. An edge stands for both directions."""
+    parts = {} if given is None else given if by_kind(given) else {"edges": given}
+    edges = edge_ids(graph, parts["edges"], what) if "edges" in parts else _NONE
+    near = graph.neighbours.edges_among(np.unique(graph.edge_index[:, edges]))
+    ids, rows = pair_directions(graph, near)
+    edges = np.sort(ids[np.isin(rows, rows[np.isin(ids, edges)])])
+    return edges, node_ids(graph, parts["nodes"]) if "nodes" in parts else _NONE
+
+
+def _intact(asker: Asker) -> Floats:
+    return asker.ask(Perturbations.intact()) if asker.is_random else asker.intact
+
+
+def _removal(asker: Asker, given: Any) -> Perturbations:
+    graph, task = asker.graph, asker.task
+    edges, nodes = edges_and_nodes(graph, given, "remove=")
+    if np.isin(nodes, task.anchors).any() or np.isin(edges, task.own_edges).any():
+        raise ValueError(f"remove= would take away {task.label} itself, which the output is for.")
+    if np.isin(nodes, asker.adapter.pinned).any():
+        raise ValueError("remove= names a node that one of the model's inputs points to.")
+    edges = np.union1d(edges, graph.neighbours.edges_at(nodes))
+    change = Perturbations(edges, np.zeros((1, len(edges)), dtype=bool))
+    if len(nodes):
+        change = replace(change, node_ids=nodes, nodes=np.zeros((1, len(nodes)), dtype=bool))
+        for oracle in asker.oracles:
+            oracle.adapter.check_removal(task, Switches.of(change).wiring)
+    return change
+
+
+def _patches(asker: Asker, given: Any) -> list[Patch]:
+    """From {node: {feature: value}}, or that and {edge: {attribute: value}} by kind."""
+    parts = {} if given is None else given if by_kind(given) else {"nodes": given}
+    graph, patches = asker.graph, []
+    attributes = {
+        (one.kind, one.type, one.name): one
+        for oracle in asker.oracles
+        for one in oracle.adapter.attributes(asker.task)
+    }.values()
+    for kind, entries in parts.items():
+        if not isinstance(entries, Mapping) or not all(
+            isinstance(values, Mapping) for values in entries.values()
+        ):
+            raise TypeError(
+                'set= is {node: {feature: value}}, or {"nodes": ..., "edges": {edge: {attribute: '
+                "value}}}."
+            )
+        for owner, values in entries.items():
+            if kind == "nodes":
+                places = graph.schema.split_nodes(np.array([graph.position(owner)]))
+            else:
+                places = graph.schema.split_edges(_one_edge(graph, owner))
+            unused, choices = set(values), []
+            for of_type, row in zip(*places, strict=True):
+                for one in (a for a in attributes if (a.kind, a.type) == (kind[:-1], of_type)):
+                    replaced = np.full((1, one.width), np.nan)
+                    unused -= set(write(asker, one, replaced[0], values))
+                    known = ~np.isnan(replaced)
+                    patches.append(
+                        Patch(one, np.array([row]), np.nan_to_num(replaced), known[None])
+                    )
+                    choices += names.column_names(graph, one, asker.options.feature_names)
+            for name in unused:
+                if not choices:
+                    raise ValueError(
+                        f"The model gets no numbers for these {kind} that set= could change."
+                    )
+                raise unknown("feature in set=", name, list(dict.fromkeys(choices))[:20])
+    return patches
+
+
+def _one_edge(graph: Graph, given: Any) -> Ints:
+    """An id or (source, target), after the edge type if there are types."""
+    if not graph.schema.heterogeneous:
+        return edges_and_nodes(graph, [given], "set=")[0]
+    if not isinstance(given, tuple) or len(given) not in (2, 3):
+        raise ValueError(
+            f"An edge in set= is (edge_type, id) or (edge_type, source, target); got {given!r}."
+        )
+    return edges_and_nodes(graph, {given[0]: [given[1:] if given[2:] else given[1]]}, "set=")[0]
