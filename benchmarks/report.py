@@ -130,6 +130,9 @@ def estimates(browser: Browser, case: Case, html: str) -> Iterator[dict]:
         raw = predict(~np.isin(np.arange(result.players.schema.edge_counts[0]), ids))
         for scale in ("probability", "margin"):
             browser.go_to(f"scale={scale}&off-edges={'.'.join(map(str, rows[ranks]))}&k={i + 1}")
+            if "no estimate" in browser.text("#estimate"):  # a hub's other scale lacks some rows
+                print(f"The page gives no estimate for the {ticked} on the {scale} scale.")
+                continue
             value, low, high = browser.each("#figure", RANGE)[0]
             truth = result.on_scale(scale).readout.values(raw[None])[0, 0]
             held = low - 1e-6 <= truth <= high + 1e-6  # the model's own rounding
