@@ -72,10 +72,11 @@ def checked_k(k: int) -> int:
 
 def find_reasons(asker: Asker, k: int, late: Callable[[], bool]) -> Reasoned:
     things = Things(asker)
-    # The shortcut was checked on deleted edges alone, and a model may pool values across the graph.
+    # The shortcut was checked on deleted edges alone, and a model may pool values across the graph,
+    # or across the copies in a batch. Only a batch of unlike graphs shows the latter.
     if things.n_cells:
-        none = np.zeros((1, len(things.links)), dtype=bool)
-        asker.bears_out(things.without(np.ones((1, things.n_cells), dtype=bool), none))
+        none_and_all = np.repeat([[False], [True]], things.n_cells, axis=1)
+        asker.bears_out(things.without(none_and_all, np.zeros((2, len(things.links)), dtype=bool)))
     while True:
         search = _Search(asker, things, min(k + _SPARE, MOST_REASONS), late)
         if asker.bears_out(search.last_graph):

@@ -166,7 +166,7 @@ def test_crops_give_what_the_plain_model_gives_and_leave_the_graph_alone():
     assert torch.equal(before, data.x)
 
 
-def test_a_crop_that_misses_what_values_do_is_dropped():
+def test_a_shortcut_that_misses_what_values_do_is_dropped():
     class Centred(GCN):
         def forward(self, x, edge_index):
             # Deleting edges cannot show this, since the first column is centred already.
@@ -176,7 +176,7 @@ def test_a_crop_that_misses_what_values_do_is_dropped():
     data.x[:, 0] = 1
     own = sg.Explainer(Centred(5, 8, 2, 1).eval(), data, returns="values", feature_baseline=0)
     fast, slow = own.reasons(5), own.reasons(5, shortcuts=False)
-    assert fast.without == pytest.approx(slow.without, abs=1e-4)
+    assert (fast.prediction, fast.without) == pytest.approx((slow.prediction, slow.without), 1e-4)
 
 
 def test_a_whole_graph_and_a_dgl_graph():

@@ -150,9 +150,8 @@ def test_counterfactuals_add_edges_and_leave_fixed_ones():
         assert not alone or len(pairs) + len(found.removed) <= len(alone.removed)
         if pairs:
             n_added += 1
-            assert "add the edge between" in repr(found) and "adding" in found.plot().get_title(
-                "left"
-            )
+            assert "add the edge between" in repr(found)
+            assert "adding" in found.plot().get_title()
             assert not own.counterfactual(exp, add=pairs, fixed={"nodes": [node]}).added.size
     plt.close("all")
     assert n_added
