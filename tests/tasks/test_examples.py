@@ -12,11 +12,14 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("mutag", ["Explanation of the graph", "C (", "stacked"]),
-        ("esol", ["measured log solubility", "C (", "stacked"]),
+        ("mutag", ["Explanation of the graph", "C (", "fused"]),
+        ("esol", ["measured log solubility", "C (", "fused"]),
         ("cora_links", ["Explanation of link", "fused"]),
-        ("imdb", ["Explanation of movie 7", "actor", "cropped and stacked"]),
-        ("dgl_cora", ["Explanation of node 2000", "cropped and stacked"]),
+        ("imdb", ["Explanation of movie 7", "actor", "fused"]),
+        ("dgl_cora", ["Explanation of node 2000", "fused"]),
+        ("functional_groups", ["methoxy", "n_clusters", "The true effect of chloro"]),
+        ("payments", ["1. Its own dispute rate is 5", "1's refund rate is 5", "1. The amount of"]),
+        ("what_if", ["would go from", "Counterfactual for node 2002"]),
     ],
 )
 def test_an_example_runs_on_real_data(name, expected, data_root, monkeypatch, capsys):
