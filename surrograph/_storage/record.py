@@ -65,7 +65,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
     record |= {
         "request": {name: _listed(value) for name, value in result.problem.request.items()},
         "options": dict(result.run.options),
-        "context": {**result.problem.context, "marks": result.marks},
+        "context": dict(result.problem.context),
         "node_tags": {name: tags.tolist() for name, tags in players.node_tags.items()},
         "edge_tags": {name: tags.tolist() for name, tags in players.edge_tags.items()},
         "surrogate": built_in and {"name": built_in, "settings": asdict(surrogate)},

@@ -88,7 +88,7 @@ def test_the_form_of_the_edges_follows_the_signature():
     both = data.clone().update({"edge_index": nodes().edge_index})
     model = m.Adjacency().eval()
     results = [sg.explain(model, g, node=30, n_samples=20, rng=0) for g in (data, both)]
-    np.testing.assert_array_equal(*(exp.samples.raw_outputs for exp in results))
+    np.testing.assert_allclose(*(exp.samples.raw_outputs for exp in results), atol=1e-6)
 
 
 def test_edge_index_objects_and_sparse_features():

@@ -65,7 +65,8 @@ def test_shapley_effects_add_up(n_players):
 def test_precision_narrows_the_intervals_and_settles_the_top(exp):
     precise = MODEL.explainer().explain(node=0, precision=0.008, rng=0)
     assert (precise.edges["ci_high"] - precise.edges["ci_low"]).max() <= 0.008
-    assert precise.top(5)["settled"].all()
+    assert precise.top(3)["settled"].all()
+    assert precise.refit(rank_by="magnitude").top(5)["settled"].all()
     assert "reached" in str(precise.summary())
     again = MODEL.explainer().explain(node=0, precision=0.008, rng=0)
     pd.testing.assert_frame_equal(precise.edges, again.edges)

@@ -45,7 +45,7 @@ def test_features_with_edges_equal_plain_runs(name):
     kind = BY_NAME[name]
     model, data = kind.build()
     exp = sg.explain(model, data, **kind.target, remove=["edges", "features"], n_samples=20, rng=0)
-    assert "stacked" in exp.path
+    assert exp.path == "fused"
     for i, stored in enumerate(exp.samples.raw_outputs):
         changed, mask = data.clone(), torch.tensor(exp.samples.feature_mask(i))
         widths = [store.x.shape[1] for store in changed.node_stores]
