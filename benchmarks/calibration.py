@@ -32,7 +32,8 @@ def coverage(title, targets, seeds):
     pooled["highest FDR"] = by_target["FDR"].groupby("method").max()
     show(f"{title}: {len(targets)} targets x {seeds} seeds", pooled)
     own = by_target.loc[["coef", "importance"], COLUMNS[:2]].unstack("method")
-    show("The default, by target", own.assign(p=scores.groupby("target")["prediction"].first()))
+    own["prediction", ""] = scores.groupby("target")["prediction"].first()
+    show("The default, by target", own)
 
 
 def functions(quick):

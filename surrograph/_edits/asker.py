@@ -18,8 +18,6 @@ from surrograph._players import Perturbations
 from surrograph._predictors import agreement
 from surrograph._results.readout import Readout, consensus
 
-REPEATS = 32
-"""How often a random model is asked about each graph."""
 _NOT_FOR_EDITS: dict[str, Any] = dict.fromkeys(("candidates", "groups", "feature_groups"))
 
 
@@ -44,8 +42,9 @@ class Asker:
         """With a random model's noise, which each repeat draws from a seed of its own."""
         if not self.is_random:
             return self.still(batch)
-        self.calls += REPEATS * len(batch)
-        return np.array([[_drawn(one, batch, i) for one in self.oracles] for i in range(REPEATS)])
+        draws = np.stack([oracle.repeated(batch) for oracle in self.oracles], axis=1)
+        self.calls += len(draws) * len(batch)
+        return draws
 
     def still(self, batch: Perturbations) -> Floats:
         """One repeat, with any noise held still."""
@@ -146,8 +145,3 @@ def _still(oracles: Sequence[Oracle], batch: Perturbations) -> Floats:
         for oracle in oracles:
             held.enter_context(oracle.adapter.holding_noise())
         return np.array([[oracle.predict(batch) for oracle in oracles]])
-
-
-def _drawn(oracle: Oracle, batch: Perturbations, seed: int) -> Floats:
-    oracle.adapter.reseed(seed)
-    return oracle.predict(batch)

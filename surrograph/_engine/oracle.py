@@ -19,6 +19,8 @@ from surrograph._predictors.predictor import Predictor, Route
 from surrograph._progress import PATIENCE, progress_bar
 from surrograph._results import Problem
 
+REPEATS = 32
+"""How often a query asks a random model about each graph."""
 _QUICK_BYTES = 2**30
 """Work on more than this goes in steps, so that it can show its progress and mind its time."""
 
@@ -78,6 +80,14 @@ class Oracle:
         return self._run(
             len(batch), lambda a, b: self._evaluate(batch[a:b]), lambda a, b: batch[a:b], None
         )
+
+    def repeated(self, batch: Perturbations, turn: int = 0) -> Floats:
+        """A random model's outputs, as repeats x graphs x outputs. Each `turn` has other noise."""
+        draws = []
+        for seed in range(turn * REPEATS, (turn + 1) * REPEATS):
+            self.adapter.reseed(seed)
+            draws.append(self.predict(batch))
+        return np.array(draws)
 
     def use_plain_model(self) -> None:
         """From now on, take no shortcut."""

@@ -77,7 +77,8 @@ class Explanation(Tables, Exports):
         Parameters
         ----------
         edges
-            Each is an `edge_id`, for one direction, or a (source, target) pair, for both.
+            Each is an `edge_id`, for one direction, or a (source, target) pair, for both. Or a
+            group as `groups=` takes it, such as {"nodes": [3, 4]}.
         nodes
             Nodes, such as a functional group's atoms.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -71,6 +72,9 @@ def finding(result: Result) -> str:
     marks = {table: result.matters(table) for table in ("groups", *result.problem.remove)}
     size = f"the {quantity(result).partition(' of ')[0]} by {result.least_effect:g} or more"
     counts = [f"{m.sum():,} of {counted(len(m), t[:-1])}" for t, m in marks.items() if m.any()]
+    # Wide intervals, as from models that disagree, are no evidence that nothing matters.
+    if not counts and (reach := _largest_possible(result, marks)) > 10 * result.least_effect:
+        return f"Nothing is clear: no player surely moves {size}, but one may by up to {reach:.2g}"
     stays = abs(result.prediction - result.baseline) <= 10 * result.least_effect
     if not counts and stays and result.players.n and result.problem.remove == ("edges",):
         return (
@@ -81,6 +85,13 @@ def finding(result: Result) -> str:
         return f"Nothing here matters much: no player clearly moves {size}"
     moves = "moves" if sum(m.sum() for m in marks.values()) == 1 else "move"
     return f"{' and '.join(counts)} clearly {moves} {size} (*)"
+
+
+def _largest_possible(result: Result, tables: Iterable[str]) -> float:
+    """The largest effect within any row's interval."""
+    columns = [result.analysis.statistics(table) for table in tables]
+    ends = np.concatenate([own[end].ravel() for own in columns for end in ("ci_low", "ci_high")])
+    return float(np.abs(np.nan_to_num(ends)).max(initial=0))
 
 
 def uncertainty(n_models: int) -> str:

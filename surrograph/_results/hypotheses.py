@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, vstack
 
 from surrograph._arrays import Bools, Ints
 from surrograph._players import HELD
+from surrograph._players.lookup import by_kind
 from surrograph._results.analysis import Analysis
 from surrograph._results.naming import identify, spelt
 
@@ -16,6 +17,8 @@ _REPORTED = ("coef", "std_err", "ci_low", "ci_high", "pvalue")
 
 
 def group_test(analysis: Analysis, edges: Any, nodes: Any) -> pd.Series:
+    if by_kind(edges) and nodes is None:
+        edges, nodes = edges.get("edges"), edges.get("nodes")
     edges, nodes = (
         [] if given is None else given.tolist() if hasattr(given, "tolist") else list(given)
         for given in (edges, nodes)

@@ -99,23 +99,26 @@ def counterfactual(
     if to is not None and value is not None:
         raise ValueError("Give a class with to= or an output with value=, not both.")
     loss = _class_loss(probe, to) if value is None else _value_loss(probe, value)
+    goal = Goal(lambda sets: probe.ask(sets, only=False), _past_noise(probe, loss), 0)
     plain_scale = readout.scale == "probability" or not readout.classifier
 
     def work() -> Flipped:
-        search = Search(ranking, Goal(lambda sets: probe.ask(sets, only=False), loss, 0), budget)
+        search = Search(ranking, goal, budget)
         size, proved = smallest(search, most)
         places, raw = np.empty(0, dtype=np.int64), probe.intact
         if size is not None:
             places = search.places[search.prune(search.strongest(size), -np.inf)]
             raw = probe.confirm(places[None], only=False)
             probe.require(loss(raw)[0] <= 0)
+            if loss(raw)[0] > 0:  # a random model's fresh noise undid it
+                size, places, raw = None, places[:0], probe.intact
             if len(places) > 1:
                 fewer = np.array([np.delete(places, i) for i in range(len(places))])
                 probe.require((loss(probe.confirm(fewer, only=False)) > 0).all())
         before, after = readout.values(np.concatenate([probe.intact, raw]))[:, 0].tolist()
         return Flipped(
             flipped=size is not None,
-            exhaustive=proved,
+            exhaustive=proved and not probe.is_random,
             prediction=before,
             new_prediction=after,
             label=probe.label,
@@ -147,7 +150,9 @@ def with_additions(
     asker, readout = asker.for_new_edges(), probe.readout
     edges = propose(asker, fixed) if add is True else read_edges(asker.graph, add, "add=")
     new = NewEdges(asker, [e for e in edges if e.source not in fixed and e.target not in fixed])
-    loss = _class_loss(probe, to) if value is None else _value_loss(probe, value)
+    loss = _past_noise(
+        probe, _class_loss(probe, to) if value is None else _value_loss(probe, value)
+    )
     most = len(found.removed) - 1 if found else most
     better = mixed_search(asker, probe.ranking, new, loss, most) if most > 0 else None
     calls = found.n_calls + asker.calls
@@ -165,6 +170,12 @@ def with_additions(
         _added=edge_table(new, added),
         _added_ends=tuple((new.edges[i].source, new.edges[i].target) for i in added),
     )
+
+
+def _past_noise(probe: Probe, loss: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    """A search over a random model's answers would otherwise end at a lucky one."""
+    margin = 4 * probe.noise_in(loss)
+    return lambda raw: loss(raw) + margin
 
 
 def _class_loss(probe: Probe, to: int | None) -> Callable[[Floats], Floats]:

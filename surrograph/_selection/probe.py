@@ -11,6 +11,7 @@ import numpy as np
 from surrograph._arrays import Bools, Floats, Ints
 from surrograph._engine import Engine, Oracle
 from surrograph._errors import SurrographWarning
+from surrograph._players import Perturbations
 from surrograph._results.readout import consensus
 from surrograph._selection.ranking import Ranking
 
@@ -23,7 +24,10 @@ class _Disagreement(Exception):
 
 
 class Probe:
-    """Keeps or deletes sets of edges, given as equally long rows of places, and asks the model."""
+    """Keeps or deletes sets of edges, given as equally long rows of places, and asks the model.
+
+    A random model answers with the mean of several calls.
+    """
 
     def __init__(self, oracles: Sequence[Oracle], ranking: Ranking) -> None:
         if len(ranking.players.absent):
@@ -34,7 +38,7 @@ class Probe:
         self.intact: Floats = _joined(oracles, [o.problem.prediction[None] for o in oracles])
         self.value = float(self.values(self.intact)[0])
         self.label = int(self.readout.labels(self.intact)[0]) if self.readout.classifier else None
-        self.calls = 0
+        self.calls, self.is_random = 0, any(oracle.random for oracle in oracles)
         self._oracles, self._plain = oracles, [copy.copy(oracle) for oracle in oracles]
         for oracle in self._plain:
             oracle.use_plain_model()
@@ -50,7 +54,7 @@ class Probe:
 
     def confirm(self, sets: Ints, *, only: bool) -> Floats:
         """`ask`, answered by the plain model on the whole graph. Call it within `checked`."""
-        truth = self._predict(self._plain, self.ranking.keep(sets, only=only))
+        truth = self._predict(self._plain, self.ranking.keep(sets, only=only), turn=1)
         if self._doubtful and len(sets):
             size = max(np.abs(truth).max(), np.abs(self.intact).max())
             gap = np.abs(self.ask(sets, only=only) - truth).max()
@@ -78,6 +82,14 @@ class Probe:
             self._oracles = self._plain
             return work()
 
+    def noise_in(self, measure: Callable[[Floats], Floats]) -> float:
+        """The standard error that a random model leaves in a measure of one answer."""
+        if not self.is_random:
+            return 0.0
+        draws = [oracle.repeated(Perturbations.intact())[:, 0] for oracle in self._plain]
+        values = measure(_joined(self._plain, draws))
+        return float(values.std(ddof=1) / np.sqrt(len(values)))
+
     def values(self, raw: Floats) -> Floats:
         """The explained output: a classifier's probability, whatever the result's scale."""
         columns = self.readout.probabilities(raw) if self.readout.classifier else raw
@@ -100,13 +112,15 @@ class Probe:
     @property
     def _doubtful(self) -> bool:
         """Whether a shortcut answers, for models that give the same answer twice."""
-        shortcut = not all(oracle.is_plain for oracle in self._oracles)
-        return shortcut and not any(oracle.random for oracle in self._oracles)
+        return not self.is_random and not all(oracle.is_plain for oracle in self._oracles)
 
-    def _predict(self, oracles: Sequence[Oracle], keep: Bools) -> Floats:
+    def _predict(self, oracles: Sequence[Oracle], keep: Bools, turn: int = 0) -> Floats:
         self.calls += len(keep)
         graphs = self.ranking.players.keep_rows(keep)
-        return _joined(oracles, [oracle.predict(graphs) for oracle in oracles])
+        raws = [
+            o.repeated(graphs, turn).mean(0) if o.random else o.predict(graphs) for o in oracles
+        ]
+        return _joined(oracles, raws)
 
 
 @contextmanager

@@ -74,6 +74,7 @@ def test_a_test_of_nodes_says_what_it_tested():
     exp = sg.explain(predict, CHAIN, remove=("edges", "nodes"), rng=0)
     atoms, bonds = exp.test_group(nodes=[3, 4]), exp.test_group([3, 4])
     assert atoms.coef == pytest.approx(exp.nodes.query("node >= 3").coef.sum())
+    assert exp.test_group({"nodes": [3, 4]}).equals(atoms)
     assert (atoms.name, bonds.name) == (
         "nodes O (3), O (4)",
         "edges N (2) -> C (1), N (2) -> O (3)",

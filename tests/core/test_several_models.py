@@ -128,3 +128,8 @@ def test_queries_files_and_stores(tmp_path):
     assert exp.subgraph().k and exp.test_group([8, 9]).wald_pvalue < 0.05
     with pytest.raises(ValueError, match="another model"):
         sg.Explainer(models[::-1], STAR, rng=0).explain_many(nodes=[0], store=tmp_path)
+
+
+def test_models_that_disagree_are_not_taken_for_no_effect():
+    exp = sg.explain([linear([slope, 0, 0]) for slope in (2.0, -2.0, 0.1)], SMALL, node=0)
+    assert "Nothing is clear" in exp.summary() and "matters much" not in exp.summary()

@@ -109,3 +109,17 @@ def test_bad_arguments(returns, arguments, message):
     explainer, exp = play(lambda on: on.sum(axis=1), 3, returns=returns)
     with pytest.raises(ValueError, match=message):
         explainer.counterfactual(exp, **arguments)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_models_lucky_draw_is_no_counterfactual(seed):
+    rng, weights = np.random.default_rng(seed), np.array([0.6, 0.6, 0.6, *[0.01] * 7])
+
+    def noisy(lead):
+        return lambda on: (lead + (on - 1) @ weights + rng.normal(0, 0.3, len(on)))[:, None]
+
+    explainer, exp = play(noisy(1.4), 10, returns="logits")
+    found = explainer.counterfactual(exp)
+    assert ids(found.removed) == [0, 1, 2] and found.new_label == 0 and not found.exhaustive
+    explainer, exp = play(noisy(2.1), 10, returns="logits")
+    assert not explainer.counterfactual(exp)
