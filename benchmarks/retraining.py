@@ -64,7 +64,7 @@ def _one_target(
     def table(exp: sg.Explanation) -> pd.DataFrame:
         return exp.edges.set_index("edge_id").sort_index()
 
-    everyone = explain(range(len(models)), n_samples=20_000)
+    everyone = explain(range(len(models)), n_samples=20_000, memory=4e9)
     truth, rows = table(everyone), []
     live = ~truth["exact"] | (truth["coef"] != 0)
 

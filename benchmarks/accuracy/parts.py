@@ -22,8 +22,12 @@ def motifs(scale: Scale) -> pd.DataFrame:
     """Which edges make the motif, the toxic group or the path of an infection?"""
 
     def measure(on: Study) -> pd.DataFrame:
-        others = _peers(on, on.name, "auc", scale) | {PLAIN: _plain(on)}
-        return on.explainer.evaluate(on.explain(), scores=others, **on.how).table
+        results, others = on.explain(), _peers(on, on.name, "auc", scale) | {PLAIN: _plain(on)}
+        others = {"importance": _importance(on, results)} | others
+        table = on.explainer.evaluate(results, scores=others, **on.how).table
+        # Like the peers, we are judged by our ranking. `subgraph(k)` answers another question.
+        names = {"surrograph": "subgraph(k)", "importance": "surrograph"}
+        return table.assign(method=table.method.replace(names))
 
     names = ["Tree-Cycles"] if scale.quick else [*SYNTHETIC, "Mutagenicity", "Infection"]
     return _each(names, scale, measure)

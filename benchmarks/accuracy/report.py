@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-_NOT_PEERS = "surrograph|select|sampler=|random"
+_NOT_PEERS = "surrograph|subgraph|select|sampler=|random"
 _INKS = {
     "select": "#b2182b",
     "surrograph": "#ef8a62",

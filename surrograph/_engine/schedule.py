@@ -10,7 +10,7 @@ from scipy.sparse import vstack
 
 from surrograph._engine.plan import Plan
 from surrograph._engine.rounds import Mixed, Plain, Rounds, Schedule, TooLarge
-from surrograph._inference.intervals import critical_value, standard_errors
+from surrograph._inference.intervals import critical_value, far_stretch, standard_errors
 from surrograph._results import Result
 
 _SMALLEST_DRAW = 4
@@ -65,7 +65,8 @@ def _widest(result: Result) -> float:
     tables = [*result.problem.remove, "groups", "directed_edges"]
     rows = vstack([analysis.contrasts(table) for table in tables], format="csr")
     errors = np.nan_to_num(standard_errors(analysis.estimates, rows), nan=np.inf)
-    return 2 * critical_value(result.settings.confidence) * float(errors.max(initial=0))
+    z = critical_value(result.settings.confidence)
+    return float((errors * (2 * z + far_stretch(analysis.estimates, z))).max(initial=0))
 
 
 def _verdict(n_samples: int, width: float, precision: float) -> str:

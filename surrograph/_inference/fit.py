@@ -8,6 +8,7 @@ import numpy as np
 
 from surrograph._arrays import Floats
 from surrograph._backend import NUMPY, Backend
+from surrograph._inference.rare import lasting_skew
 from surrograph._inference.threads import blas_threads_for
 from surrograph._samplers.design import Design, subset
 from surrograph._surrogates import Auto, Estimates, Interactions, Surrogate
@@ -123,6 +124,7 @@ def _finished(surrogate: Surrogate, observed: Observed, estimates: Estimates) ->
         resolution=resolution,
         constant=constant,
         floor=floor,
+        skew=lasting_skew(design, estimates),
     )
 
 

@@ -69,6 +69,16 @@ def standard_errors(estimates: Estimates, contrasts: Contrasts) -> Floats:
     return errors
 
 
+def far_stretch(estimates: Estimates, z: float) -> Floats:
+    """Per output, how many more standard errors an interval reaches on its side away from zero.
+
+    Samples that miss the largest rare events understate an effect and its error together. This
+    is Edgeworth's first correction for that.
+    """
+    skew = np.zeros(estimates.coef.shape[1]) if estimates.skew is None else estimates.skew
+    return skew * (2 * z**2 + 1) / 6
+
+
 def is_rounding(estimates: Estimates, coef: Floats, std_err: Floats, sizes: Floats) -> Bools:
     """Which effects could be the model's rounding alone, however small their errors."""
     noise = sizes[:, None] * (0 if estimates.resolution is None else estimates.resolution)
@@ -98,7 +108,9 @@ def statistics(
     rounding = is_rounding(estimates, coef, std_err, sizes) & ~np.isnan(std_err)
     if estimates.exact:
         coef[rounding] = 0
-    low, high = coef - z * std_err, coef + z * std_err
+    # A null player's skew has no side, so an effect within its noise is stretched less.
+    stretch = far_stretch(estimates, z) * np.clip(coef / z, -std_err, std_err)
+    low, high = coef - z * std_err + stretch.clip(max=0), coef + z * std_err + stretch.clip(min=0)
     pvalue = np.where(rounding, 1, _pvalues(coef, std_err, min_effect))
     tails = pvalue
     if estimates.tail_errors is not None and correction != "none":

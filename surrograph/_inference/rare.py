@@ -8,7 +8,7 @@ often, and weights undo the lean.
 import numpy as np
 from scipy.special import expit, logit, rel_entr
 
-from surrograph._arrays import Floats
+from surrograph._arrays import Floats, Ints
 from surrograph._samplers import Design
 from surrograph._surrogates import Estimates
 from surrograph._surrogates.debias import Scores
@@ -22,6 +22,11 @@ _DIVERGENCE = 2.0
 _MOST_TILTED = 64
 _CHANCE = 1.5
 """So many standard errors of each player's part in a direction are taken for noise."""
+_CURVED = 4.0
+"""If the surrogate's misses follow the strongest player by so many standard errors, the long tail
+is the leaders' own. It often needs several of them gone at once, whatever their signs."""
+# So up to this many leaders, each this many standard errors from none, go at even odds.
+_LEADERS, _LEADING, _EVEN = 16, 2.0, 0.5
 # Rates are rounded to this grid, so that a model's rounding seldom changes a sample.
 _GRID = 32
 
@@ -37,32 +42,59 @@ def is_rare(estimates: Estimates, baseline: float, n_samples: int) -> bool:
     return bool(unseen or (noisy and (outlier or errors.carriers[0] < _CARRIED * n_samples)))
 
 
+def lasting_skew(design: Design, estimates: Estimates) -> Floats | None:
+    """For the outputs whose noise few samples carry even in a tilted design; else zero."""
+    if not design.reweighted or not isinstance(errors := estimates.errors, Robust):
+        return None
+    return np.where(errors.carriers < _CARRIED * design.n_samples, errors.skew, 0)
+
+
 def tilts(
     estimates: Estimates, plain: tuple[Design, Floats], heavy: tuple[Design, Floats]
 ) -> list[Floats]:
-    """Rates that lead to the output's long tail, and to where the surrogate fails worst.
+    """Rates that lead to the output's long tail, and to where the surrogate may fail.
 
-    Each comes from a design and its outputs. The first uses only their order, so the few extreme
-    samples, whose weights it decides, have no more say in it than any other.
+    Each comes from a design and its outputs. Of the plain ones only the order is used, so the few
+    extreme samples, whose weights it decides, have no more say in it than any other.
     """
-    assert estimates.intercept is not None
     (design, y), (scouts, far) = plain, heavy
-    ranks = np.searchsorted(np.sort(y), y) + np.searchsorted(np.sort(y), y, side="right")
-    side = np.sign(((y - y.mean()) ** 3).sum())
-    missed = np.abs(far - Regression(scouts).predict(estimates.coef[:, 0]) - estimates.intercept)
-    found = [_tilt(design, side * ranks, design.rate), _tilt(scouts, missed, design.rate)]
-    return [rates for rates in found if (rates != design.rate).any()]
+    assert design.rate is not None
+    along = _parts(design, np.sign(((y - y.mean()) ** 3).sum()) * _ranks(y))
+    astray = _tilt(_parts(scouts, _misses(estimates, scouts, far)), design.rate)
+    misses = _misses(estimates, design, y)
+    misses[misses < 1e-3 * y.std()] = 0  # so that rounding has no order
+    if abs(_parts(design, _ranks(misses))[np.abs(along).argmax()]) > _CURVED:
+        leaders = _leading(along, _LEADERS, _LEADING)
+        astray[leaders] = np.maximum(astray[leaders], _EVEN)
+    return [rates for rates in (_tilt(along, design.rate), astray) if (rates != design.rate).any()]
 
 
-def _tilt(design: Design, response: Floats, rate: float | None) -> Floats:
-    """Rates that raise `response`, by a shift of each player's log-odds of removal."""
-    scores, rates = Scores(Regression(design)), np.full(design.n_players, rate)
+def _misses(estimates: Estimates, design: Design, outputs: Floats) -> Floats:
+    assert estimates.intercept is not None
+    return np.abs(outputs - Regression(design).predict(estimates.coef[:, 0]) - estimates.intercept)
+
+
+def _ranks(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, side="right")) / 2
+
+
+def _parts(design: Design, response: Floats) -> Floats:
+    """How far each player's removal raises `response`, in standard errors."""
     if not np.ptp(response):
-        return rates
-    standard = (response - response.mean()) / response.std()
-    z = -scores.contrast(standard[:, None])[:, 0] / np.sqrt(scores.scale.clip(1e-300))
-    leading = np.argsort(-np.abs(z), kind="stable")[:_MOST_TILTED]
-    leading = leading[np.abs(z[leading]) > _CHANCE]
+        return np.zeros(design.n_players)
+    scores, standard = Scores(Regression(design)), (response - response.mean()) / response.std()
+    return -scores.contrast(standard[:, None])[:, 0] / np.sqrt(scores.scale.clip(1e-300))
+
+
+def _leading(z: Floats, most: int, least: float) -> Ints:
+    first = np.argsort(-np.abs(z), kind="stable")[:most]
+    return first[np.abs(z[first]) > least]
+
+
+def _tilt(z: Floats, rate: float) -> Floats:
+    """Rates that follow `z`, by a shift of each player's log-odds of removal."""
+    rates, leading = np.full(len(z), rate), _leading(z, _MOST_TILTED, _CHANCE)
     if not len(leading):
         return rates
     direction = z[leading] - _CHANCE * np.sign(z[leading])

@@ -22,55 +22,75 @@ from surrograph._surrogates.replicates import Slopes
 _NEAR, _NEARER = 1e-4, 1e-5
 # A node's share of the variance has a floor, well above its noise, so no edge is weighted to zero.
 _LEAST_SHARE = 0.005
-# An edge that another backs up shows no influence while few go, so its effect counts as well.
-_EFFECT_WEIGHT = 0.6
 # For a pooled model, what an edge's own influence counts for beside its ends'.
 _OWN_WEIGHT = 0.4
+# A node can look like any other in graphs that lack most, and yet hold the real graph's answer.
+_HOLD_WEIGHT = 0.7
 
 
 def responses(problem: Problem, evidence: Evidence) -> dict[Role, tuple[Design, Floats]]:
-    """What the default ranking regresses in each stratum that it uses."""
+    """What the default ranking regresses in each stratum that it uses.
+
+    The effects' stratum has each output's distance and then, unless nodes are pooled, its value.
+    """
     readout, pooled, whole = problem.readout, problem.pooled, problem.prediction[None]
     if exclusive := readout.exclusive(whole):
         readout = replace(readout, output=int(whole.argmax()))
+
+    def samples(role: Role) -> tuple[Design, Floats]:
+        design, rows = evidence.masks.part(role, pooled)
+        return design, evidence.rows(rows)
+
+    def moves(raw: Floats) -> Floats:
+        moved = _moved(problem, raw)
+        return moved.mean(axis=1, keepdims=True) if exclusive else moved[:, readout.columns(whole)]
+
+    def values(raw: Floats, scale: str) -> Floats:
+        read, noise = replace(readout, scale=scale if readout.classifier else "raw").read(raw)
+        return np.where(np.ptp(read, axis=0) <= noise, 0, read)
+
     found: dict[Role, tuple[Design, Floats]] = {}
     if not pooled.all():
-        design, rows = evidence.masks.part("light", pooled)
-        moved = _moved(problem, evidence.rows(rows))
-        moved = moved.mean(axis=1, keepdims=True) if exclusive else moved[:, readout.columns(whole)]
-        found["light"] = design, _logarithm(moved, design, _NEAR)
-    role: Role = "heavy" if pooled.any() else "effect"
-    design, rows = evidence.masks.part(role, pooled)
-    # Far from the real graph logits run wild, and near it a probability hardly moves.
-    scale = "probability" if pooled.any() else "margin"
-    readout = replace(readout, scale=scale if readout.classifier else "raw")
-    values, noise = readout.read(evidence.rows(rows))
-    found[role] = design, np.where(np.ptp(values, axis=0) <= noise, 0, values)
-    return found
+        design, raw = samples("light")
+        found["light"] = design, _logarithm(moves(raw), design, _NEAR)
+    design, raw = samples("effect")
+    distances = np.sqrt(moves(raw))
+    # Near the real graph a probability hardly moves, and far from it logits run wild.
+    if pooled.any():
+        heavy, far = samples("heavy")
+        return found | {"effect": (design, distances), "heavy": (heavy, values(far, "probability"))}
+    return found | {"effect": (design, np.hstack([distances, values(raw, "margin")]))}
 
 
 def dependence(problem: Problem, slopes: dict[Role, Slopes], table: str) -> Floats:
     """The default: a player's influence, weighted for an edge by what its two ends carry."""
     players, pooled = problem.players, problem.pooled
     scaled = {role: _correlations(found, RATES[role]) for role, found in slopes.items()}
-    shape = next(iter(scaled.values())).shape
+    shape = scaled.get("light", scaled["effect"]).shape
     own = np.zeros((shape[0], players.n, shape[2]))
     if "light" in scaled:
         own[:, ~pooled] = -scaled["light"]
     if "heavy" in scaled:
         own[:, pooled] = scaled["heavy"][:, pooled]
     else:
-        own += _EFFECT_WEIGHT * _size(_squares(scaled["effect"]))
+        # An edge that another backs up shows no influence while few go, so its effect counts too.
+        own += _size(_squares(scaled["effect"][:, :, shape[2] :]))
     values = _rows(players, table, own)
     if not table.endswith("edges") or not players.n_rows:
         return values
     ends = players.edge_ends[:, edge_positions(players, table)]
     if "heavy" in scaled:
-        shares = np.zeros((shape[0], len(players.node_id), shape[2]))
-        shares[:, players.node_switch != HELD] = _squares(_rows(players, "nodes", own))
-        sizes = _size(shares) / _degrees(players)[:, None]
+        # Only a node that holds the answer near the real one gains: the smooth positive part.
+        hold = -_rows(players, "nodes", scaled["effect"])
+        hold = (hold + _size(_squares(hold))) / 2
+        far = _size(_squares(_rows(players, "nodes", own)))
+        sizes = np.zeros((shape[0], len(players.node_id), shape[2]))
+        sizes[:, players.node_switch != HELD] = far + _HOLD_WEIGHT * hold
+        sizes /= _degrees(players)[:, None]
         return _OWN_WEIGHT * values + sizes[:, ends[0]] + sizes[:, ends[1]]
+    # The value misses an edge that helps as often as it harms; the distance, one that opposes.
     shares = _squares(_apply(contrasts(players, "edges"), scaled["effect"]))
+    shares = (shares[:, :, : shape[2]] + shares[:, :, shape[2] :]) / 2
     weights = _root(_apply(players.incidence, shares))
     return values * weights[:, ends[0]] * weights[:, ends[1]]
 

@@ -65,6 +65,8 @@ class Estimates:
     """Set by the core: the outputs that no sample moved."""
     floor: Floats | None = None
     """Set by the core: per output, the error that allows for an event that no sample showed."""
+    skew: Floats | None = None
+    """Set by the core: per output, the estimates' skewness, if events stay rare despite a tilt."""
 
     def __post_init__(self) -> None:
         coef = _by_output(self.coef)

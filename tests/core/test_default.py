@@ -176,3 +176,11 @@ def test_a_classifiers_subgraph_supports_its_prediction():
         exp = sg.explain(lambda kept, b=bias: kept @ weights + b, star, node=0, returns="logits")
         assert sorted(exp.subgraph(2).edges.edge_id) == wanted
         assert sorted(exp.refit(rank_by="magnitude").subgraph(2).edges.edge_id) == [0, 1]
+
+
+def test_an_effect_of_rare_events_gets_more_room_away_from_zero():
+    backups = planted.Planted([([1] * 6, lambda s: 1.0 * (s > 0))], np.linspace(0, 0.1, 20))
+    rows = pd.DataFrame(by_id(backups.explainer().explain(node=0, rng=s)).iloc[0] for s in range(9))
+    near, far = (rows.coef - rows.ci_low) / rows.std_err, (rows.ci_high - rows.coef) / rows.std_err
+    np.testing.assert_allclose(near[rows.coef > 0].astype(float), 1.96, atol=1e-3)
+    assert far.median() > 2.2
