@@ -93,7 +93,7 @@ def main() -> None:
     print(f"{len(results)} seeds in {elapsed:.1f} s, with {players:.0f} players each")
     print(f"Paths: {dict(Counter(result.path for result in results))}")
     beyond = memory("VmHWM") - with_data
-    print(f"Peak memory beyond the data, training and loader included: {beyond:.2f} GB (limit 2)")
+    print(f"Peak memory beyond the data, training and loader included: {beyond:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -157,7 +157,7 @@ def corrected(pvalues: Floats, correction: str, level: float) -> Floats:
     if correction == "none":
         return pvalues
     if correction == "fdr_bh":
-        # Importing statsmodels or scipy.stats for this would add 0.6 s to a first explanation.
+        # Importing statsmodels or scipy.stats for this would add 0.4 s to a first explanation.
         order = np.argsort(pvalues)[::-1]
         scaled = pvalues[order] * len(order) / np.arange(len(order), 0, -1)
         qvalues = np.empty_like(pvalues)

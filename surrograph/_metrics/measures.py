@@ -47,7 +47,7 @@ def auc(scores: Floats, truth: Bools) -> float:
     n_true, n_false = int(truth.sum()), int((~truth).sum())
     if not n_true or not n_false:
         return np.nan
-    # scikit-learn's roc_auc_score takes 15 times as long on the short arrays of one target.
+    # scikit-learn's roc_auc_score takes over 15 times as long on the short arrays of one target.
     ranks = pd.Series(scores).rank().to_numpy()
     return float((ranks[truth].sum() - n_true * (n_true + 1) / 2) / (n_true * n_false))
 
