@@ -67,7 +67,7 @@ def select(scale: Scale) -> pd.DataFrame:
     def measure(on: Study) -> pd.DataFrame:
         peers = _peers(on, on.name, "-fidelity", scale)
         starts = {name: peers[name] for name in ("Gradient", "DeepLIFT", "GNNExplainer")}
-        return search.errors(on, starts, 2 if scale.quick else 16)
+        return search.errors(on, starts, 2 if scale.quick else 8)
 
     return _each(["Tree-Cycles"] if scale.quick else SYNTHETIC, scale, measure)
 
