@@ -7,6 +7,7 @@ import torch
 from torch_geometric import nn
 
 import surrograph as sg
+from surrograph_torch.reach import modes_see_indexing
 from tests.zoo import dgl_models, pyg_models
 from tests.zoo.graphs import nodes
 
@@ -62,7 +63,9 @@ def test_gcn():
 @pytest.mark.parametrize("directed", [False, True])
 def test_graphsage(directed):
     pairs = triplet("sage", nodes(directed=directed))
-    assert_same(pairs[:2], shortcuts=("crop", "stack"))
+    # An old torch hides what a PyG model does with its edges, so only fusing proves a zero there.
+    if modes_see_indexing():
+        assert_same(pairs[:2], shortcuts=("crop", "stack"))
     table = assert_same(pairs[:2])
     # Both adapters know which edges cannot reach the node. A function has to be told.
     assert table.exact.any()
