@@ -41,6 +41,8 @@ def test_links_lead_somewhere(page):
 def test_the_pages_that_the_code_cites_exist():
     folders = ("surrograph", "plugins", "benchmarks", "examples")
     files = [file for folder in folders for file in (ROOT / folder).rglob("*.py")]
+    # The speed benchmark unpacks the released code into its cache.
+    files = [file for file in files if ".cache" not in file.relative_to(ROOT).parts]
     cited = {p for file in files for p in re.findall(r"docs/[\w/-]+\.\w+", file.read_text("utf-8"))}
     assert cited
     assert [path for path in cited if not (ROOT / path).exists()] == []
