@@ -32,6 +32,14 @@ def trimmed(bits: Bytes, count: int) -> Bytes:
     return bits
 
 
+def taken(bits: Bytes, places: Ints) -> Bytes:
+    """Each row's bits at `places`."""
+    result = np.empty((len(bits), (len(places) + 7) // 8), np.uint8)
+    for piece in pieces(len(bits), 8 * bits.shape[1]):
+        result[piece] = np.packbits(np.unpackbits(bits[piece], axis=1).take(places, axis=1), axis=1)
+    return result
+
+
 def transposed(bits: Bytes, count: int) -> Bytes:
     """The transpose of rows of `count` bits: each 8 x 8 tile is a word, turned by three swaps."""
     n, width = bits.shape

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surrograph._arrays import Bools, Bytes, Floats, Ints, frozen, to_numpy
-from surrograph._samplers.bits import count_ones, transposed, trimmed
+from surrograph._samplers.bits import count_ones, taken, transposed, trimmed
 
 _PROMISES = ("rate", "exact", "sum_constraint", "exchangeable", "paired", "reweighted")
 
@@ -274,10 +274,12 @@ def _promises(design: Design) -> dict[str, Any]:
 def subset(design: Design, rows: Ints | Bools | slice) -> Design:
     """Some of a sampled design's rows."""
     weights = None if design.weights is None else design.weights[rows]
+    places = np.arange(design.n_samples)[rows]
     if isinstance(rows, slice) and not (run := range(design.n_samples)[rows]).start % 8:
         columns = trimmed(design.columns[:, run.start // 8 :], len(run))
-        return Design.from_columns(columns, len(run), weights, **_promises(design))
-    return Design.from_bits(design.bits[rows], design.n_players, weights, **_promises(design))
+    else:  # from the columns too, as a hub's design would double if it also kept its rows
+        columns = taken(design.columns, places)
+    return Design.from_columns(columns, len(places), weights, **_promises(design))
 
 
 def extended(design: Design, more: Design) -> Design:

@@ -111,7 +111,8 @@ def part(
     rows = rows_of(strata, role)
     own = subset(design, rows)
     tilted = role == "effect" and any(stratum.tilted for stratum in strata)
-    columns, weights = own.columns[playing], own.weights if tilted else None
+    columns = own.columns if playing.all() else own.columns[playing]
+    weights = own.weights if tilted else None
     return Design.from_columns(columns, own.n_samples, weights, rate=rate, reweighted=tilted), rows
 
 

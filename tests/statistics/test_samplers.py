@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from surrograph._samplers import Design, Poisson, PoissonCount, Shapley
+from surrograph._samplers.design import subset
 from tests.statistics.helpers import draw
 
 ALL = [Poisson(), Poisson(exact=False), PoissonCount(), Shapley(), Shapley(exact=False)]
@@ -84,3 +85,15 @@ def test_a_design_is_packed_and_immutable():
 def test_bad_designs_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("n_players", [0, 5, 2003])
+@pytest.mark.parametrize(
+    "rows", [slice(16, 91), slice(3, None), np.array([100, 0, 7, 7]), np.arange(101) % 3 == 0]
+)
+def test_a_subset_has_those_rows_and_their_weights(n_players, rows):
+    rng = np.random.default_rng(0)
+    masks, weights = rng.random((101, n_players)) < 0.5, 1 + rng.random(101)
+    some = subset(Design(masks, weights), rows)
+    np.testing.assert_array_equal(some.masks, masks[rows])
+    np.testing.assert_array_equal(some.weights, weights[rows])
