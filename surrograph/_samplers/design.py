@@ -275,8 +275,8 @@ def subset(design: Design, rows: Ints | Bools | slice) -> Design:
     """Some of a sampled design's rows."""
     weights = None if design.weights is None else design.weights[rows]
     places = np.arange(design.n_samples)[rows]
-    if isinstance(rows, slice) and not (run := range(design.n_samples)[rows]).start % 8:
-        columns = trimmed(design.columns[:, run.start // 8 :], len(run))
+    if isinstance(rows, slice) and not (start := rows.indices(design.n_samples)[0]) % 8:
+        columns = trimmed(design.columns[:, start // 8 :], len(places))
     else:  # from the columns too, as a hub's design would double if it also kept its rows
         columns = taken(design.columns, places)
     return Design.from_columns(columns, len(places), weights, **_promises(design))
