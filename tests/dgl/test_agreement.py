@@ -63,11 +63,12 @@ def test_gcn():
 @pytest.mark.parametrize("directed", [False, True])
 def test_graphsage(directed):
     pairs = triplet("sage", nodes(directed=directed))
-    # An old torch hides what a PyG model does with its edges, so only fusing proves a zero there.
-    if modes_see_indexing():
-        assert_same(pairs[:2], shortcuts=("crop", "stack"))
     table = assert_same(pairs[:2])
     # Both adapters know which edges cannot reach the node. A function has to be told.
     assert table.exact.any()
-    assert_same(pairs, candidates=table.edge_id[~table.exact].to_numpy())
+    live = table.edge_id[~table.exact].to_numpy()
+    assert_same(pairs, candidates=live)
+    # So has an unfused PyG model on an old torch, which hides what it does with its edges.
+    told = {} if modes_see_indexing() else {"candidates": live}
+    assert_same(pairs[:2], shortcuts=("crop", "stack"), **told)
     assert_same(pairs, shortcuts=())
