@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -27,6 +27,7 @@ _LEAST_COUNTS = {"hops": 0, "n_samples": 2, "batch_size": 1, "n_features": 1}
 # Changing one of these needs a new adapter.
 SETUP = (
     "forward",
+    "transform",
     "inputs",
     "node_names",
     "node_labels",
@@ -50,6 +51,9 @@ class Options:
     forward
         How to call the model: `forward(model, graph)`, plus `pairs` for links. By default it is
         read from the model's signature.
+    transform
+        What prepares a graph for the model, such as PyG's or DGL's transforms. Pass the graph as it
+        was before. It runs on every sample, so that what it makes from the edges follows them.
     inputs
         The graph's attributes that the model gets; as a dict, with each one's kind.
     returns
@@ -114,7 +118,7 @@ class Options:
     shortcuts
         Which faster ways to the model's outputs may be tried; False for none.
     check
-        "each" also checks a shortcut by whole-graph runs on each target's own players.
+        "each" also checks the shortcuts that a recording proves, for every target.
     batch_size
         Samples per call of the model. By default as many as `memory` allows.
     memory
@@ -169,6 +173,7 @@ class Options:
     time_limit: float | None = 3600.0
     progress: bool | None = None
     background: Any = None
+    transform: Callable[[Any], Any] | None = None
 
     @property
     def mixed(self) -> bool:
@@ -205,22 +210,6 @@ class Options:
 NAMES = tuple(field.name for field in fields(Options))
 
 
-def as_json(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Options for the record. What is long, or is code, is described in angle brackets."""
-    return {name: _described(value) for name, value in options.items()}
-
-
-def _described(value: Any) -> Any:
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, list | tuple) and len(value) <= 20:
-        return [_described(item) for item in value]
-    if isinstance(value, np.generic):
-        return value.item()
-    shown = repr(value) if is_dataclass(value) else getattr(value, "__name__", type(value).__name__)
-    return f"<{shown}>"
-
-
 def _checked(name: str, value: Any) -> Any:
     if name in CHOICES and value not in CHOICES[name]:
         raise unknown(f"{name}=", value, filter(None, CHOICES[name]))
@@ -250,6 +239,11 @@ def _checked(name: str, value: Any) -> Any:
         raise TypeError(f"{name}= is a dict from each group's name to its members.")
     if name == "forward" and not callable(value):
         raise TypeError("forward= is a function: forward(model, graph), plus pairs for links.")
+    if name == "transform" and not callable(value):
+        raise TypeError(
+            "transform= is a function from a graph to a graph. Join several with your "
+            "framework's Compose."
+        )
     return value
 
 

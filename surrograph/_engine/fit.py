@@ -10,7 +10,8 @@ from surrograph._engine.oracle import Oracle
 from surrograph._engine.plan import Plan
 from surrograph._inference import fit_all
 from surrograph._inference.threads import blas_threads_for
-from surrograph._options import Options, as_json
+from surrograph._options import Options
+from surrograph._recorded_options import as_json
 from surrograph._results import Analysis, Evidence, Masks, Pooled, Result, Run, Settings
 from surrograph._results.importance import responses
 from surrograph._surrogates import Auto, Surrogate

@@ -18,8 +18,9 @@ from surrograph._front.keywords import Reading, spelt_out
 from surrograph._front.subgraphs import Subgraph
 from surrograph._front.tables import Tables
 from surrograph._inference import to_statsmodels
-from surrograph._options import ANALYSIS, Options, as_json, whole_number
+from surrograph._options import ANALYSIS, Options, whole_number
 from surrograph._plugins import make_surrogate
+from surrograph._recorded_options import as_json
 from surrograph._report.text import Destination
 from surrograph._results import Result, hypotheses, naming
 from surrograph._results.decomposition import decompose

@@ -32,6 +32,7 @@ class Asking(Scaling, total=False):
     """What bears on a question that draws no samples."""
 
     forward: Callable[..., Any] | None
+    transform: Callable[[Any], Any] | None
     inputs: Sequence[str] | Mapping[str, str] | None
     returns: (
         Literal["logits", "log_probs", "probs", "multilabel_logits", "multilabel_probs", "values"]

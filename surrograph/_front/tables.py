@@ -9,7 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from surrograph._front.samples import Samples
-from surrograph._options import as_json
+from surrograph._recorded_options import as_json
 from surrograph._results import Result
 
 
