@@ -15,7 +15,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is complete, with its mode and links.
 
     A file with several hard links can keep them only by being overwritten, so for such a file
-    that last step is a copy and not a rename.
+    that last step is a copy and not a rename. A read-only file raises `PermissionError`.
 
     Examples
     --------
@@ -33,6 +33,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     real = Path(os.path.realpath(path))
     if not real.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {real.parent}.")
+    if old is not None:
+        # A rename needs only the folder's permission, so the file's own is asked for here.
+        try:
+            os.close(os.open(real, os.O_WRONLY))
+        except PermissionError:
+            raise PermissionError(
+                f"Cannot write {path}: it is read-only. Give another name, or make it writable."
+            ) from None
     partial = real.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from surrograph._recorded_options import as_json
 from surrograph._report.text import one_line
 from surrograph._report.view import View
 from surrograph._results import Result
@@ -17,8 +18,9 @@ def foot(results: Collection[Result]) -> dict[str, str]:
         return list(dict.fromkeys(one_line(known[key]) for known in contexts if key in known))
 
     options = []
-    for name in dict.fromkeys(name for result in results for name in result.run.options):
-        values = {repr(result.run.options.get(name)) for result in results}
+    each = [as_json(result.run.options) for result in results]
+    for name in dict.fromkeys(name for given in each for name in given):
+        values = {repr(given.get(name)) for given in each}
         options.append(f"{name}={values.pop()}" if len(values) == 1 else f"{name} varies")
     dates = sorted(recorded("date"))
     found = {
@@ -40,7 +42,7 @@ def recipe(view: View) -> str:
     result = view.whole
     named = {k: v if k == "target" else view.task.target for k, v in view.problem.request.items()}
     lines = [f"{name}={target!r}," for name, target in named.items()]
-    for name, given in result.run.options.items():
+    for name, given in as_json(result.run.options).items():
         described = isinstance(given, str) and given.startswith("<") and given.endswith(">")
         lines.append(f"{name}=...,  # your {given[1:-1]}" if described else f"{name}={given!r},")
     if result.run.sampler == "poisson" and not {"sampler", "rate", "rank_by"} & {
