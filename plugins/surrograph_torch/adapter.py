@@ -119,12 +119,12 @@ class TorchAdapter(Learner):
             yield "Not stacked: the copies would share their noise."
         yield from super().shortcuts(task, remove, rest)
 
-    def excerpts(self, tasks: Sequence[Task], roomy: bool) -> Iterator[Excerpt]:
+    def excerpts(self, tasks: Sequence[Task]) -> Iterator[Excerpt]:
         if self.reach(tasks[0]).steps is None or self.habits(tasks[0]).watch.ranks:
             return
         if self._why_no_crop(tasks[0], probe=False):
             return
-        excerpts = super().excerpts(tasks, roomy)
+        excerpts = super().excerpts(tasks)
         if self._tables and self.may_renumber and (first := next(excerpts, None)):
             # With its whole tables, a model costs as much on a crop as there are nodes.
             yield from (partial(self._with_tables_cut, first), first)

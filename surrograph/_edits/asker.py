@@ -15,7 +15,6 @@ from surrograph._engine.plan import plan
 from surrograph._inference.retraining import Across
 from surrograph._options import Options
 from surrograph._players import Perturbations
-from surrograph._predictors import agreement
 from surrograph._results.readout import Readout, consensus
 
 _NOT_FOR_EDITS: dict[str, Any] = dict.fromkeys(("candidates", "groups", "feature_groups"))
@@ -52,15 +51,13 @@ class Asker:
         return _still(self.oracles, batch)
 
     def bears_out(self, batch: Perturbations) -> bool:
-        """Whether the plain models give the same. If not, they answer from now on."""
-        if all(oracle.is_plain for oracle in self.oracles) or not len(batch):
+        """Whether the plain models confirm these graphs' outputs and the answers so far.
+
+        If not, they answer from now on.
+        """
+        if all(oracle.bears_out(batch) for oracle in self.oracles):
             return True
-        plain = _plain(self.oracles)
-        truth, fast = _still(plain, batch)[0], _still(self.oracles, batch)[0]
-        checks = zip(fast, truth, self.readouts, self.intact[0], strict=True)
-        if all(agreement.agrees(a, b, r.eps, np.abs(whole).max()) for a, b, r, whole in checks):
-            return True
-        self.oracles = plain
+        self.oracles = _plain(self.oracles)
         return False
 
     def for_new_edges(self) -> "Asker":

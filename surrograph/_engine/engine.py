@@ -17,7 +17,7 @@ from surrograph._graph import Graph
 from surrograph._options import SETUP, Options
 from surrograph._players import Task
 from surrograph._plugins import make_adapter, make_task
-from surrograph._predictors import Predictor
+from surrograph._predictors.predictor import Predictor, Question
 from surrograph._results import Problem, Result, Source
 
 
@@ -146,7 +146,8 @@ class Engine:
         if source.options.forward is not None and _is_list(self.model) and self._is_one(source):
             models = [self.model]
         adapters = [make_adapter(model, source.graph, source.options) for model in models]
-        self._kept = source, models, [Predictor(adapter) for adapter in adapters]
+        may_fuse = "fuse" in source.options.shortcuts
+        self._kept = source, models, [Predictor(adapter, may_fuse) for adapter in adapters]
 
     def _is_one(self, source: Source) -> bool:
         """Whether `forward=` takes the whole list, as it may the parts of one model."""
@@ -224,16 +225,13 @@ def _task_again(graph: Graph, problem: Problem) -> Task:
 
 
 def _oracle(predictor: Predictor, problem: Problem, task: Task, options: Options) -> Oracle:
-    now = task.read(predictor.prediction(task)[None].astype(np.float64))[0]
-    room = max(1e-3, 4 * problem.readout.eps) * np.abs(problem.prediction).max()
-    if now.shape != problem.prediction.shape or not (
-        predictor.is_random(task) or np.abs(now - problem.prediction).max() <= room
-    ):
+    if not predictor.still_gives(task, problem.prediction, problem.readout.eps):
         raise ValueError(
             "This model does not give the result's prediction: the weights or features "
             "have changed, or the result is from another model. Explain it again."
         )
-    (route,) = predictor.routes([(task, problem.players, problem.remove)], options)
+    now = task.read(predictor.prediction(task)[None].astype(np.float64))[0]
+    (route,) = predictor.routes([Question(task, problem.players, problem.remove)], options)
     if isinstance(route, Exception):
         raise route
     return Oracle(predictor, replace(problem, task=task, prediction=now), route, options)

@@ -1,5 +1,6 @@
 """A model's outputs for any number of perturbed graphs, in batches that fit the budget."""
 
+import copy
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -37,6 +38,7 @@ class Oracle:
         self.problem, self.task, self.players = problem, problem.task, problem.players
         self.adapter, self.options = predictor.adapter, options
         self.shortcut, self.reasons = route.shortcut, route.reasons
+        self.verifier = route.verifier
         self.random, self._plain = predictor.is_random(self.task), predictor.plain(self.task)
         self._width = len(predictor.prediction(self.task))
         self.empty_value = problem.readout.empty_value(options.empty_value, self._width)
@@ -88,6 +90,18 @@ class Oracle:
             self.adapter.reseed(seed)
             draws.append(self.predict(batch))
         return np.array(draws)
+
+    def bears_out(self, batch: Perturbations | None = None) -> bool:
+        """Whether the plain model confirms the answers so far, and those for each of `batch`."""
+        if self.is_plain:
+            return True
+        if batch is not None and len(batch):
+            plain = copy.copy(self)
+            plain.use_plain_model()
+            with self.adapter.holding_noise():
+                if self.verifier.fault(self.predict(batch), plain.predict(batch)):
+                    return False
+        return self.verifier.refutation() is None
 
     def use_plain_model(self) -> None:
         """From now on, take no shortcut."""
@@ -155,6 +169,8 @@ class Oracle:
         outputs = self.shortcut.run(batch)
         if outputs.shape != (len(batch), self._width):
             raise ModelError(f"{len(batch)} graphs gave outputs of shape {outputs.shape}.")
+        if not self.shortcut.proved:
+            self.verifier.note(self.shortcut, batch, outputs)
         return outputs
 
     def _recover(self, error: Exception, size: int) -> bool:

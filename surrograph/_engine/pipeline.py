@@ -1,12 +1,13 @@
 """A batch of targets from start to end. One target is a batch of one.
 
-    targets --plan--> Problems --run--> Evidence --fit--> Results
+    targets --plan--> Problems --run--> Evidence --fit--> Results --verify--> Results
 
 A target's schedule sees each fit, and may ask for more samples: to reach a precision, or where the
 effects hang on rare events. An error takes a target's place, and costs the others nothing.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from surrograph._engine.fit import fit_effects, fit_importance, result_of
@@ -14,11 +15,13 @@ from surrograph._engine.plan import Plan, Target, plan
 from surrograph._engine.rounds import Schedule
 from surrograph._engine.run import Round, run
 from surrograph._engine.schedule import schedule
+from surrograph._errors import attempt
 from surrograph._results import Evidence, Result
 
 
 def explain_batch(targets: Sequence[Target]) -> Iterator[Result | Exception]:
     """Each target's outcome, in order. Call this inside the adapters' sessions."""
+    in_turn = iter(targets)
     for plans in plan(targets):
         outcomes: dict[int, Result | Exception] = {}
         sound = {at: one for at, one in enumerate(plans) if isinstance(one, Plan)}
@@ -37,7 +40,24 @@ def explain_batch(targets: Sequence[Target]) -> Iterator[Result | Exception]:
             rounds = _next_rounds(schedules, results, outcomes)
         fit_importance([(sound[at], r) for at, r in outcomes.items() if isinstance(r, Result)])
         for at, one in enumerate(plans):
-            yield one if isinstance(one, Exception) else outcomes[at]
+            target = next(in_turn)
+            yield one if isinstance(one, Exception) else _verified(target, one, outcomes[at])
+
+
+def _verified(target: Target, plan: Plan, outcome: Result | Exception) -> Result | Exception:
+    """The outcome, if the plain models bear out its samples; else that of a run on slower paths."""
+    refuted = dict(target.refuted)
+    for predictor, oracle in zip(target.predictors, plan.oracles, strict=True):
+        refutation = attempt(oracle.verifier.refutation)
+        if isinstance(refutation, Exception):
+            return refutation
+        if refutation is not None:
+            name, fault = refutation
+            refuted[predictor] = {**refuted.get(predictor, {}), name: fault}
+    if refuted == target.refuted:
+        return outcome
+    # The plan starts over, as the shortcut may have ruled some edges out as players.
+    return next(explain_batch([replace(target, refuted=refuted)]))
 
 
 def _next_rounds(

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
@@ -14,12 +14,12 @@ from surrograph._engine.budget import bytes_for, default_budget
 from surrograph._engine.oracle import Oracle
 from surrograph._errors import ModelError, attempt
 from surrograph._options import Options, seed_of
-from surrograph._players import Players, Task, choose_players
+from surrograph._players import Task, choose_players
 from surrograph._players.features import feature_players
 from surrograph._players.groups import kinds_grouped
 from surrograph._plugins import make_surrogate, registry
 from surrograph._predictors import Predictor
-from surrograph._predictors.predictor import Route
+from surrograph._predictors.predictor import Question, Route
 from surrograph._results import Problem, Readout, Source
 from surrograph._results.readout import consensus
 from surrograph._surrogates import Surrogate
@@ -40,6 +40,8 @@ class Target:
     source: Source
     absent: Ints | None = None
     """Edges that are deleted in every sample."""
+    refuted: Mapping[Predictor, Mapping[str, str]] = field(default_factory=dict)
+    """For each model, the shortcuts that were wrong on this target's samples, with their faults."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,12 +169,13 @@ def _read(target: Target) -> tuple[list[Any], list[Readout]]:
 
 def _routed(batch: Sequence[tuple[Target, list[Problem] | Exception]]) -> list[Plan | Exception]:
     """Each predictor checks the shortcuts of all its targets in one go."""
-    asked: dict[Predictor, list[tuple[Task, Players, Sequence[str]]]] = defaultdict(list)
+    asked: dict[Predictor, list[Question]] = defaultdict(list)
     options: Options = batch[0][0].source.options
     for target, problems in batch:
         for predictor in target.predictors if isinstance(problems, list) else ():
             assert isinstance(problems, list)
-            asked[predictor].append((target.task, problems[0].players, problems[0].remove))
+            first, refuted = problems[0], target.refuted.get(predictor, {})
+            asked[predictor].append(Question(target.task, first.players, first.remove, refuted))
     routes = {predictor: iter(predictor.routes(own, options)) for predictor, own in asked.items()}
     return [
         attempt(_plan, target, problems, [next(routes[own]) for own in target.predictors])

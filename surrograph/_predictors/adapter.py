@@ -19,7 +19,7 @@ Excerpt = Callable[[Perturbations], Any]
 
 @dataclass(frozen=True)
 class Shortcut:
-    """A faster way to one target's outputs. The core checks it before it trusts it.
+    """A faster way to one target's outputs. The core checks its samples against the plain model.
 
     Examples
     --------
@@ -39,6 +39,9 @@ class Shortcut:
     plan: Any = None
     # For a crop that is not proven: gives the same shortcut on one that holds these edges too.
     widened: Callable[[Ints], "Shortcut"] | None = None
+    # Whether it is the model's own arithmetic, whatever is deleted. Its samples then go unchecked,
+    # and only then is `run_many` used.
+    proved: bool = False
 
 
 class Adapter(ABC):
@@ -92,10 +95,10 @@ class Adapter(ABC):
         """
         return None
 
-    def excerpts(self, tasks: Sequence[Task], roomy: bool) -> Iterator[Excerpt]:
+    def excerpts(self, tasks: Sequence[Task]) -> Iterator[Excerpt]:
         """Ways to run the model for targets of one kind that cost less than the whole graph.
 
-        The `roomy` ones are for checking shortcuts, so they stack nothing and crop less.
+        They serve to tell that a model has not changed since it was set up, and give no result.
         """
         return iter(())
 

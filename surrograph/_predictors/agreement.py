@@ -1,13 +1,25 @@
-"""When two computations of the same outputs count as equal."""
+"""When two computations of the same outputs count as equal: the one table of tolerances."""
 
 from typing import Any
 
 import numpy as np
 
+# Each is a share of the outputs' size. It leaves room for sums taken in another order, and no more.
+_FLOAT64 = 1e-10
+_FLOAT32 = 8e-6
+_ROUNDINGS_IN_COARSER_TYPES = 20
+_WIDEST = 4e-2
+# A saved result may come from another device or library release, which rounds in its own way.
+_TIMES_WIDER_IF_SAVED = 8
+
 
 def tolerance(eps: float) -> float:
-    """Relative to the outputs' size: room for sums taken in another order, and no more."""
-    return 1e-10 if eps < 1e-12 else 8e-6 if eps < 1e-6 else min(20 * eps, 4e-2)
+    """How far apart equal outputs may be, for arithmetic with the relative rounding error `eps`."""
+    if eps < 1e-12:
+        return _FLOAT64
+    if eps < 1e-6:
+        return _FLOAT32
+    return min(_ROUNDINGS_IN_COARSER_TYPES * eps, _WIDEST)
 
 
 def size_of(outputs: Any) -> float:
@@ -35,3 +47,8 @@ def agrees(outputs: Any, truth: Any, eps: float, least_size: float = 0.0) -> boo
     True
     """
     return gap(outputs, truth, least_size) <= tolerance(eps)
+
+
+def agrees_with_saved(outputs: Any, saved: Any, eps: float, least_size: float = 0.0) -> bool:
+    """As `agrees`, for outputs that an earlier run has left in a result."""
+    return gap(outputs, saved, least_size) <= min(_TIMES_WIDER_IF_SAVED * tolerance(eps), _WIDEST)

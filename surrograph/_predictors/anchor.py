@@ -52,7 +52,7 @@ class Anchor:
 
     def gap(self, outputs: Any, truth: Any) -> float:
         """How far `outputs` are from `truth`, if that is more than rounding; else 0."""
-        found = gap(outputs, truth, self._typical)
+        found = gap(outputs, truth, self.typical_size)
         return found if found > self.tolerance else 0.0
 
     def confirm(self) -> None:
@@ -106,7 +106,7 @@ class Anchor:
         return Perturbations(np.arange(n_edges), edges, features=features, complete=True)
 
     @cached_property
-    def _typical(self) -> float:
+    def typical_size(self) -> float:
         """A row that happens to be near 0 still has the rounding errors of the others."""
         some = np.abs(self.outputs[:: 1 + len(self.outputs) // 10_000])
         some = some[np.isfinite(some)]
@@ -135,7 +135,7 @@ class Anchor:
 
     def _repeats_nearby(self) -> bool:
         """Whether two calls on a crop agree, which spares a large graph its second call."""
-        for excerpt in self._adapter.excerpts([self._task], roomy=False):
+        for excerpt in self._adapter.excerpts([self._task]):
             try:
                 return gap(excerpt(_INTACT), excerpt(_INTACT)) <= self.tolerance
             except Exception:  # the model may not take a crop of this form

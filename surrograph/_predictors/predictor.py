@@ -8,12 +8,13 @@ import numpy as np
 
 from surrograph._errors import ModelError
 from surrograph._options import Options
-from surrograph._players import Perturbations, Players, Task
+from surrograph._players import Perturbations, Task
 from surrograph._predictors.adapter import Adapter, Shortcut
-from surrograph._predictors.check import Route, Trial, answers_together
+from surrograph._predictors.agreement import agrees_with_saved
+from surrograph._predictors.routes import Question, Route, Trial, answers_together
 from surrograph._predictors.truth import Truth
 
-__all__ = ["Predictor", "Route"]
+__all__ = ["Predictor", "Question", "Route"]
 
 _REPEATS = 100
 _T = TypeVar("_T")
@@ -22,10 +23,11 @@ _T = TypeVar("_T")
 class Predictor:
     """An adapter, with the whole-graph runs that its targets can share. Use it in a session."""
 
-    def __init__(self, adapter: Adapter) -> None:
+    def __init__(self, adapter: Adapter, may_fuse: bool = False) -> None:
+        """If it `may_fuse`, a link's prediction can come from a proved shortcut."""
         self.adapter = adapter
         self.version = adapter.version()
-        self._truth = Truth(adapter, shares=self.version is not None)
+        self._truth = Truth(adapter, self.version is not None, may_fuse)
         self._returns: dict[Hashable, tuple[str, bool]] = {}
         self._means: dict[Hashable, Any] = {}
 
@@ -61,7 +63,7 @@ class Predictor:
                 )
             return output
 
-        return Shortcut("whole graph, one sample at a time", run, 1, max_batch=1)
+        return Shortcut("whole graph, one sample at a time", run, 1, max_batch=1, proved=True)
 
     def eps(self, task: Task) -> float:
         """The relative rounding error of the model's arithmetic."""
@@ -78,17 +80,16 @@ class Predictor:
             return self._truth.is_empty
         return self.version == self.adapter.version() and self._truth.holds(tasks)
 
-    def route(self, task: Task, players: Players, remove: Sequence[str], options: Options) -> Route:
-        """The first shortcut that agrees with the plain model for this very target."""
-        found = self.routes([(task, players, remove)], options)[0]
-        if isinstance(found, Exception):
-            raise found
-        return found
+    def still_gives(self, task: Task, saved: Any, eps: float) -> bool:
+        """Whether the prediction is the one that a result holds, up to the rounding error `eps`."""
+        now = task.read(self.prediction(task)[None].astype(np.float64))[0]
+        if self.is_random(task):
+            return bool(now.shape == saved.shape)
+        anchor = self._truth.anchor(task)
+        return agrees_with_saved(now, saved, max(eps, anchor.eps), anchor.typical_size)
 
-    def routes(
-        self, asked: Sequence[tuple[Task, Players, Sequence[str]]], options: Options
-    ) -> list[Route | Exception]:
-        """For each target, with its players and their kinds, its route or what prevents one."""
+    def routes(self, asked: Sequence[Question], options: Options) -> list[Route | Exception]:
+        """For each target, the first shortcut that passes its trial, or what prevents a route."""
         found: dict[int, Route | Exception] = {}
 
         def guarded(position: int, step: Callable[[], _T]) -> _T | None:
@@ -98,9 +99,9 @@ class Predictor:
                 found[position] = error
                 return None
 
-        made = (partial(Trial, self.adapter, self._truth, one, options) for one in asked)
+        made = (partial(Trial, self._truth, one, options) for one in asked)
         trials = {i: trial for i, make in enumerate(made) if (trial := guarded(i, make))}
-        plain = {i: guarded(i, partial(self.plain, asked[i][0])) for i in trials}
+        plain = {i: guarded(i, partial(self.plain, asked[i].task)) for i in trials}
         with self.adapter.holding_noise():
             while waiting := [i for i in trials if i not in found]:
                 offers = {i: offer for i in waiting if (offer := guarded(i, trials[i].next_offer))}
@@ -112,17 +113,16 @@ class Predictor:
                     if offer and not guarded(i, partial(trial.passes, offer, answers.get(trial))):
                         continue
                     if chosen := offer or plain[i]:
-                        reasons = (*self._noise_note(asked[i][0]), *trial.reasons.values())
-                        found[i] = Route(chosen, reasons)
+                        reasons = (*self._noise_note(asked[i].task), *trial.reasons.values())
+                        found[i] = Route(chosen, reasons, trial.verifier)
         return [found[i] for i in range(len(asked))]
 
     def _mean(self, task: Task) -> Any:
         key = task.level, task.anchors, task.edge_type, task.own_edges, task.own_relation
         if key not in self._means:
-            steady = self._truth.anchor(task).is_steady
-            run = self._truth.reference(task) if steady else partial(self._truth.plain, task)
             self.adapter.reseed(0)
-            calls = np.vstack([run(Perturbations.intact()) for _ in range(_REPEATS)])
+            intact = Perturbations.intact()
+            calls = np.vstack([self._truth.plain(task, intact) for _ in range(_REPEATS)])
             self._means[key] = calls.mean(axis=0, dtype=np.float64).astype(calls.dtype)
         return self._means[key]
 

@@ -75,10 +75,6 @@ class StackingAdapter(Adapter):
         """A shortcut that beats cropping and stacking, or why there is none."""
         return iter(())
 
-    def has_edges_still(self, edges: Ints) -> bool:
-        """Whether these edges have the ends in the user's graph that they have in `graph`."""
-        return True
-
     @property
     def stacked_graph(self) -> Graph:
         """`graph`, or the same nodes and edges divided into the types that a `Stack` is to have."""
@@ -166,26 +162,20 @@ class StackingAdapter(Adapter):
         nodes = distinct(np.concatenate([ends, anchors, self.pinned]))
         return Crop(self.stacked_graph, nodes, edges)
 
-    def excerpts(self, tasks: Sequence[Task], roomy: bool) -> Iterator[Excerpt]:
+    def excerpts(self, tasks: Sequence[Task]) -> Iterator[Excerpt]:
         reaches = [self.reach(task) for task in tasks]
         if not tasks[0].anchors or any(reach.steps is None for reach in reaches):
             return
         reach = max(reaches, key=lambda reach: reach.steps or 0)
-        if roomy:
-            reach = Reach((reach.steps or 0) + (not reach.counted))
         anchors = tuple(anchor for task in tasks for anchor in task.anchors)
         together = replace(tasks[0], anchors=anchors)
         edges = next(self._fields(together, reach))
-        if not self.has_edges_still(edges):
-            return
+        run = partial(self._excerpt, tasks[0], together)
         if self.may_renumber:
             crop = self.crop_to(anchors, edges)
-            if not roomy:
-                yield partial(self._excerpt, tasks[0], together, crop, True)
-            yield partial(self._excerpt, tasks[0], together, crop, False)
-        yield partial(
-            self._excerpt, tasks[0], together, Crop(self.stacked_graph, None, edges), False
-        )
+            yield partial(run, crop, True)
+            yield partial(run, crop, False)
+        yield partial(run, Crop(self.stacked_graph, None, edges), False)
 
     def _excerpt(
         self, task: Task, together: Task, crop: Crop, stacked: bool, batch: Perturbations

@@ -1,17 +1,16 @@
-"""What the plain model gives for each target, at a cost that does not grow with the graph."""
+"""What the plain model gives on the whole graph, from runs that targets share where they can."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from surrograph._errors import ModelError
 from surrograph._players import Perturbations, Task
-from surrograph._predictors.adapter import Adapter, Excerpt
+from surrograph._predictors.adapter import Adapter, Excerpt, Shortcut
 from surrograph._predictors.anchor import Anchor
 
 # Up to this many nodes and edges, the whole graph costs no more than a crop.
@@ -19,28 +18,26 @@ _SMALL = 2000
 _PANEL = 8
 _INTACT = Perturbations.intact()
 
-Run = Callable[[Perturbations], Any]
-
 
 @dataclass(frozen=True)
 class Panel:
-    """A few links, all scored in the same whole-graph runs, that stand for the rest."""
+    """A few links, all scored in the same whole-graph runs, on which a proved shortcut is tried."""
 
     anchor: Anchor
     links: list[Task]
-    # Which of the roomy excerpts gave what those runs gave, for each of the links.
-    form: int
 
 
 class Truth:
     """An adapter's anchors: one for all nodes or edges of a type, and one for a panel of links."""
 
-    def __init__(self, adapter: Adapter, shares: bool) -> None:
+    def __init__(self, adapter: Adapter, shares: bool, may_fuse: bool) -> None:
         """Perturbed runs are kept for other targets only if the adapter `shares` work."""
-        self._adapter, self._schema, self._shares = adapter, adapter.graph.schema, shares
+        self._may_fuse = may_fuse
+        self.adapter, self._schema, self._shares = adapter, adapter.graph.schema, shares
         self._small = adapter.graph.num_nodes + adapter.graph.num_edges <= _SMALL
         self._anchors: dict[Hashable, tuple[Anchor, Task]] = {}
         self._panels: dict[Hashable, Panel | None] = {}
+        self._proofs: dict[Hashable, bool] = {}
         self._scores: dict[Hashable, Any] = {}
 
     @property
@@ -51,7 +48,7 @@ class Truth:
         if panel := self._panel(task):
             return panel.anchor
         if (key := self._key(task)) not in self._anchors:
-            self._anchors[key] = Anchor(self._adapter, task, partial(self._rows, task)), task
+            self._anchors[key] = Anchor(self.adapter, task, partial(self._rows, task)), task
         return self._anchors[key][0]
 
     def intact(self, task: Task) -> Any:
@@ -59,9 +56,23 @@ class Truth:
         if self._panel(task) is None:
             return self._pick(task, self.anchor(task).outputs)
         if (key := self._key(task)) not in self._scores:
-            with self._adapter.holding_noise():
-                self._scores[key] = self.reference(task)(_INTACT)[0]
+            shortcut = self._proved(task) if self.has_proved_links(task) else None
+            with self.adapter.holding_noise():
+                scores = shortcut.run(_INTACT) if shortcut else self._rows(task, None)
+            self._scores[key] = np.asarray(scores)[0]
         return self._scores[key]
+
+    def has_proved_links(self, task: Task) -> bool:
+        """Whether such links have a proved shortcut that gives the plain model's scores.
+
+        They then need no whole-graph run of their own, which is slow on a large graph.
+        """
+        if self._panel(task) is None:
+            return False
+        key = task.output_kind(self._schema), task.own_relation
+        if key not in self._proofs:
+            self._proofs[key] = self._proved(task) is not None and self._proof_holds(task)
+        return self._proofs[key]
 
     def plain(self, task: Task, change: Perturbations) -> Any:
         """The target's output, as a row, for one perturbed whole graph."""
@@ -74,17 +85,6 @@ class Truth:
             return None
         runs = anchor.runs(n_features)
         return None if runs is None else self._own(task, *runs)
-
-    def reference(self, task: Task) -> Run:
-        """As `plain`, on a roomy crop if that has been seen to give the same."""
-        run: Run = partial(self.plain, task)
-        if panel := self._panel(task):
-            forms = islice(self._adapter.excerpts([task], roomy=True), panel.form, None)
-            return next(map(_for_one, forms), run)
-        if self._small or (shared := self.shared(task)) is None:
-            return run
-        anchor, excerpts = self.anchor(task), self._adapter.excerpts([task], roomy=True)
-        return next((_for_one(e) for e in excerpts if self._gives(anchor, e, *shared)), run)
 
     def holds(self, tasks: Sequence[Task]) -> bool:
         """Whether the live model still gives what is kept for such targets."""
@@ -118,10 +118,9 @@ class Truth:
 
     def _live(self, anchor: Anchor, tasks: list[Task], batch: Perturbations, kept: Any) -> bool:
         # A changed model would not give the old outputs on a crop by chance, so any match will do.
-        excerpts = self._adapter.excerpts(tasks, roomy=False)
-        return any(self._gives(anchor, e, batch, kept) for e in excerpts) or self._whole_holds(
-            anchor
-        )
+        excerpts = self.adapter.excerpts(tasks)
+        matches = (self._gives(anchor, excerpt, batch, kept) for excerpt in excerpts)
+        return any(matches) or self._whole_holds(anchor)
 
     def _whole_holds(self, anchor: Anchor) -> bool:
         try:
@@ -131,8 +130,9 @@ class Truth:
 
     def _gives(self, anchor: Anchor, excerpt: Excerpt, batch: Perturbations, truth: Any) -> bool:
         try:
-            with self._adapter.holding_noise():
+            with self.adapter.holding_noise():
                 outputs = excerpt(batch)
+            outputs = np.reshape(outputs, (len(batch), -1, truth.shape[-1]))
             truth = truth.reshape(outputs.shape)
         except Exception:  # a model may fail in any way on a graph it never expected
             return False
@@ -150,28 +150,40 @@ class Truth:
         pairs = np.array([link.anchors for link in links])
 
         def ask(change: Perturbations | None) -> Any:
-            outputs = self._adapter.call_on_pairs(task, pairs, change)
+            outputs = self.adapter.call_on_pairs(task, pairs, change)
             if outputs is None or len(outputs) != len(pairs):
                 raise ModelError("The model does not score several pairs at once.")
             return outputs
 
         # On any failure each link is run on the whole graph, which reports what is wrong.
         with suppress(Exception):
-            anchor = Anchor(self._adapter, links[0], ask)
-            batch, outputs = anchor.runs(0) or anchor.known_runs()
-            forms = zip(
-                *(self._adapter.excerpts([link], roomy=True) for link in links), strict=True
-            )
-            for form, excerpts in enumerate(forms):
-                if all(
-                    self._gives(anchor, e, batch, outputs[:, i]) for i, e in enumerate(excerpts)
-                ):
-                    return Panel(anchor, links, form)
+            return Panel(Anchor(self.adapter, links[0], ask), links)
         return None
+
+    def _proved(self, task: Task) -> Shortcut | None:
+        if not self._may_fuse:
+            return None
+        offer = next(self.adapter.shortcuts(task, ("edges",), ("fuse",)), None)
+        return offer if isinstance(offer, Shortcut) and offer.proved else None
+
+    def _proof_holds(self, task: Task) -> bool:
+        panel = self._panel(task)
+        if panel is not None and panel.links[0].own_relation != task.own_relation:
+            panel = self._make_panel(task)
+        if panel is None or (runs := panel.anchor.runs(0)) is None:
+            return False
+        graphs, scores = runs
+        for i, link in enumerate(panel.links):
+            shortcut = self._proved(link)
+            if shortcut is None or not self._gives(
+                panel.anchor, shortcut.run, graphs, scores[:, i]
+            ):
+                return False
+        return True
 
     def _some_pairs(self, task: Task) -> Iterator[list[int]]:
         """Pairs of the link's node types, joined ones among them, the same for every target."""
-        graph, rng = self._adapter.graph, np.random.default_rng(0)
+        graph, rng = self.adapter.graph, np.random.default_rng(0)
         first, second = self._schema.split_nodes(task.anchors)[0]
         offsets = self._schema.node_offsets
         for i in range(_PANEL):
@@ -194,7 +206,7 @@ class Truth:
 
     def _rows(self, task: Task, change: Perturbations | None) -> Any:
         """The model's answer as a matrix: one row, or one for each node or edge of a type."""
-        adapter = self._adapter
+        adapter = self.adapter
         output = adapter.call_untouched(task) if change is None else adapter.call(task, change)
         output = np.atleast_2d(output)
         wanted, counts = "a number or a vector", [1]
@@ -212,7 +224,3 @@ class Truth:
 
     def _pick(self, task: Task, rows: Any) -> Any:
         return rows[0] if len(rows) == 1 else rows[task.output_row(self._schema)[1]]
-
-
-def _for_one(excerpt: Excerpt) -> Run:
-    return lambda change: excerpt(change)[:, 0]

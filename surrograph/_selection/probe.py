@@ -47,19 +47,20 @@ class Probe:
         """Raw outputs with `only` each set's edges, or with all but them."""
         step = max(1, _MASK_BYTES // max(1, len(self.ranking)))
         parts = [
-            self._predict(self._oracles, self.ranking.keep(sets[at : at + step], only=only))
+            self._predict(self.ranking.keep(sets[at : at + step], only=only))
             for at in range(0, len(sets), step)
         ]
         return np.concatenate([self.intact[:0], *parts])
 
     def confirm(self, sets: Ints, *, only: bool) -> Floats:
         """`ask`, answered by the plain model on the whole graph. Call it within `checked`."""
-        truth = self._predict(self._plain, self.ranking.keep(sets, only=only), turn=1)
+        keep = self.ranking.keep(sets, only=only)
+        truths = self._answers(self._plain, keep, turn=1)
         if self._doubtful and len(sets):
-            size = max(np.abs(truth).max(), np.abs(self.intact).max())
-            gap = np.abs(self.ask(sets, only=only) - truth).max()
-            self.require(gap <= max(1e-4, 20 * self.readout.eps) * size, warn=True)
-        return truth
+            answers = zip(self._oracles, self._answers(self._oracles, keep), truths, strict=True)
+            faults = [oracle.verifier.fault(fast, truth) for oracle, fast, truth in answers]
+            self.require(not any(faults), warn=True)
+        return _joined(self._plain, truths)
 
     def require(self, agreement: bool | np.bool_, *, warn: bool = False) -> None:
         """Start again on the plain model if it does not bear out what the shortcut said."""
@@ -76,8 +77,12 @@ class Probe:
         raise _Disagreement
 
     def checked(self, work: Callable[[], _Answer]) -> _Answer:
+        """What `work` gives, done again on the plain model if a shortcut was wrong in it."""
         try:
-            return work()
+            answer = work()
+            if self._doubtful:
+                self.require(all(oracle.bears_out() for oracle in self._oracles), warn=True)
+            return answer
         except _Disagreement:
             self._oracles = self._plain
             return work()
@@ -114,13 +119,17 @@ class Probe:
         """Whether a shortcut answers, for models that give the same answer twice."""
         return not self.is_random and not all(oracle.is_plain for oracle in self._oracles)
 
-    def _predict(self, oracles: Sequence[Oracle], keep: Bools, turn: int = 0) -> Floats:
+    def _predict(self, keep: Bools) -> Floats:
+        return _joined(self._oracles, self._answers(self._oracles, keep))
+
+    def _answers(self, oracles: Sequence[Oracle], keep: Bools, turn: int = 0) -> list[Floats]:
+        """Each model's raw outputs."""
         self.calls += len(keep)
         graphs = self.ranking.players.keep_rows(keep)
-        raws = [
-            o.repeated(graphs, turn).mean(0) if o.random else o.predict(graphs) for o in oracles
+        return [
+            oracle.repeated(graphs, turn).mean(0) if oracle.random else oracle.predict(graphs)
+            for oracle in oracles
         ]
-        return _joined(oracles, raws)
 
 
 @contextmanager

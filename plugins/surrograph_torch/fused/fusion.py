@@ -124,7 +124,8 @@ def _shortcut(adapter: Any, plan: Plan, edges: Any) -> Shortcut:
             batch = Perturbations(edges, batch.edges_over(edges), features=batch.features)
         return run_one(plan, batch, adapter.options.memory)
 
-    return Shortcut("fused", run, plan.bytes_per_sample, edges=edges, run_many=run_many, plan=plan)
+    size = plan.bytes_per_sample
+    return Shortcut("fused", run, size, edges=edges, run_many=run_many, plan=plan, proved=True)
 
 
 def _likeness(adapter: Any, task: Task) -> tuple[Any, ...]:

@@ -23,9 +23,6 @@ from surrograph_torch.adapter import TorchAdapter
 from surrograph_torch.rebuilt.caller import Caller
 from surrograph_torch.rebuilt.graphs import Graphs, shared
 
-_FEWEST_IN_BATCH = 4
-"""A batch costs a call of its own and two to check it."""
-
 
 class RebuiltAdapter(Relay):
     inner: TorchAdapter
@@ -54,6 +51,7 @@ class RebuiltAdapter(Relay):
                 yield
             finally:
                 self._answers.clear()
+                self._batched.clear()
                 self._graphs = Graphs(self._rebuilt)
 
     def call_untouched(self, task: Task) -> Any:
@@ -95,8 +93,7 @@ class RebuiltAdapter(Relay):
 
     def notes(self, task: Task) -> Sequence[str]:
         called = f"The model was called as {self.inner.describe_call(task)}."
-        apart = [f"The graphs were run one at a time: {self._fault}."] if self._fault else []
-        return [*self._rebuilt.notes, called, *apart]
+        return [*self._rebuilt.notes, called]
 
     def warnings(self, task: Task) -> Sequence[str]:
         return [*self._rebuilt.warnings, *self._doubts, *super().warnings(task)]
@@ -107,8 +104,9 @@ class RebuiltAdapter(Relay):
     def _begin(self) -> None:
         """The model may have changed since the last session."""
         self._answers: dict[bytes, Any] = {}
+        # These are kept apart, since the answers to lone graphs are what they are checked against.
+        self._batched: dict[bytes, Any] = {}
         self._doubts: list[str] = []
-        self._fault = ""  # why batches cannot be trusted
         self._wavers = False
 
     def _is_random(self, task: Task) -> bool:
@@ -119,31 +117,10 @@ class RebuiltAdapter(Relay):
 
     def _run(self, task: Task, batch: Perturbations) -> Any:
         keys = self._graphs.keys(batch)
-        new = [key for key in dict.fromkeys(keys) if key not in self._answers]
-        graphs = {key: self._graphs.get(key, self._room) for key in new}
-        if len(new) >= _FEWEST_IN_BATCH and not self._fault:
-            self._answer_together(task, graphs)
-        for key in (key for key in new if key not in self._answers):
-            self._answers[key] = self._caller.alone(task, graphs[key])
-        return np.stack([self._answers[key] for key in keys])
-
-    def _answer_together(self, task: Task, graphs: Mapping[bytes, Any]) -> None:
-        """Each batch is checked here: the core's few trial samples are answered one by one."""
-        try:
-            rows = self._caller.together(task, list(graphs.values()))
-        except Exception as error:  # a model may fail in any way on a batch it never expected
-            if self.out_of_memory(error):
-                raise
-            self._fault = f"a batch raised {type(error).__name__} ({str(error)[:80].strip()})"
-            return
-        found = dict(zip(graphs, rows, strict=True))
-        size = float(np.abs(rows[np.isfinite(rows)]).max(initial=0))
-        for key in (pick(graphs, key=lambda key: key.count(1)) for pick in (min, max)):
-            self._answers[key] = own = self._caller.alone(task, graphs[key])
-            if not agrees(found[key], own, self.rounding_error(task), size):
-                self._fault = "the model answers differently in a batch"
-                return
-        self._answers = found | self._answers
+        if new := [key for key in dict.fromkeys(keys) if key not in self._batched]:
+            graphs = [self._graphs.get(key, self._room) for key in new]
+            self._batched |= zip(new, self._caller.together(task, graphs), strict=True)
+        return np.stack([self._batched[key] for key in keys])
 
     def _compare_intact(self, task: Task, truth: Any) -> None:
         """With nothing removed, a rebuilt graph should give the prediction. If not, find why."""
