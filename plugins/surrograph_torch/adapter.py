@@ -20,7 +20,6 @@ from surrograph.extend import (
     Reach,
     Shortcut,
     Task,
-    Wiring,
 )
 from surrograph_torch.blindness import Blindness, blindness_of
 from surrograph_torch.fields import Input
@@ -29,7 +28,6 @@ from surrograph_torch.learner import Learner
 from surrograph_torch.precision import arithmetic_error
 from surrograph_torch.reach import Seen, look, modes_see_indexing, steps_for
 from surrograph_torch.remarks import notes_on, warnings_on
-from surrograph_torch.returns import infer_returns
 from surrograph_torch.session import layers_of, settings_of
 from surrograph_torch.tables import Table, node_tables
 
@@ -139,28 +137,6 @@ class TorchAdapter(Learner):
     def tied_edges(self, task: Task) -> Mapping[str, Ints]:
         return self.inputs(task).ties
 
-    def check_removal(self, task: Task, wiring: Wiring) -> None:
-        unknown = self.inputs(task).named("unknown")
-        if unknown and task.is_pooled and len(wiring.node_ids):
-            raise ValueError(
-                f"{unknown[0]!r} may refer to nodes in a way that could not be followed, so none "
-                "can be taken out. Pass remove='edges', or say what it is with inputs=."
-            )
-
-    def check_addition(self, task: Task) -> None:
-        tied = [
-            item.name
-            for item in self.inputs(task).items
-            if item.kind in ("table", "unknown")
-            or (item.kind == "edge" and item.numbers)
-            or (item.kind == "node" and len(item.axes) > 1)
-        ]
-        if tied or self.stacked_graph is not self.graph:
-            raise ValueError(
-                f"A new edge would need its own entry in {(*tied, 'the hypergraph')[0]}, which "
-                "cannot be made up. Work that out in forward=, or edit the graph yourself."
-            )
-
     def around_additions(self, task: Task) -> Shortcut | None:
         barred = self.habits(task).watch.ranks or not task.anchors
         return None if barred or self._why_no_crop(task, False) else super().around_additions(task)
@@ -172,15 +148,6 @@ class TorchAdapter(Learner):
 
     def baseline_doubts(self, task: Task) -> Sequence[str]:
         return self.inputs(task).baselines.doubts(self.inputs(task).features)
-
-    def returns(self, task: Task, outputs: Any) -> tuple[str, bool]:
-        first = self.habits(task)
-
-        def squashed() -> bool | None:
-            hidden = any(isinstance(m, torch.jit.ScriptModule) for m in self.layers)
-            return first.watch.squashed(first.rows) or (None if hidden else False)
-
-        return infer_returns(outputs, first.eps, self.label_rows(task), task.scores_pairs, squashed)
 
     def feature_widths(self, task: Task) -> Mapping[str | None, int]:
         return self.inputs(task).widths()

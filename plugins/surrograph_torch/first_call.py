@@ -15,10 +15,11 @@ from surrograph.extend import Ints, Task, agrees, to_numpy
 from surrograph_torch.calm import Calm
 from surrograph_torch.fields import Field, Input, shape_of
 from surrograph_torch.inputs import Inputs
+from surrograph_torch.lineage import Lineage
 from surrograph_torch.outputs import Expected, Pick, pick_output
 from surrograph_torch.precision import arithmetic_error, library_error
 from surrograph_torch.prepared import Prepared
-from surrograph_torch.returns import label_width
+from surrograph_torch.returns import label_widths
 from surrograph_torch.runner import Habits, Runner
 from surrograph_torch.watch import Watch
 
@@ -93,6 +94,13 @@ class FirstCaller(Runner):
         output = self.answer(ready, self.pairs(task, anchors))
         return pick.rows(pick.of(output), task, self._n_rows(task, anchors))
 
+    def traced(self, task: Task, anchors: Ints) -> tuple[Any, Lineage]:
+        """All that the model returns for the user's own graph, and what went into it."""
+        ready, pairs = self.prepare_untouched(task), self.pairs(task, anchors)
+        self.rewind()
+        with self.noise.borrowed(), Lineage() as lineage:
+            return ready.call(pairs), lineage
+
     def first_call(self, task: Task, anchors: Ints, inputs: Inputs) -> FirstCall:
         try:
             first = self._watched(task, anchors, inputs)
@@ -137,7 +145,7 @@ class FirstCaller(Runner):
         self.n_calls += 1
 
         expected = self._expected(task, anchors, inputs)
-        pick = pick_output(output, schema, task, expected)
+        pick = pick_output(output, schema, task, expected, partial(self.traced, task, anchors))
         prediction = pick.of(output)
         rows, steps = pick.rows(prediction, task, expected.rows), watch.finish(prediction)
         eps = max(watch.eps, float(np.finfo(rows.dtype).eps), self._rounding_of(prediction))
@@ -152,7 +160,7 @@ class FirstCaller(Runner):
             leading = self.hop_sizes("node", task.output_row(self.stacked_graph.schema)[0])
         more_axes = any(i.name == "x" and len(shape_of(i.value) or ()) > 2 for i in inputs.items)
         n_rows = self._n_rows(task, anchors)
-        return Expected(n_rows, leading, more_axes, lambda: label_width(self.label_rows(task)))
+        return Expected(n_rows, leading, more_axes, lambda: label_widths(self.label_rows(task)))
 
     def _rounding_of(self, prediction: torch.Tensor) -> float:
         types = {t.dtype for t in (prediction, *self.weights()) if t.is_floating_point()}

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from surrograph import ModelError
-from surrograph.extend import Ints, Perturbations, Task, agrees
+from surrograph.extend import Ints, Perturbations, Task, Wiring, agrees
 from surrograph_torch.calls import GRAPH
 from surrograph_torch.fields import Field, Input
 from surrograph_torch.first_call import FirstCall, FirstCaller
+from surrograph_torch.returns import infer_returns
 from surrograph_torch.settle import fields_in_use, settle
 
 _MORE_PAIRS = 256
@@ -38,6 +39,44 @@ class Learner(FirstCaller):
 
     def rounding_error(self, task: Task) -> float:
         return self.habits(task).eps
+
+    def returns(self, task: Task, outputs: Any) -> tuple[str, bool]:
+        first = self.habits(task)
+
+        def are_scores() -> bool:
+            output, lineage = self.traced(task, first.anchors)
+            return lineage.origin(first.pick.of(output)).is_score
+
+        return infer_returns(
+            outputs,
+            first.eps,
+            self.label_rows(task),
+            scores_pairs=task.scores_pairs,
+            left_a_sigmoid=partial(first.watch.squashed, first.rows),
+            are_scores=are_scores,
+        )
+
+    def check_removal(self, task: Task, wiring: Wiring) -> None:
+        unknown = self.inputs(task).named("unknown")
+        if unknown and task.is_pooled and len(wiring.node_ids):
+            raise ValueError(
+                f"{unknown[0]!r} may refer to nodes in a way that could not be followed, so none "
+                "can be taken out. Pass remove='edges', or say what it is with inputs=."
+            )
+
+    def check_addition(self, task: Task) -> None:
+        tied = [
+            item.name
+            for item in self.inputs(task).items
+            if item.kind in ("table", "unknown")
+            or (item.kind == "edge" and item.numbers)
+            or (item.kind == "node" and len(item.axes) > 1)
+        ]
+        if tied or self.stacked_graph is not self.graph:
+            raise ValueError(
+                f"A new edge would need its own entry in {(*tied, 'the hypergraph')[0]}, which "
+                "cannot be made up. Work that out in forward=, or edit the graph yourself."
+            )
 
     def gives_its_own(
         self, task: Task, first: FirstCall, items: Sequence[Input], shuffled: str | None

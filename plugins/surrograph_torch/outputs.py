@@ -1,7 +1,7 @@
 """Reading what a torch model returns."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,12 @@ import torch
 
 from surrograph import ModelError
 from surrograph.extend import Schema, Task
+from surrograph_torch.lineage import Lineage
+
+# The keys or positions that lead to one tensor in nested containers.
+Path = tuple[Any, ...]
+# Calls the model again, and gives its output and what went into that.
+Trace = Callable[[], tuple[Any, Lineage]]
 
 _USUAL_KEYS = ("logits", "logit", "out", "output", "pred", "preds", "prediction", "y_hat", "y_pred")
 _WRONG_ROWS = {
@@ -26,19 +32,16 @@ _WRONG_ROWS = {
 
 @dataclass(frozen=True)
 class Pick:
-    """The keys that lead to the prediction in what a model returns, and any doubt about them."""
+    """The keys that lead to the prediction in what a model returns."""
 
-    path: tuple[Any, ...]
-    doubts: tuple[str, ...] = ()
+    path: Path
     # The axes that may be the one with the rows. The first is taken.
     axes: tuple[int, ...] = (0,)
     # Whether the model may answer for the first nodes alone, which are a sampled batch's seeds.
     partial: bool = False
 
     def of(self, output: Any) -> Any:
-        for key in self.path:
-            output = output[key]
-        return output
+        return _at(output, self.path)
 
     def rows(self, prediction: torch.Tensor, task: Task, wanted: int) -> Any:
         """A numpy matrix of `wanted` rows, with NaN in those that the model left out."""
@@ -70,11 +73,12 @@ class Expected:
     leading: Collection[int]
     # Whether the features have axes besides nodes and columns, such as batch and time.
     has_more_axes: bool
-    width: Callable[[], int | None]
+    # The numbers of columns that the labels call for.
+    widths: Callable[[], Collection[int]]
 
 
-def pick_output(output: Any, schema: Schema, task: Task, expected: Expected) -> Pick:
-    """Find the prediction in a tensor, tuple or dict."""
+def pick_output(output: Any, schema: Schema, task: Task, expected: Expected, trace: Trace) -> Pick:
+    """Find the prediction in a tensor, tuple, dict or dataclass."""
     own: Any = task.edge_type
     if schema.heterogeneous and task.level == "node":
         own = schema.node_types[task.output_row(schema)[0]]
@@ -87,18 +91,55 @@ def pick_output(output: Any, schema: Schema, task: Task, expected: Expected) -> 
         )
     fitting, axes = _fitting(found, task, expected)
     # A lone number beside the prediction is a loss.
-    paths = [path for path in fitting if found[path].ndim] or list(fitting) or list(found)[:1]
-    paths = [path for path in paths if path[-1:] and path[-1] in _USUAL_KEYS] or paths
-    path, doubts = paths[0], []
-    if len(paths) > 1:
-        labelled = expected.width()
-        path = next((path for path in paths if fitting[path] == labelled), path)
-        keys = "".join(f"[{key!r}]" for key in path)
-        doubts.append(
-            f"The model returns several values, and {keys} was taken. Choose with forward=."
+    fit = [path for path in fitting if found[path].ndim] or list(fitting) or list(found)[:1]
+    named = [path for path in fit if path and path[-1] in _USUAL_KEYS]
+    misfits = [p for p, t in found.items() if p not in fit and t.is_floating_point() and t.ndim]
+    rivals = [] if named else [path for path in misfits if found[path].numel() > 1]
+    paths = named or fit
+    if fitting and len(paths) + len(rivals) > 1:
+        widths = {path: found[path].shape[-1] for path in rivals}
+        widths |= {path: fitting[path] for path in paths}
+        paths = _predictions(paths, widths, expected.widths(), trace)
+    if len(paths) != 1:
+        shapes = ", ".join(f"{_keys(path)} {tuple(t.shape)}" for path, t in found.items())
+        raise ModelError(
+            f"The model returns several values, and none is plainly the prediction for "
+            f"{task.label}: {shapes}. Return it alone from forward=, with a row for every "
+            f"{_WRONG_ROWS[task.level][0]}."
         )
-    partial = bool(expected.leading) and path in fitting
-    return Pick(path, tuple(doubts), axes.get(path, (0,)), partial)
+    (path,) = paths
+    return Pick(path, axes.get(path, (0,)), bool(expected.leading) and path in fitting)
+
+
+def _predictions(
+    paths: list[Path], widths: Mapping[Path, int], labelled: Collection[int], trace: Trace
+) -> list[Path]:
+    """Those of `paths` that may be the prediction. `widths` has the other returned values too."""
+    output, lineage = trace()
+    weights = {path: lineage.origin(_at(output, path)).weights for path in widths}
+    like_labels = [path for path, width in widths.items() if width in labelled]
+    # An embedding is what further weights are applied to, on the way to another of the values.
+    heads = [
+        path
+        for path in paths
+        if not any(weights[path] < weights[other] for other in like_labels or widths)
+    ]
+    if like_labels:
+        heads = [path for path in heads if path in like_labels]
+    # Logits and their softmax are one prediction in two forms.
+    forms = {(weights[path], widths[path]) for path in heads}
+    return heads[:1] if len(forms) == 1 and weights[heads[0]] else heads
+
+
+def _at(output: Any, path: Path) -> Any:
+    for key in path:
+        is_field = isinstance(key, str) and not isinstance(output, Mapping)
+        output = getattr(output, key) if is_field else output[key]
+    return output
+
+
+def _keys(path: Path) -> str:
+    return "".join(f"[{key!r}]" for key in path)
 
 
 def _fitting(
@@ -130,10 +171,14 @@ def _rows(output: torch.Tensor, wanted: int) -> torch.Tensor | None:
     return output.reshape(wanted, -1)
 
 
-def _tensors(output: Any, path: tuple[Any, ...]) -> dict[tuple[Any, ...], torch.Tensor]:
+def _tensors(output: Any, path: Path) -> dict[Path, torch.Tensor]:
     if isinstance(output, torch.Tensor):
         return {path: output}
     items: Any = ()
-    if isinstance(output, Mapping | tuple | list):
-        items = output.items() if isinstance(output, Mapping) else enumerate(output)
+    if isinstance(output, Mapping):
+        items = output.items()
+    elif is_dataclass(output):
+        items = ((field.name, getattr(output, field.name)) for field in fields(output))
+    elif isinstance(output, tuple | list):
+        items = zip(getattr(output, "_fields", range(len(output))), output, strict=True)
     return {p: t for key, value in items for p, t in _tensors(value, (*path, key)).items()}

@@ -42,7 +42,7 @@ def notes_on(
 
 def warnings_on(runner: Learner, task: Task) -> list[str]:
     pick, schema = runner.habits(task).pick, runner.graph.schema
-    doubts = [*runner.planned(task).doubts, *pick.doubts]
+    doubts = list(runner.planned(task).doubts)
     names, counts = (
         (schema.edge_types, schema.edge_counts)
         if task.own_edges

@@ -21,7 +21,7 @@ from surrograph._plugins import make_surrogate, registry
 from surrograph._predictors import Predictor
 from surrograph._predictors.predictor import Question, Route
 from surrograph._results import Problem, Readout, Source
-from surrograph._results.readout import consensus
+from surrograph._results.readout import OWN_NUMBERS, consensus, proven_returns
 from surrograph._surrogates import Surrogate
 from surrograph._text import counted
 
@@ -78,10 +78,6 @@ def plan(targets: Sequence[Target]) -> Iterator[list[Plan | Exception]]:
             batch, taken = [], 0
     if batch:
         yield _routed(batch)
-
-
-def guess_warning(returns: str) -> str:
-    return f"The model's outputs were taken as {returns!r}, which is a guess. Pass returns= to say."
 
 
 def _mark(model: Any) -> str | None:
@@ -148,7 +144,7 @@ def _read(target: Target) -> tuple[list[Any], list[Readout]]:
     task, options = target.task, target.source.options
     predictions, readouts = [], []
     for predictor in target.predictors:
-        returns = options.returns or predictor.returns(task)[0]
+        returns = options.returns or proven_returns([predictor.returns(task)]) or "values"
         predictions.append(raw := task.read(predictor.prediction(task)[None].astype(np.float64)))
         eps = predictor.eps(task)
         readouts.append(Readout.resolve(raw[0], returns, options.scale, options.output, eps))
@@ -202,5 +198,5 @@ def _plan(target: Target, problems: list[Problem], found: Sequence[Route | Excep
     for predictor, problem, route in zip(target.predictors, problems, routes, strict=True):
         oracles.append(Oracle(predictor, problem, route, options))
         guessed = options.returns is None and predictor.returns(target.task)[1]
-        doubts.append((guess_warning(problem.readout.returns),) * guessed)
+        doubts.append((OWN_NUMBERS,) * guessed)
     return Plan(problems, oracles, doubts, target.source, make_surrogate(options.surrogate))

@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -10,7 +9,6 @@ from itertools import chain, islice
 from typing import Any
 
 from surrograph._engine import Engine
-from surrograph._engine.plan import guess_warning
 from surrograph._errors import StatisticsWarning, SurrographWarning
 from surrograph._many.store import Store
 from surrograph._many.work import Item, Work, outcomes_of
@@ -18,6 +16,7 @@ from surrograph._many.workers import Outcomes, in_parallel, n_workers
 from surrograph._options import Options, seed_of
 from surrograph._progress import progress_bar
 from surrograph._results import Failure, Result, Source
+from surrograph._results.readout import OWN_NUMBERS, proven_returns
 
 _CALLER = 4  # warn, explain_many, the Explainer's method, the user
 _BATCH = 128
@@ -96,19 +95,12 @@ def _common_returns(engine: Engine, items: Sequence[Item], options: Options) -> 
             votes.append([predictor.returns(target.task) for predictor in target.predictors])
     if not votes:
         return None
-    agreed = {_elected(own) for own in zip(*votes, strict=True)}
-    if len({returns for returns, _ in agreed}) > 1:  # each model is then read in its own way
+    agreed = {proven_returns(readings) for readings in zip(*votes, strict=True)}
+    if len(agreed) > 1:  # each model is then read in its own way
         return None
-    returns, guessed = max(agreed)
-    if guessed:
-        warnings.warn(guess_warning(returns), SurrographWarning, stacklevel=_CALLER)
-    return returns
-
-
-def _elected(votes: Sequence[tuple[str, bool]]) -> tuple[str, bool]:
-    if ("values", False) in votes:
-        return "values", False
-    return Counter([vote for vote in votes if not vote[1]] or votes).most_common(1)[0][0]
+    if None in agreed:
+        warnings.warn(OWN_NUMBERS, SurrographWarning, stacklevel=_CALLER)
+    return agreed.pop() or "values"
 
 
 def _warn(results: Sequence[Result | Failure]) -> None:

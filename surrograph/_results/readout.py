@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -10,6 +11,13 @@ import numpy as np
 from scipy.special import expit
 
 from surrograph._arrays import Floats, Ints
+
+OWN_NUMBERS = (
+    "To take the outputs for logits would be a guess, so the model's own numbers are explained. "
+    "For probabilities, pass returns='logits' or 'multilabel_logits'; else returns='values'."
+)
+# So many graphs whose labels all suggest the same reading are no accident.
+_MANY_GRAPHS = 8
 
 
 @dataclass(frozen=True)
@@ -154,6 +162,23 @@ class Readout:
         if self.exclusive(raw):
             return logs
         return logs - np.log(np.maximum(-np.expm1(logs), self.eps / 4))
+
+
+def proven_returns(readings: Sequence[tuple[str, bool]]) -> str | None:
+    """What one model's outputs are; None if that is not shown, and its own numbers must do.
+
+    Each reading is an adapter's for one graph, and says whether it is a guess.
+    """
+    certain = Counter(returns for returns, guessed in readings if not guessed)
+    if "values" in certain:  # one measurement of 0.3 outweighs many of 0 or 1
+        return "values"
+    if certain:
+        return certain.most_common(1)[0][0]
+    guesses = {returns for returns, _ in readings}
+    if len(readings) < _MANY_GRAPHS or "values" in guesses:
+        return None
+    # Labels that exclude each other in some graphs only are separate ones.
+    return "multilabel_logits" if "multilabel_logits" in guesses else min(guesses)
 
 
 def consensus(readouts: Sequence[Readout], raws: Sequence[Floats]) -> Floats:
