@@ -47,7 +47,9 @@ def piece(molecule: Any, atoms: Collection[int]) -> str:
     """The canonical SMILES of some atoms, with * where the rest was attached."""
     edited, _ = _cut(molecule, set(range(molecule.GetNumAtoms())) - set(atoms))
     Chem.SanitizeMol(edited)
-    return Chem.MolToSmiles(edited, isomericSmiles=False, ignoreAtomMapNumbers=True)
+    for atom in edited.GetAtoms():
+        atom.SetAtomMapNum(0)
+    return Chem.MolToSmiles(edited, isomericSmiles=False)
 
 
 def _cut(molecule: Any, gone: Collection[int]) -> tuple[Any, list[Any]]:

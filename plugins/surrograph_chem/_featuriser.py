@@ -10,6 +10,7 @@ from rdkit import Chem, rdBase
 
 from surrograph import Graph, ModelError
 from surrograph.extend import Ints, Noise
+from surrograph_chem._forms import in_form_of
 from surrograph_chem._molecule import NUMBER, Molecule, Written, numbered
 
 # One molecule from either end. Its bonds alone tell all its atoms apart, so a featuriser that sorts
@@ -100,7 +101,7 @@ class Featuriser:
         return self._keeps_order
 
     def _of(self, written: Written, like: Molecule) -> Any:
-        given = written.smiles if self._takes_text else written.molecule(like.has_hydrogens)
+        given = written.smiles if self._takes_text else in_form_of(written, like)
         return self._call(given)
 
     def _call(self, given: Any) -> Any:

@@ -21,20 +21,25 @@ class Written:
     smiles: str
     positions: list[Floats]
     """For each conformer, a row per atom of the SMILES."""
+    origins: tuple[int | None, ...] = ()
+    """For each atom of the SMILES, its `NUMBER` if it had one."""
 
     @classmethod
     def of(cls, molecule: Any) -> Written:
         """In the atoms' own order as far as SMILES allows, since chirality tags depend on it."""
         smiles, order = in_order(molecule)
-        return cls(smiles, [one.GetPositions()[order] for one in molecule.GetConformers()])
+        atoms = (molecule.GetAtomWithIdx(at) for at in order)
+        origins = tuple(a.GetIntProp(NUMBER) if a.HasProp(NUMBER) else None for a in atoms)
+        return cls(smiles, [one.GetPositions()[order] for one in molecule.GetConformers()], origins)
 
-    def molecule(self, hydrogens: bool) -> Any:
+    def molecule(self) -> Any:
         molecule = Chem.MolFromSmiles(self.smiles)
         for positions in self.positions:
             conformer = Chem.Conformer(len(positions))
-            conformer.SetPositions(np.ascontiguousarray(positions))
+            for at, position in enumerate(positions.tolist()):
+                conformer.SetAtomPosition(at, position)
             molecule.AddConformer(conformer, assignId=True)
-        return Chem.AddHs(molecule, addCoords=bool(self.positions)) if hydrogens else molecule
+        return molecule
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +52,6 @@ class Molecule:
     given: Any
     """A copy of the user's Mol, or else `heavy`."""
     is_text: bool
-
-    @property
-    def has_hydrogens(self) -> bool:
-        """Whether the user's Mol has them as atoms."""
-        return self.given.GetNumAtoms() > self.heavy.GetNumAtoms()
 
 
 def read(given: Any) -> Molecule:
@@ -68,9 +68,9 @@ def read(given: Any) -> Molecule:
     own = Chem.Mol(given)
     _require_sound(own, "The Mol")
     stripped = Chem.RemoveHs(numbered(own))
-    written, order = Written.of(stripped), in_order(stripped)[1]
-    numbers = [stripped.GetAtomWithIdx(at).GetIntProp(NUMBER) for at in order]
-    return Molecule(written.smiles, written.molecule(False), numbers, own, is_text=False)
+    written = Written.of(stripped)
+    numbers = [number for number in written.origins if number is not None]
+    return Molecule(written.smiles, written.molecule(), numbers, own, is_text=False)
 
 
 def parsed(smiles: str) -> Any:

@@ -16,7 +16,7 @@ from surrograph_chem._deletion import Deletion
 from surrograph_chem._edit import read_fragment, replaced
 from surrograph_chem._featuriser import Featuriser
 from surrograph_chem._groups import Group, finder_for, groups_in
-from surrograph_chem._molecule import Molecule, read
+from surrograph_chem._molecule import Molecule, numbered, read
 from surrograph_chem._remarks import NO_GROUP, playable, remarks
 
 OURS = ("remove", "candidates", "node_names", "node_labels", "hops", "directions")
@@ -76,7 +76,7 @@ class Study:
     def _rebuild(self, molecule: Molecule, original: Any, node_mask: Bools) -> Any:
         gone = np.flatnonzero(~node_mask).tolist()
         return self._featuriser.edited(
-            molecule, original, replaced(molecule.heavy, gone, self._fragment)
+            molecule, original, replaced(numbered(molecule.heavy), gone, self._fragment)
         )
 
     def _stand_in_for_nothing(
@@ -84,11 +84,15 @@ class Study:
     ) -> list[str]:
         """Where groups cover the molecule, some samples have no atom. Methane stands for those.
 
-        The core's 0 would put a share of the model's constant term into every effect.
+        A featuriser is not written for the empty molecule.
         """
         if self._replacement is None:
             return []
-        own = {name: options[name] for name in ("forward", "inputs", "returns") if name in options}
+        own = {
+            name: options[name]
+            for name in ("forward", "transform", "inputs", "returns")
+            if name in options
+        }
         # If the model takes no methane, the core's own note says what stands in.
         with suppress(ValueError), Noise(()).borrowed():
             methane = self._featuriser.edited(molecule, original, Chem.MolFromSmiles("C"))

@@ -86,9 +86,13 @@ def formula(molecule: Any, *, skeletal: bool) -> Formula:
     from rdkit.Chem import rdCoordGen, rdDepictor
 
     molecule = Chem.Mol(molecule)
-    rdCoordGen.AddCoords(molecule)
-    rdDepictor.NormalizeDepiction(molecule)
-    rdDepictor.StraightenDepiction(molecule)
+    # The better layout needs bonds, and heavy atoms to go by.
+    if not molecule.GetNumBonds() or not molecule.GetNumHeavyAtoms():
+        rdDepictor.Compute2DCoords(molecule)
+    else:
+        rdCoordGen.AddCoords(molecule)
+        rdDepictor.NormalizeDepiction(molecule)
+        rdDepictor.StraightenDepiction(molecule)
     xy = molecule.GetConformer().GetPositions()[:, :2]
     pairs = [[bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()] for bond in molecule.GetBonds()]
     if pairs:

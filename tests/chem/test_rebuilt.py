@@ -61,7 +61,8 @@ def effects(exp):
 
 
 def explain(model, rebuild=sentence, parts=WORDS, **options):
-    return sg.explain(model, Rebuilt(rebuild, parts), returns="values", rng=0, **options)
+    options = {"returns": "values", "rng": 0, "empty_value": 0, **options}
+    return sg.explain(model, Rebuilt(rebuild, parts), **options)
 
 
 @pytest.mark.parametrize("shortcuts", [True, False])
@@ -75,8 +76,9 @@ def test_each_distinct_sample_is_built_once_for_all_models_and_run_in_batches():
     built, sizes = Counter(), []
 
     def counted(kept):
+        graph = sentence(kept)
         built[kept.tobytes()] += 1
-        return sentence(kept)
+        return graph
 
     models = [Reader(seed) for seed in range(3)]
     models[0].register_forward_hook(lambda _, given, out: sizes.append(len(out)))
@@ -94,7 +96,7 @@ def test_each_distinct_sample_is_built_once_for_all_models_and_run_in_batches():
 def test_a_model_that_mixes_the_graphs_of_a_batch_is_run_one_at_a_time():
     exp = explain(Reader(norm=True))
     assert np.allclose(effects(exp), truth(Reader(norm=True)), atol=1e-5)
-    assert any("answers differently in a batch" in note for note in exp.notes)
+    assert any("differed from plain runs" in note for note in exp.notes)
 
 
 def test_a_model_that_takes_no_batch():
@@ -179,7 +181,7 @@ def test_a_random_model_gets_fresh_noise_for_each_sample():
 
 def test_an_explainer_follows_a_model_that_changes():
     model = Reader()
-    explainer = sg.Explainer(model, Rebuilt(sentence, WORDS), returns="values")
+    explainer = sg.Explainer(model, Rebuilt(sentence, WORDS), returns="values", empty_value=0)
     explainer.explain()
     model.load_state_dict(Reader(1).state_dict())
     assert np.allclose(effects(explainer.explain()), truth(Reader(1)), atol=1e-5)
@@ -190,7 +192,7 @@ def test_many_and_a_store(tmp_path):
         Rebuilt(sentence, WORDS),
         Rebuilt(lambda kept: sentence(kept[::-1].copy()), WORDS),
     ]
-    explainer = sg.Explainer(Reader(), returns="values")
+    explainer = sg.Explainer(Reader(), returns="values", empty_value=0)
     for _ in range(2):
         first, second = explainer.explain_many(graphs=graphs, store=tmp_path)
         assert np.allclose(effects(first), truth(Reader()), atol=1e-5)
