@@ -95,6 +95,8 @@ def asking(
         raise ValueError("This question is about one output. Name it with output=.")
     shortcuts = tuple(name for name in options.shortcuts if name != "fuse" and fast)
     options = replace(options, remove=("edges",), shortcuts=shortcuts, **_NOT_FOR_EDITS)
+    if not fast:  # one edit, which is checked for itself
+        options = replace(options, candidates=[])
     with engine.ready(job, options) as target:
         ((planned,),) = plan([target])
         if isinstance(planned, Exception):

@@ -17,19 +17,19 @@ def node_fields(graph: Graph, node: int, name: str = "node") -> dict[str, Any]:
     return fields | {f"{prefix}{tag}": tags[node] for tag, tags in graph.node_tags.items()}
 
 
-def pair_fields(graph: Graph, source: int, target: int, like: int) -> dict[str, Any]:
-    """Likewise for an edge of the type and relation of `like`."""
+def pair_fields(graph: Graph, source: int, target: int, kind: Any, row: Any) -> dict[str, Any]:
+    """Likewise for an edge of type `kind`, with the relation of that type's edge in `row`."""
     schema, fields = graph.schema, {}
     if schema.heterogeneous:
-        fields["edge_type"] = schema.edge_types[schema.split_edges(like)[0]]
+        fields["edge_type"] = schema.edge_types[kind]
     fields |= node_fields(graph, source, "source") | node_fields(graph, target, "target")
-    return fields | {t: tags[like] for t, tags in graph.edge_tags.items() if t == "relation"}
+    return fields | {t: tags[row] for t, tags in graph.edge_tags.items() if t == "relation"}
 
 
 def edge_fields(graph: Graph, edge: int, reverse: int) -> dict[str, Any]:
     ids = [-1 if one < 0 else int(graph.schema.split_edges(one)[1]) for one in (edge, reverse)]
     source, target = graph.edge_index[:, edge].tolist()
-    ends = pair_fields(graph, source, target, edge)
+    ends = pair_fields(graph, source, target, *graph.schema.split_edges(edge))
     tags = {tag: tags[edge] for tag, tags in graph.edge_tags.items()}
     return {"edge_id": ids[0], "reverse_id": ids[1], **ends, **tags}
 

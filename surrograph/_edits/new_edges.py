@@ -1,8 +1,8 @@
 """Edges that the graph does not have: as a caller names them, or proposed near the target."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from surrograph._edits.asker import Asker
 from surrograph._errors import unknown
 from surrograph._graph import Graph, pair_directions
 from surrograph._players import Added, Attribute, Patch, Perturbations
+from surrograph._players.lookup import listed_pairs
 
+MOST_NEW_EDGES = 10_000
 _SAMPLED = 32
 _NEAREST = 24
 _SEARCHED = 20_000
@@ -33,20 +35,16 @@ class NewEdges:
     """Each goes both ways if the edges of its kind do. Its attributes are typical, unless given."""
 
     def __init__(self, asker: Asker, edges: Sequence[NewEdge]) -> None:
-        self._asker, self.edges, graph = asker, list(edges), asker.graph
-        self._of_kind = cache(lambda kind: _edges_of(graph, kind))
-        reverse_of = cache(lambda kind: _reverse_kind(graph, self._of_kind(kind)))
-        directed = [(i, edge) for i, edge in enumerate(edges)]
-        directed += [
-            (i, replace(edge, source=edge.target, target=edge.source, kind=kind))
-            for i, edge in enumerate(edges)
-            if (kind := reverse_of(edge.kind)) is not None
-            if (edge.source, edge.kind) != (edge.target, kind)
-        ]
+        self._asker, graph = asker, asker.graph
+        self._of_kind = cache(lambda kind: edges_of_kind(graph, kind))
+        self.edges, backward = _paired(edges, cache(partial(_reverse_kind, graph)))
+        directed = [*enumerate(self.edges), *backward.items()]
         self._owner = np.array([i for i, _ in directed], dtype=np.int64)
         self._ends = (
             np.array([[e.source, e.target] for _, e in directed], np.int64).reshape(-1, 2).T
         )
+        kinds = [0 if graph.relations else edge.kind for _, edge in directed]
+        self._types = np.array(kinds, dtype=np.int64)
         self._like = np.array([self._template(edge) for _, edge in directed], dtype=np.int64)
         self._patches = self._attributes([edge for _, edge in directed])
 
@@ -56,7 +54,9 @@ class NewEdges:
     def fields(self, i: int) -> dict[str, Any]:
         graph, edge = self._asker.graph, self.edges[i]
         both = {"both_ways": bool(np.count_nonzero(self._owner == i) > 1)}
-        return names.pair_fields(graph, edge.source, edge.target, int(self._like[i])) | both
+        return (
+            names.pair_fields(graph, edge.source, edge.target, self._types[i], self._like[i]) | both
+        )
 
     def added_to(self, batch: Perturbations, present: Bools) -> Perturbations:
         """These graphs, each with the new edges that are `present` in it."""
@@ -64,27 +64,32 @@ class NewEdges:
             Patch(attribute, rows, values, np.broadcast_to(True, (len(batch), *values.shape)))
             for attribute, rows, values in self._patches
         ]
-        added = Added(self._ends, self._like, present[:, self._owner])
+        added = Added(self._ends, self._types, self._like, present[:, self._owner])
         return replace(batch, added=added, patches=(*batch.patches, *patches))
 
     def _template(self, edge: NewEdge) -> int:
-        """One with the same target, if there is one: it then keeps a sorted or sampled order."""
+        """The row of an edge of its type. One with the same target keeps a sorted order."""
         graph, own = self._asker.graph, self._asker.task.own_edges
+        if graph.relations is None and not graph.schema.edge_counts[edge.kind]:
+            return 0
         near = graph.neighbours.edges_at(np.array([edge.target]), "in")
-        for among in (near[_kinds(graph, near) == edge.kind], self._of_kind(edge.kind)[:2]):
+        for among in (near[kinds_of(graph, near) == edge.kind], self._of_kind(edge.kind)[:2]):
             if len(among := among[~np.isin(among, own)]):
-                return int(among[-1])
+                return int(graph.schema.split_edges(among[-1])[1])
         raise ValueError("The graph has no other edge of this kind, which a new one could be like.")
 
     def _attributes(self, directed: Sequence[NewEdge]) -> list[tuple[Attribute, Ints, Any]]:
         asker, schema = self._asker, self._asker.graph.schema
-        types, patches = schema.split_edges(self._like)[0], []
-        unused = {(i, name) for i, edge in enumerate(self.edges) for name in edge.values}
+        types, patches = self._types, []
+        owned = zip(self._owner.tolist(), directed, strict=True)
+        unused = {(i, name) for i, edge in owned for name in edge.values}
         choices = []
         for attribute in asker.adapter.attributes(asker.task):
             if attribute.kind != "edge" or not len(own := np.flatnonzero(types == attribute.type)):
                 continue
-            values = np.tile(attribute.baseline()[0], (len(own), 1))
+            typical, is_given = attribute.baseline()
+            is_known = is_given or schema.edge_counts[attribute.type]
+            values = np.tile(typical if is_known else typical * np.nan, (len(own), 1))
             choices += names.column_names(asker.graph, attribute, asker.options.feature_names)
             for row, at in zip(values, own.tolist(), strict=True):
                 written = write(asker, attribute, row, directed[at].values)
@@ -92,7 +97,33 @@ class NewEdges:
             patches.append((attribute, schema.edge_counts[attribute.type] + own, values))
         for _, name in unused:
             raise unknown("attribute of a new edge", name, list(dict.fromkeys(choices)))
+        for attribute, _, values in patches:
+            if np.isnan(values).any():
+                raise ValueError(
+                    f"The graph has no edge of this type, whose {attribute.name} a new one could "
+                    f"take. Give it as (source, target, {{{attribute.name!r}: ...}})."
+                )
         return patches
+
+
+def _paired(
+    edges: Sequence[NewEdge], reverse_of: Callable[[int], int | None]
+) -> tuple[list[NewEdge], dict[int, NewEdge]]:
+    """Each edge once, and by its place the other direction, whether or not that was listed too."""
+    once: list[NewEdge] = []
+    backward: dict[int, NewEdge] = {}
+    unlisted: dict[tuple[int, int, int], list[int]] = {}
+    for edge in edges:
+        if places := unlisted.get((edge.source, edge.target, edge.kind)):
+            place = places.pop(0)
+            backward[place] = edge if edge.values else backward[place]
+            continue
+        kind = reverse_of(edge.kind)
+        if kind is not None and (edge.source, edge.kind) != (edge.target, kind):
+            backward[len(once)] = NewEdge(edge.target, edge.source, kind, edge.values)
+            unlisted.setdefault((edge.target, edge.source, kind), []).append(len(once))
+        once.append(edge)
+    return once, backward
 
 
 def write(asker: Asker, attribute: Attribute, row: Any, values: Mapping[Any, Any]) -> list[Any]:
@@ -128,13 +159,24 @@ def read_edges(graph: Graph, given: Any, what: str) -> list[NewEdge]:
         given = {None: given}
     elif not schema.heterogeneous and relations is None:
         raise TypeError(f"{what} is a list of (source, target) pairs, as this graph has no types.")
+    sizes = (
+        max(getattr(part, "shape", [len(part)]))
+        for part in given.values()
+        if isinstance(part, Sized)
+    )
+    if (count := sum(sizes)) > MOST_NEW_EDGES:
+        raise ValueError(
+            f"{count:,} edges in {what} is past the limit of {MOST_NEW_EDGES:,}. Pass fewer."
+        )
     edges = []
     for name, pairs in given.items():
         kind = (
             0 if name is None else relations.number(name) if relations else schema.edge_type(name)
         )
-        for pair in pairs.tolist() if hasattr(pairs, "tolist") else pairs:
-            parts = list(pair) if hasattr(pair, "__len__") and not isinstance(pair, str) else []
+        listed = listed_pairs(pairs, what)
+        is_one_edge = listed and not isinstance(listed[0], tuple) and not isinstance(pairs, list)
+        for pair in [tuple(listed)] if is_one_edge else listed:
+            parts = list(pair) if isinstance(pair, tuple) else []
             values = parts.pop() if len(parts) == 3 and isinstance(parts[2], Mapping) else {}
             if len(parts) != 2:
                 raise ValueError(f"{what} is a list of (source, target) pairs; got {pair!r} in it.")
@@ -155,7 +197,7 @@ def propose(asker: Asker, fixed: Ints) -> list[NewEdge]:
         quota = max(2, _NEAREST // (len(kinds) or 1)) if task.anchors else 2
         near = _by_distance(graph, hub, _SEARCHED if len(unlike) else 50 * _NEAREST)
         for kind, (low, high) in kinds:
-            joined = graph.edge_index[0, into[_kinds(graph, into) == kind]]
+            joined = graph.edge_index[0, into[kinds_of(graph, into) == kind]]
             barred = np.concatenate([task.anchors or [hub], joined, fixed])
             close, other = (
                 own[(own >= low) & (own < high) & ~np.isin(own, barred)] for own in (near, unlike)
@@ -201,7 +243,7 @@ def _kinds_into(graph: Graph, node: int, into: Ints) -> Iterator[tuple[int, tupl
     schema = graph.schema
     if graph.relations is not None:
         yield from (
-            (kind, (0, graph.num_nodes)) for kind in np.unique(_kinds(graph, into)).tolist()
+            (kind, (0, graph.num_nodes)) for kind in np.unique(kinds_of(graph, into)).tolist()
         )
         return
     for kind, (source, target) in enumerate(schema.end_types):
@@ -209,11 +251,11 @@ def _kinds_into(graph: Graph, node: int, into: Ints) -> Iterator[tuple[int, tupl
             yield kind, tuple(schema.node_offsets[source : source + 2])
 
 
-def _kinds(graph: Graph, edges: Ints) -> Ints:
+def kinds_of(graph: Graph, edges: Ints) -> Ints:
     return graph.relations.numbers[edges] if graph.relations else graph.schema.split_edges(edges)[0]
 
 
-def _edges_of(graph: Graph, kind: int) -> Ints:
+def edges_of_kind(graph: Graph, kind: int) -> Ints:
     """A few edges of a kind, from all over."""
     if graph.relations is not None:
         own = np.flatnonzero(graph.relations.numbers == kind)
@@ -222,14 +264,21 @@ def _edges_of(graph: Graph, kind: int) -> Ints:
     return np.arange(start, stop, 1 + (stop - start) // _SAMPLED)
 
 
-def _reverse_kind(graph: Graph, edges: Ints) -> int | None:
-    """The kind that holds the other direction of these edges, if all of them have one."""
-    kinds = set()
-    for edge in edges[graph.edge_index[0, edges] != graph.edge_index[1, edges]].tolist():
-        ids, rows = pair_directions(
-            graph, graph.neighbours.edges_among(np.unique(graph.edge_index[:, edge]))
-        )
-        if not len(other := ids[(rows == rows[ids == edge]) & (ids != edge)]):
-            return None
-        kinds.add(int(_kinds(graph, other)[0]))
+def reverses_of(graph: Graph, edges: Ints) -> Ints:
+    """The other direction of each of these edges, or -1."""
+    near = graph.neighbours.edges_among(np.unique(graph.edge_index[:, edges]))
+    ids, rows = pair_directions(graph, near)
+    firsts = np.flatnonzero(np.diff(rows) == 0)
+    reverse = dict(zip(ids[firsts], ids[firsts + 1], strict=True))
+    reverse |= {second: first for first, second in reverse.items()}
+    return np.array([reverse.get(edge, -1) for edge in edges], dtype=np.int64)
+
+
+def _reverse_kind(graph: Graph, kind: int) -> int | None:
+    """The kind that holds the other direction of this kind's edges, if all of them have one."""
+    edges = edges_of_kind(graph, kind)
+    if not len(edges) and graph.schema.heterogeneous and graph.reverse_types[kind] != kind:
+        return graph.reverse_types[kind]
+    reverses = reverses_of(graph, edges[graph.edge_index[0, edges] != graph.edge_index[1, edges]])
+    kinds = set(kinds_of(graph, reverses).tolist()) if (reverses >= 0).all() else set()
     return kinds.pop() if len(kinds) == 1 else None

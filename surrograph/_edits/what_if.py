@@ -1,6 +1,6 @@
 """The plain model's answer to one edit, and to each of many new edges."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,13 +10,20 @@ import pandas as pd
 from surrograph._arrays import Floats, Ints
 from surrograph._edits import names, wording
 from surrograph._edits.asker import Asker, estimates, uncertainty
-from surrograph._edits.new_edges import NewEdges, propose, read_edges, write
+from surrograph._edits.new_edges import (
+    NewEdges,
+    edges_of_kind,
+    kinds_of,
+    propose,
+    read_edges,
+    reverses_of,
+    write,
+)
 from surrograph._errors import unknown
-from surrograph._graph import Graph, pair_directions
-from surrograph._players import Patch, Perturbations, Switches
+from surrograph._graph import Graph
+from surrograph._players import Attribute, Patch, Perturbations, Switches
 from surrograph._players.lookup import by_kind, edge_ids, node_ids
 
-MOST_CANDIDATES = 10_000
 _CONFIRMED = 3
 _NONE: Ints = np.empty(0, dtype=np.int64)
 
@@ -52,7 +59,8 @@ def what_if(asker: Asker, add: Any, remove: Any, values: Any) -> Answer:
     edit = replace(_removal(asker, remove), patches=tuple(_patches(asker, values)))
     if add is not None and len(edges := read_edges(asker.graph, add, "add=")):
         asker = asker.for_new_edges()
-        edit = NewEdges(asker, edges).added_to(edit, np.ones((1, len(edges)), dtype=bool))
+        new = NewEdges(asker, edges)
+        edit = new.added_to(edit, np.ones((1, len(new)), dtype=bool))
     before, after = _intact(asker), asker.ask(edit)
     found = estimates(asker.values(after) - asker.values(before), asker.options.confidence)
     original, label = (
@@ -80,10 +88,6 @@ def additions(asker: Asker, candidates: Any) -> pd.DataFrame:
         if candidates is None
         else read_edges(graph, candidates, "candidates=")
     )
-    if len(edges) > MOST_CANDIDATES:
-        raise ValueError(
-            f"{len(edges):,} candidates is past the limit of {MOST_CANDIDATES:,}. Pass fewer."
-        )
     new = NewEdges(asker, edges)
 
     def each(chosen: Any) -> Perturbations:
@@ -114,9 +118,8 @@ def edges_and_nodes(graph: Graph, given: Any, what: str) -> tuple[Ints, Ints]:
     """From edges, or from {"edges": ..., "nodes": ...}. An edge stands for both directions."""
     parts = {} if given is None else given if by_kind(given) else {"edges": given}
     edges = edge_ids(graph, parts["edges"], what) if "edges" in parts else _NONE
-    near = graph.neighbours.edges_among(np.unique(graph.edge_index[:, edges]))
-    ids, rows = pair_directions(graph, near)
-    edges = np.sort(ids[np.isin(rows, rows[np.isin(ids, edges)])])
+    reverses = reverses_of(graph, edges)
+    edges = np.union1d(edges, reverses[reverses >= 0])
     return edges, node_ids(graph, parts["nodes"]) if "nodes" in parts else _NONE
 
 
@@ -135,8 +138,10 @@ def _removal(asker: Asker, given: Any) -> Perturbations:
     change = Perturbations(edges, np.zeros((1, len(edges)), dtype=bool))
     if len(nodes):
         change = replace(change, node_ids=nodes, nodes=np.zeros((1, len(nodes)), dtype=bool))
+    if len(edges) or len(nodes):
         for oracle in asker.oracles:
-            oracle.adapter.check_removal(task, Switches.of(change).wiring)
+            oracle.adapter.check_removal(task, wiring := Switches.of(change).wiring)
+            oracle.adapter.check_players(task, wiring)
     return change
 
 
@@ -161,7 +166,8 @@ def _patches(asker: Asker, given: Any) -> list[Patch]:
             if kind == "nodes":
                 places = graph.schema.split_nodes(np.array([graph.position(owner)]))
             else:
-                places = graph.schema.split_edges(_one_edge(graph, owner))
+                edges = _one_edge(graph, owner)
+                places = graph.schema.split_edges(_with_mirrors(graph, edges, attributes))
             unused, choices = set(values), []
             for of_type, row in zip(*places, strict=True):
                 for one in (a for a in attributes if (a.kind, a.type) == (kind[:-1], of_type)):
@@ -182,11 +188,35 @@ def _patches(asker: Asker, given: Any) -> list[Patch]:
 
 
 def _one_edge(graph: Graph, given: Any) -> Ints:
-    """An id or (source, target), after the edge type if there are types."""
+    """An id or (source, target), after the edge type if there are types. In that direction only."""
     if not graph.schema.heterogeneous:
-        return edges_and_nodes(graph, [given], "set=")[0]
+        return edge_ids(graph, [given], "set=", either_way=False)
     if not isinstance(given, tuple) or len(given) not in (2, 3):
         raise ValueError(
             f"An edge in set= is (edge_type, id) or (edge_type, source, target); got {given!r}."
         )
-    return edges_and_nodes(graph, {given[0]: [given[1:] if given[2:] else given[1]]}, "set=")[0]
+    by_type = {given[0]: [given[1:] if given[2:] else given[1]]}
+    return edge_ids(graph, by_type, "set=", either_way=False)
+
+
+def _with_mirrors(graph: Graph, edges: Ints, attributes: Collection[Attribute]) -> Ints:
+    """With their other directions, if the graph stores each undirected edge of the kind twice.
+
+    Otherwise an edge that runs the other way is another event, such as a refund.
+    """
+    alike = np.union1d(edges, edges_of_kind(graph, int(kinds_of(graph, edges)[0])))
+    alike = alike[graph.edge_index[0, alike] != graph.edge_index[1, alike]]
+    reverses = reverses_of(graph, alike)
+    if not len(alike) or (reverses < 0).any():
+        return edges
+
+    def values(ids: Ints) -> dict[str, Floats]:
+        types, rows = graph.schema.split_edges(ids)
+        return {a.name: a.read(rows) for a in attributes if (a.kind, a.type) == ("edge", types[0])}
+
+    forward, backward = values(alike), values(reverses)
+    if all(
+        np.array_equal(forward[name], backward[name]) for name in forward.keys() & backward.keys()
+    ):
+        return np.union1d(edges, reverses[np.isin(alike, edges)])
+    return edges

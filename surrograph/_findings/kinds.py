@@ -9,6 +9,7 @@ import pandas as pd
 from surrograph._arrays import Bools, Ints
 from surrograph._errors import unknown
 from surrograph._findings.cases import Layout, geometry
+from surrograph._findings.sources import by_value
 from surrograph._graph.traversal import Neighbours
 from surrograph._players import HELD
 from surrograph._results import Result
@@ -122,5 +123,4 @@ def _keys(key: Key, result: Result, place: int, table: str) -> list[Hashable]:
             f"by= must return one key for each of the {len(edges)} rows of `edges`; "
             f"for explanation {place} it returned {given!r:.60}."
         )
-    keys = [tuple(value) if isinstance(value, list) else value for value in keys]
-    return [None if pd.isna(value) is True else value for value in keys]
+    return [None if pd.isna(value) is True else value for value in map(by_value, keys)]

@@ -58,6 +58,7 @@ def pool(
     by = kinds.resolve(by, found.values())
     origin = sources(found, clusters, len(found) + n_failed)
     cluster = origin.cluster
+    found = {place: found[place] for place in cluster}
     first = next(iter(found.values()))
 
     cases: dict[int, list[Case]] = defaultdict(list)

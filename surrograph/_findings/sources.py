@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ _FEWEST_REPEATED = 10
 
 @dataclass(frozen=True)
 class Sources:
-    """By a result's place in the caller's list."""
+    """By a result's place in the caller's list, in an order that does not depend on the list's."""
 
     cluster: Mapping[int, int]
     models: Mapping[int, tuple[int, ...]]  # a number for each of the result's models
@@ -37,7 +37,9 @@ def sources(found: Mapping[int, Result], clusters: Any, count: int) -> Sources:
     So a target is known by its looks and its turn: its place among the distinct predictions that
     its model gave for graphs of those looks.
     """
-    marks = {place: _marks(result) for place, result in found.items()}
+    # Files of format version 2 hold a shorter mark, which would make one model look like two.
+    comparable = len({len(mark) for result in found.values() for mark in result.marks if mark}) < 2
+    marks = {place: _marks(result, comparable) for place, result in found.items()}
     seen: dict[Hashable, dict[Hashable, int]] = defaultdict(dict)
     targets: dict[int, tuple[Hashable, int]] = {}
     for place, result in found.items():
@@ -53,23 +55,36 @@ def sources(found: Mapping[int, Result], clusters: Any, count: int) -> Sources:
             model, turn = divmod(turn, len(seen[looks, (0,)]) // repeats)
             marks[place], targets[place] = (model,), (looks, turn)
 
-    keys: list[Any] = list(targets.values())
+    keys: Mapping[int, Any] | Sequence[Any] = targets
     if clusters is not None:
-        listed = clusters.tolist() if hasattr(clusters, "tolist") else list(clusters)
-        if len(listed) != count:
-            raise ValueError(f"clusters= has {len(listed)} entries for {count} explanations.")
-        keys = [listed[i] for i in found]
-    numbers = pd.factorize(pd.Series(keys, dtype=object))[0]
+        keys = clusters.tolist() if hasattr(clusters, "tolist") else list(clusters)
+        if len(keys) != count:
+            raise ValueError(f"clusters= has {len(keys)} entries for {count} explanations.")
+    # Whatever is drawn by lot later must not depend on the order in which the results came.
+    order = sorted(found, key=lambda place: (_sort_key(found[place]), str(marks[place])))
+    numbers = pd.factorize(pd.Series([by_value(keys[place]) for place in order], dtype=object))[0]
     if numbers.min() < 0:
         raise ValueError("clusters= has a missing value. Give every explanation a cluster.")
     known: dict[Hashable, int] = {}
-    models = {p: tuple(known.setdefault(m, len(known)) for m in own) for p, own in marks.items()}
-    return Sources(dict(zip(found, numbers.tolist(), strict=True)), models, repeats > 1)
+    models = {p: tuple(known.setdefault(m, len(known)) for m in marks[p]) for p in order}
+    return Sources(dict(zip(order, numbers.tolist(), strict=True)), models, repeats > 1)
 
 
-def _marks(result: Result) -> tuple[Hashable, ...]:
+def by_value(key: Any) -> Any:
+    """A key that is equal to its like, which a tensor or a list is not."""
+    if hasattr(key, "tolist"):
+        key = key.item() if getattr(key, "shape", ()) == (1,) else key.tolist()
+    return tuple(map(by_value, key)) if type(key) in (list, tuple) else key
+
+
+def _marks(result: Result, comparable: bool) -> tuple[Hashable, ...]:
     first = result.run.model or 0
-    return tuple(mark or first + i for i, mark in enumerate(result.marks))
+    return tuple((comparable and mark) or first + i for i, mark in enumerate(result.marks))
+
+
+def _sort_key(result: Result) -> tuple[Any, ...]:
+    rounded = [f"{value:.4g}" for value in result.problem.prediction]
+    return result.task.anchors, repr(_looks(result)), rounded, result.problem.seed
 
 
 def _looks(result: Result) -> Hashable:

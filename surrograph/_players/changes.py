@@ -64,9 +64,10 @@ class Patch:
 
 @dataclass(frozen=True, eq=False)
 class Added:
-    """New directed edges, each with the type and attributes of the edge that it is `like`."""
+    """New directed edges, each with the attributes of the row of its type that it is `like`."""
 
     ends: Ints
+    types: Ints
     like: Ints
     present: Bools  # graphs x new edges
 

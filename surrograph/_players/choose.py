@@ -24,13 +24,17 @@ def choose_players(
     remove: Sequence[str],
     hops: int | None,
     pinned: Ints,
+    also_read: Ints,
     features: tuple[Ints, tuple[Any, ...]],
 ) -> Players:
     """Number the switches: edges first, then groups, nodes and features.
 
-    `pinned` nodes are never removed. `features` has each column's player, and the players' names.
+    `pinned` nodes are never removed, and those that are `also_read` have players around them as
+    the target has. `features` has each column's player, and the players' names.
     """
     region = task.region(graph, hops)
+    if len(also_read) and hops is not None:
+        region = np.union1d(region, graph.neighbours.within(also_read, hops))
     edge_choice, node_choice = _candidates(graph, options.candidates, remove)
     edges = nodes = _NONE
     if "edges" in remove:

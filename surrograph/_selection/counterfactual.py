@@ -29,7 +29,10 @@ class Flipped:
 
     flipped: bool
     exhaustive: bool
-    """Whether every smaller set was tried or, if none was found, every set up to `max_edges`."""
+    """Whether every smaller set was tried or, if none was found, every set up to `max_edges`.
+
+    It is False where an edge that is not among the result's could move the output too.
+    """
     prediction: float
     """The explained output, on the result's scale, on the whole graph."""
     new_prediction: float
@@ -43,6 +46,7 @@ class Flipped:
     _most: int
     _quantity: str
     _added: pd.DataFrame
+    _tried_all_listed: bool
     _added_ends: tuple[tuple[int, int], ...] = ()
 
     @property
@@ -68,7 +72,9 @@ class Flipped:
         head = f"Counterfactual for {result.task.label}: "
         if not self.flipped:
             scope = "every set" if self.exhaustive else f"{self.n_calls:,} sets"
-            return f"{head}none found, after trying {scope} of up to {self._most:,} edges"
+            others = self._tried_all_listed and not self.exhaustive
+            caveat = "; edges that are not in the result were left alone" * others
+            return f"{head}none found, after trying {scope} of up to {self._most:,} edges{caveat}"
         change = f"{self._quantity} {self.prediction:.4g} -> {self.new_prediction:.4g}"
         if self.label != self.new_label:
             change = f"class {self.label} -> {self.new_label}, {change}"
@@ -105,6 +111,7 @@ def counterfactual(
     def work() -> Flipped:
         search = Search(ranking, goal, budget)
         size, proved = smallest(search, most)
+        proved &= not probe.is_random
         places, raw = np.empty(0, dtype=np.int64), probe.intact
         if size is not None:
             places = search.places[search.prune(search.strongest(size), -np.inf)]
@@ -118,7 +125,8 @@ def counterfactual(
         before, after = readout.values(np.concatenate([probe.intact, raw]))[:, 0].tolist()
         return Flipped(
             flipped=size is not None,
-            exhaustive=proved and not probe.is_random,
+            exhaustive=proved and (len(places) == 1 or probe.has_every_edge()),
+            _tried_all_listed=proved,
             prediction=before,
             new_prediction=after,
             label=probe.label,
@@ -157,7 +165,8 @@ def with_additions(
     better = mixed_search(asker, probe.ranking, new, loss, most) if most > 0 else None
     calls = found.n_calls + asker.calls
     if better is None:
-        return replace(found, exhaustive=found.exhaustive and most <= 0, n_calls=calls)
+        exhaustive = found.exhaustive and most <= 0
+        return replace(found, exhaustive=exhaustive, _tried_all_listed=False, n_calls=calls)
     places, added, raw = better
     return replace(
         found,

@@ -87,6 +87,18 @@ class Probe:
             self._oracles = self._plain
             return work()
 
+    def has_every_edge(self) -> bool:
+        """Whether no edge can move the output but the result's own, and those that are fixed."""
+        graph, task = self._oracles[0].adapter.graph, self._oracles[0].task
+        known = np.concatenate(
+            [self.ranking.players.playing_edges, self.ranking.fixed, task.own_edges]
+        )
+        for oracle in self._oracles:
+            reach = oracle.shortcut.edges
+            if not np.isin(np.arange(graph.num_edges) if reach is None else reach, known).all():
+                return False
+        return True
+
     def noise_in(self, measure: Callable[[Floats], Floats]) -> float:
         """The standard error that a random model leaves in a measure of one answer."""
         if not self.is_random:

@@ -27,7 +27,7 @@ class Ranking:
                 "This result has no effects for edges. Explain again with 'edges' in remove=."
             )
         self.result, self.all_outputs = result.for_output(), result.readout.output == "all"
-        self.players, self._fixed = self.result.players, () if fixed is None else fixed
+        self.players, self.fixed = self.result.players, () if fixed is None else fixed
         self.rows: Ints = self.result.analysis.order("edges")
         self.importance: Floats = self.result.analysis.importance("edges")[self.rows]
 
@@ -40,7 +40,7 @@ class Ranking:
     @cached_property
     def live(self) -> Ints:
         """The places of the edges that may move the output."""
-        free = self.mean_of(np.isin(self.players.edge_id, self._fixed)) == 0
+        free = self.mean_of(np.isin(self.players.edge_id, self.fixed)) == 0
         return np.flatnonzero(self.mean_of(self.players.edge_switch != ZERO) * free)
 
     @cached_property

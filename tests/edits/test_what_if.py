@@ -161,7 +161,7 @@ def test_counterfactuals_add_edges_and_leave_fixed_ones():
     ("edit", "message"),
     [
         ({"add": [(0, 99)]}, "out of range"),
-        ({"add": (0, 1)}, "list of .source, target. pairs"),
+        ({"add": [0, 1]}, "list of .source, target. pairs"),
         ({"add": [(0, 1, {"amount": 1})]}, "attribute of a new edge"),
         ({"remove": {"nodes": [0]}}, "itself"),
         ({"set": {0: {"age": 1}}}, "feature in set="),

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+import torch
 
 import surrograph as sg
+from tests.core.planted import karate, tiny_gnn
 from tests.findings.planted import explained, molecule
 
 
@@ -91,7 +93,7 @@ def test_a_key_sorts_edges_and_sees_no_effects(results):
 
     with pytest.warns(sg.StatisticsWarning, match="1 of 41 targets failed"):
         findings = sg.aggregate([sg.Failure(0, ValueError("no")), *results], key)
-    assert seen == list(range(1, 41))
+    assert sorted(seen) == list(range(1, 41))
     assert findings.edges.kind.tolist() == ["nitro"]
     assert findings.edges.coef[0] == pytest.approx(sg.aggregate(results).edges.coef[0])
     assert "1 of 41 targets failed" in findings.summary()
@@ -262,3 +264,16 @@ def test_saved_results_aggregate_alike_without_torch(results, tmp_path):
     command = [sys.executable, "-c", script]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (run.returncode, run.stdout) == (0, f"{sg.aggregate(results)}\n"), run.stderr
+
+
+def test_neither_the_order_nor_the_form_of_keys_changes_a_finding():
+    graph = karate()
+    explainer = sg.Explainer(tiny_gnn(graph), graph, hops=2, returns="logits", n_samples=400, rng=0)
+    results, keys = explainer.explain_many(nodes=range(34), output=0), np.arange(34) // 2
+    one = sg.aggregate(results, clusters=keys, min_clusters=3)
+    order = np.random.default_rng(0).permutation(34)
+    tensors = [torch.tensor([key]) for key in keys[order]]
+    other = sg.aggregate([results[i] for i in order], clusters=tensors, min_clusters=3)
+    assert len(one.motifs)
+    for table in ("edges", "motifs"):
+        pd.testing.assert_frame_equal(getattr(one, table), getattr(other, table))
