@@ -79,14 +79,16 @@ class Options:
     feature_groups
         Features that switch together, by name.
     feature_baseline
-        What replaces a removed feature. By default its mean over `background`.
+        What replaces a removed feature. By default its mean over `background`; for a whole graph
+        with no `background`, 0.
     background
         Your data, whose means are the baselines of features and attributes: a graph, many graphs,
         a table of features, or a dict of tables by type. By default the graph itself.
     n_features
         For a function, the length of its `feature_mask`.
     empty_value
-        The raw output of a graph with no node left. By default even odds, or 0.
+        The raw output of a graph with no node left. By default the model's own answer, or if it has
+        none, what its answers for one and two nodes point to.
     sampler
         "poisson", "poisson-count", "shapley", a plugin's, or an object. By default a mixture of
         rates, unless `rate` or `rank_by` is given.

@@ -31,3 +31,8 @@ def aligned(header: Sequence[str], rows: Sequence[Sequence[str]], n_left: int = 
         for row in (header, *rows)
     ]
     return [lines[0].rstrip(), "-" * len(lines[0]), *(line.rstrip() for line in lines[1:])]
+
+
+def percent(share: float) -> str:
+    """A share that was explained. It is rounded down, so that only a perfect fit is 100%."""
+    return f"{int(100 * max(share, 0) + 1e-6)}%"

@@ -1,6 +1,7 @@
 """The trained models that every method explains, cached by data set and seed."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 from torch import nn
@@ -66,21 +67,21 @@ def motif_model(name: str, seed: int = 0, epochs: int = 1000) -> tuple[nn.Module
     data = synthetic(name, seed)
     torch.manual_seed(seed)
     model = MotifGCN(data.num_features, int(data.y.max()) + 1)
-    return _trained(model, f"{name}-{seed}-{epochs}", lambda: [data] * epochs, 0.005), data
+    return trained(model, f"{name}-{seed}-{epochs}", lambda: [data] * epochs, 0.005), data
 
 
 def infection_model(seed: int = 0) -> nn.Module:
     """Sums of neighbours beside a node's own state, which can count hops where a GCN cannot."""
     data = infection(seed)[0]
     torch.manual_seed(seed)
-    return _trained(MotifGCN(2, 5, GraphConv), f"Infection-{seed}", lambda: [data] * 400, 0.01)
+    return trained(MotifGCN(2, 5, GraphConv), f"Infection-{seed}", lambda: [data] * 400, 0.01)
 
 
 def cora_model(kind: str, seed: int = 0) -> tuple[nn.Module, Data]:
     data = cora()
     torch.manual_seed(seed)
     model = CitationModel(kind, data.num_features, int(data.y.max()) + 1)
-    return _trained(model, f"Cora-{kind}-{seed}", lambda: [data] * 100, 0.01, 5e-4), data
+    return trained(model, f"Cora-{kind}-{seed}", lambda: [data] * 100, 0.01, 5e-4), data
 
 
 def graph_model(name: str, kind: str = "gcn", seed: int = 0) -> nn.Module:
@@ -95,7 +96,7 @@ def graph_model(name: str, kind: str = "gcn", seed: int = 0) -> nn.Module:
         batches = [Batch.from_data_list([train[i] for i in part]) for part in parts]
         return [batches[i] for _ in range(epochs) for i in torch.randperm(len(batches))]
 
-    return _trained(model, f"{name}-{kind}-{seed}", steps, 0.005)
+    return trained(model, f"{name}-{kind}-{seed}", steps, 0.005)
 
 
 @torch.no_grad()
@@ -114,19 +115,27 @@ def _gin(n_inputs: int, width: int) -> GINConv:
     return GINConv(nn.Sequential(nn.Linear(n_inputs, width), nn.ReLU(), nn.Linear(width, width)))
 
 
-def _trained(
-    model: nn.Module, name: str, steps: Callable[[], Iterable[Data]], lr: float, decay: float = 0
+def _logits_and_labels(model: nn.Module, data: Data) -> tuple[torch.Tensor, torch.Tensor]:
+    if isinstance(data, Batch):
+        return model(data.x, data.edge_index, data.batch), data.y
+    return model(data.x, data.edge_index)[data.train_mask], data.y[data.train_mask]
+
+
+def trained(
+    model: nn.Module,
+    name: str,
+    steps: Callable[[], Iterable[Any]],
+    lr: float,
+    decay: float = 0,
+    scored: Callable[[nn.Module, Any], tuple[torch.Tensor, torch.Tensor]] = _logits_and_labels,
 ) -> nn.Module:
+    """`model` after a step of Adam on each of `steps()`, with its weights cached under `name`."""
     path = FOLDER / f"model-{name}.pt"
     if not path.exists():
         optimizer = torch.optim.Adam(model.parameters(), lr=lr, weight_decay=decay)
         for data in steps():
             optimizer.zero_grad()
-            if isinstance(data, Batch):
-                logits, y = model(data.x, data.edge_index, data.batch), data.y
-            else:
-                logits, y = model(data.x, data.edge_index)[data.train_mask], data.y[data.train_mask]
-            F.cross_entropy(logits, y).backward()
+            F.cross_entropy(*scored(model, data)).backward()
             nn.utils.clip_grad_norm_(model.parameters(), 2.0)
             optimizer.step()
         FOLDER.mkdir(parents=True, exist_ok=True)

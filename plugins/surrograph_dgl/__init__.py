@@ -12,6 +12,10 @@ def surrograph_adapter(model: Any, graph: Any, options: Options) -> Adapter | No
     if blocks := _blocks_in(graph):
         from surrograph_dgl._blocks import BlocksAdapter
 
+        if options.transform is not None:
+            raise ValueError(
+                "transform= takes a whole graph, not blocks. Do that work in forward=."
+            )
         return BlocksAdapter(model, blocks, options)
     if not _is_graph(graph):
         return None

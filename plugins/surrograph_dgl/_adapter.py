@@ -1,6 +1,7 @@
 """The adapter for `DGLGraph`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,9 +16,10 @@ from surrograph_dgl._calls import BLOCKS
 from surrograph_dgl._fusion import DGLFusion
 from surrograph_dgl._graphs import core_graph, ends_of, id_tags, like, stores_of
 from surrograph_dgl._layers import count_graph_layers
-from surrograph_torch.calls import GRAPH, LABEL_NAMES
+from surrograph_torch.calls import GRAPH, LABEL_NAMES, RELATIONS
 from surrograph_torch.fields import Field, Input
 from surrograph_torch.prepared import Prepared
+from surrograph_torch.transformed import transformed_copy
 
 
 class DGLAdapter(DGLBase):
@@ -47,6 +49,11 @@ class DGLAdapter(DGLBase):
             Input(n, kind, store[n], at) for kind, at, store in stores_of(given) for n in store
         ]
         self.offer(items, bool(held), self._n_blocks)
+        if options.transform is not None:
+            after = transformed_copy(options.transform, given)
+            self.transformed = DGLAdapter(
+                model, after, replace(options, transform=None, inputs=None)
+            )
 
     def find_fields(self, task: Task) -> Sequence[Field]:
         if task.is_pooled and self.given.batch_size > 1:
@@ -72,6 +79,14 @@ class DGLAdapter(DGLBase):
         graph = like(self.given, stack.edge_index, [len(n) for n in stack.nodes], self.device)
         self._label_copies(graph, stack)
         return self._prepared(task, graph, values)
+
+    def call_on(self, task: Task, graph: Any, pairs: Any, relations: Any) -> Any:
+        stores = {(kind, at): store for kind, at, store in stores_of(graph)}
+        items = (field.likeliest for field in self.fields)
+        values = {
+            i: stores[i.kind, i.type][i.name] for i in items if i.name in stores[i.kind, i.type]
+        }
+        return self._prepared(task, graph, values, relations).call(pairs)
 
     def describe_blocks(self) -> str:
         return f"[graph] * {self._n_blocks}"
@@ -100,12 +115,16 @@ class DGLAdapter(DGLBase):
             return getattr(graph, name, None)
         return found if self.graph.schema.heterogeneous else found[graph.ntypes[0]]
 
-    def _prepared(self, task: Task, graph: Any, values: Mapping[Input, Any]) -> Prepared:
+    def _prepared(
+        self, task: Task, graph: Any, values: Mapping[Input, Any], relations: Any = None
+    ) -> Prepared:
         for item, value in values.items():
             (graph._edge_frames if item.kind == "edge" else graph._node_frames)[item.type][
                 item.name
             ] = value
         arguments = {GRAPH: graph, BLOCKS: [graph] * self._n_blocks, **self.arguments(values)}
+        if relations is not None:
+            arguments[RELATIONS] = relations
         counts = {name: graph.num_nodes(name) for name in graph.ntypes}
         return Prepared(partial(self._call, task, counts, arguments), [graph], values)
 

@@ -89,7 +89,7 @@ class DGLBase(TorchAdapter):
             relation = task.edge_type or self.given.canonical_etypes[0]
             arguments = {**arguments, RELATION: relation, PAIRS: pairs}
             if task.own_relation is not None:
-                arguments[RELATIONS] = self.relations(task.own_relation, pairs)
+                arguments.setdefault(RELATIONS, self.relations(task.own_relation, pairs))
             if call.takes(PAIR_GRAPH):
                 ends = {relation: tuple(pairs.to(self.given.idtype))}
                 arguments[PAIR_GRAPH] = dgl.heterograph(ends, dict(counts), device=self.device)
@@ -100,6 +100,8 @@ class DGLBase(TorchAdapter):
         return output[1] if negatives and isinstance(output, tuple) and len(output) == 2 else output
 
     def describe_call(self, task: Task) -> str:
+        if self.transformed is not None:
+            return f"{self.transformed.describe_call(task)}, after transform="
         call = self.planned(task)
         text = call.describe().replace(BLOCKS, self.describe_blocks())
         if self.options.forward is not None:

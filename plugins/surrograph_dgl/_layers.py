@@ -139,4 +139,4 @@ def _reported(
     if passes:
         watch.step(layer, inputs, written)
     else:
-        watch.mark(written, watch.depth(inputs))
+        watch.mark(written, watch.trace(inputs))

@@ -1,7 +1,8 @@
 """The adapter for PyG's `Data`, `HeteroData` and `TemporalData`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,7 +22,9 @@ from surrograph_pyg._structure import INCIDENCES, Structure, edge_keys, edge_sto
 from surrograph_torch.calls import GRAPH, arguments_of, entry_point, parameters_of
 from surrograph_torch.fields import declared_kinds, shape_of
 from surrograph_torch.prepared import Prepared
+from surrograph_torch.removal import Entries
 from surrograph_torch.session import unwrap
+from surrograph_torch.transformed import transformed_copy
 from surrograph_torch.watch import Watch
 
 # Before any target is known, the model is asked as for one of these.
@@ -30,7 +33,8 @@ _ANY_TASKS = (Task("graph", (), None, "the graph"), Task("link", (0, 0), None, "
 
 class PyGAdapter(Builder):
     def __init__(self, model: Any, data: Any, options: Options) -> None:
-        named = parameters_of(entry_point(unwrap(model))) if options.forward is None else ()
+        by_signature = options.forward is None and options.transform is None
+        named = parameters_of(entry_point(unwrap(model))) if by_signature else ()
         words = (name for p in named or () for name in (p.name, p.word))
         asked = [*(declared_kinds(options.inputs) or ()), *words]
         stores = edge_stores_of(data)
@@ -39,6 +43,11 @@ class PyGAdapter(Builder):
         super().__init__(model, data, Structure(data, keys, is_hyper), options)
         self.fusion = PyGFusion()
         self._direction_is_known = True
+        if options.transform is not None:
+            after = transformed_copy(options.transform, data)
+            self.transformed = PyGAdapter(
+                model, after, replace(options, transform=None, inputs=None)
+            )
         if not self.structure.is_typed:
             self._review_edges(stores[0], asked)
         # A memory of events is looked up by number.
@@ -50,6 +59,8 @@ class PyGAdapter(Builder):
         send_generated_code_along()
 
     def describe_call(self, task: Task) -> str:
+        if self.transformed is not None:
+            return f"{self.transformed.describe_call(task)}, after transform="
         call, keys = self.planned(task), self.edge_forms[0].keys
         if self.options.forward is not None:
             call_text = f"forward(model, {', '.join(arguments_of(task))})"
@@ -118,7 +129,7 @@ class PyGAdapter(Builder):
 
     def watching(self, task: Task, watch: Watch, ready: Prepared) -> AbstractContextManager[Any]:
         watch.follow_edges(ready.edges)
-        return reporting(self.module, watch) if task.anchors else nullcontext()
+        return reporting(self.module, watch)
 
     def judge_layers(self, layers: Sequence[Any]) -> Reach:
         return Reach() if self.structure.is_hyper else judge_layers(layers)
@@ -149,15 +160,9 @@ class PyGAdapter(Builder):
         for store in self.data.stores:
             yield from store.values()
 
-    def has_edges_still(self, edges: Ints) -> bool:
-        schema = self.stacked_graph.schema
-        kinds, columns = schema.split_edges(edges)
-        for kind, (form, ends) in enumerate(zip(self.edge_forms, schema.end_types, strict=True)):
-            own = kinds == kind
-            now = form.ends[:, columns[own]] + schema.node_offsets[list(ends), None]
-            if not np.array_equal(now, self.graph.edge_index[:, edges[own]]):
-                return False
-        return True
+    def matrix_entries(self) -> Iterator[Entries]:
+        for form in self.edge_forms:
+            yield from form.entries()
 
     def node_attribute(self, graph: Any, name: str) -> Any:
         if not self.structure.is_typed or name in graph.stores[0]:

@@ -181,6 +181,8 @@ def _is_plain(place: Place, name: str, layouts: list[Input]) -> bool:
         return True
     if first.kind == "graph" or whole_numbers(first.value) is not None:
         return False
+    if any(key.startswith("edge_index_") for key in place.store):  # it may be a second graph's
+        return False
     named = len(shape) == 2 and (_OF_NODES if first.kind == "node" else _OF_EDGES).fullmatch(name)
     return (
         len(layouts) == 2 and len(shape) < 3 and (bool(named) or shape[first.axes[0]] >= _NO_CHANCE)

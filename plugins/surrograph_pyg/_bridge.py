@@ -9,7 +9,7 @@ import torch
 from torch_geometric import explain as pyg
 
 from surrograph import Explainer, Explanation
-from surrograph.extend import Floats, Keywords, result_of, seed_of, spelt_out, to_numpy
+from surrograph.extend import Floats, Keywords, agrees, result_of, seed_of, spelt_out, to_numpy
 from surrograph_pyg._bridge_inputs import Arguments, node_type_of, read_arguments
 from surrograph_torch.session import evaluating
 
@@ -211,8 +211,9 @@ def _rows(index: Any, n_rows: int, level: str) -> list[int]:
 
 
 def _check_prediction(result: Explanation, expected: torch.Tensor) -> None:
-    ours, theirs = result_of(result).problem.prediction, to_numpy(expected.double())
-    if not np.allclose(ours, theirs, rtol=0, atol=1e-3 * np.abs(theirs).max() + 1e-6):
+    problem, theirs = result_of(result).problem, to_numpy(expected.cpu().double())
+    # An output near 0 has the rounding errors of the terms that cancelled in it.
+    if not agrees(problem.prediction, theirs.ravel(), problem.readout.eps, least_size=1.0):
         raise ValueError(
             f"The model's output for {result_of(result).task.label} depends on the other graphs "
             "or pairs in the call. Pass this one alone."

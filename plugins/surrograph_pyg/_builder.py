@@ -29,7 +29,7 @@ class Builder(TorchAdapter):
         device = next((tensor.device for tensor in tensors), torch.device("cpu"))
         super().__init__(model, structure.graph, options, device)
         self.data = data
-        self._objects, self._declared = Objects(data), declared_kinds(options.inputs)
+        self._objects, self._declared = Objects(data, self.device), declared_kinds(options.inputs)
         self._declares_kinds = any((self._declared or {}).values())
         self._collated: dict[str, bool] = {}
         self.adopt(structure)
@@ -81,13 +81,14 @@ class Builder(TorchAdapter):
 
         call, counts = self.planned(task), self.stacked_graph.schema.node_counts
         items = [field.likeliest for field in self.find_fields(task)]
-        values = {i: copied(i.value) for i in items if call.takes(i.name) or i.name == BATCH}
+        passed = {i: copied(i.value) for i in items if call.takes(i.name) or i.name == BATCH}
         one_copy = [np.zeros(count, dtype=np.int64) for count in counts]
-        batches, own = self._batches(task, one_copy, task.is_pooled, values), None
+        batches, own, values = self._batches(task, one_copy, task.is_pooled, passed), None, passed
         if call.takes(GRAPH):
             keys = (key for form in self.edge_forms for key in form.keys)
             given = {*(item.name for item in items), *keys, *REBUILT} - set(left_out)
             own = self._objects.untouched(copied, given, self._collates(task))
+            values = {i: store_of(own, i.home).get(i.name) for i in items} | passed
             stores = (store_of(own, store._key) for store in self.structure.edge_stores)
             edges = [
                 {key: store[key] for key in form.keys if key in store}
@@ -95,7 +96,7 @@ class Builder(TorchAdapter):
             ]
         else:
             edges = [self.copies.whole(dict(form.given)) for form in self.edge_forms]
-        named = self._named(counts, values, edges, batches)
+        named = self._named(counts, passed, edges, batches)
         if own is not None and batches and BATCH not in own:
             put(own, {BATCH: named[BATCH]}, 1)
         return Prepared(partial(self._call, task, named, own), edges, values, batches)
@@ -106,6 +107,9 @@ class Builder(TorchAdapter):
             form.build(stack.edge_index[i], stack.edges[i], (sizes[a], sizes[b]), self.device)
             for i, (form, (a, b)) in enumerate(zip(self.edge_forms, ends, strict=True))
         ]
+        if not self.is_recording:  # a stand-in can take the place of a plain tensor only
+            for built, form, (a, b) in zip(edges, self.edge_forms, ends, strict=True):
+                built |= form.in_own_class(built, (sizes[a], sizes[b]))
         collated = self._collates(task)
         batches = self._batches(task, stack.node_copy, stack.labelled or collated, values)
         values = {i: self._repeated(i, v, stack.n_copies, collated) for i, v in values.items()}
@@ -117,9 +121,31 @@ class Builder(TorchAdapter):
         firsts = [built[form.key] for built, form in zip(edges, self.edge_forms, strict=True)]
         return Prepared(partial(self._call, task, named, graph), firsts, values, batches)
 
+    def call_on(self, task: Task, graph: Any, pairs: Any, relations: Any) -> Any:
+        if task.is_pooled and _has_stale_batch(graph):
+            for store in graph.node_stores:  # the transform has added or removed nodes
+                vector = torch.zeros(store.num_nodes, dtype=torch.long, device=self.device)
+                put(graph, {BATCH: {store._key: vector}}, 1)
+        call, named = self.planned(task), Named()
+        for store in graph.stores:
+            for name, value in store.items():
+                named.setdefault(name, {})[store._key] = value
+        for store, form in zip(self.structure.edge_stores, self.edge_forms, strict=True):
+            own = store_of(graph, store._key)
+            named.setdefault(EDGES, {})[store._key] = form.as_one(
+                {k: own.get(k) for k in form.keys}
+            )
+        if call.takes(COUNT):
+            named[COUNT] = {store._key: store.num_nodes for store in graph.node_stores}
+        if call.needs(BATCH) and BATCH not in named:
+            one_graph = [np.zeros(store.num_nodes, np.int64) for store in graph.node_stores]
+            homes = (store._key for store in graph.node_stores)
+            named[BATCH] = dict(zip(homes, self._batches(task, one_graph, True, {}), strict=True))
+        return self._call(task, named, graph, pairs, relations)
+
     def reconsider(self, task: Task, rows: Any, ask: Callable[[Prepared], Any]) -> bool:
         """Choose between the graph alone and as a batch of one, in which a string is in a list."""
-        if not self.planned(task).takes(GRAPH) or isinstance(self.data, Batch | TemporalData):
+        if not self.planned(task).takes(GRAPH) or self._stays_as_it_is:
             return False
         usual = self._collates(task)
         items = [field.likeliest for field in self.find_fields(task)]
@@ -144,9 +170,13 @@ class Builder(TorchAdapter):
         self._collated[task.level] = collated
         return ask(self.prepare_untouched(task, garble=garble))
 
+    @property
+    def _stays_as_it_is(self) -> bool:
+        """Whether the graph is never made into a batch of one."""
+        return isinstance(self.data, Batch | TemporalData) or self.transformed is not None
+
     def _collates(self, task: Task) -> bool:
-        as_it_is = self._declares_kinds or isinstance(self.data, Batch | TemporalData)
-        usual = task.is_pooled and not as_it_is
+        usual = task.is_pooled and not self._declares_kinds and not self._stays_as_it_is
         return self.planned(task).takes(GRAPH) and self._collated.get(task.level, usual)
 
     def _replaced(self, task: Task) -> set[str]:
@@ -213,7 +243,7 @@ class Builder(TorchAdapter):
             named[BATCH] = dict(zip(homes, batches, strict=False))
         return named
 
-    def _call(self, task: Task, named: Named, graph: Any, pairs: Any) -> Any:
+    def _call(self, task: Task, named: Named, graph: Any, pairs: Any, relations: Any = None) -> Any:
         call = self.planned(task)
         arguments = {name: by_home.get(None, by_home) for name, by_home in named.items()}
         asked: Named = {}
@@ -221,7 +251,8 @@ class Builder(TorchAdapter):
             asked[QUERY] = {task.edge_type: pairs}
             arguments[PAIRS] = asked[QUERY] if f"{QUERY}_dict" in call.sources else pairs
         if task.own_relation is not None:
-            arguments[RELATIONS] = self.relations(task.own_relation, pairs)
+            own = self.relations(task.own_relation, pairs) if relations is None else relations
+            arguments[RELATIONS] = own
             asked["edge_label_type"] = {None: arguments[RELATIONS]}
         if graph is not None:
             # The model may write to the graph's attributes, and be called again.
@@ -230,3 +261,10 @@ class Builder(TorchAdapter):
                 for home, value in by_home.items():
                     store_of(arguments[GRAPH], home)[name] = value
         return call(arguments)
+
+
+def _has_stale_batch(graph: Any) -> bool:
+    """Whether the batch vector of a single graph is missing, or no longer fits its nodes."""
+    return getattr(graph, "num_graphs", 1) == 1 and any(
+        BATCH not in store or store[BATCH].size(0) != store.num_nodes for store in graph.node_stores
+    )

@@ -30,7 +30,7 @@ class _RowSums(Calm):
         if dense and result.is_floating_point() and (count := result.shape.count(self._n_nodes)):
             rows = result.movedim(result.shape.index(self._n_nodes), 0).reshape(self._n_nodes, -1)
             (self._plain if count == 1 else self._square).append(
-                to_numpy(rows.sin().sum(1).double())
+                to_numpy(rows.sin().sum(1).cpu().double())
             )
         return result
 

@@ -1,10 +1,11 @@
 """The forms in which PyG holds edges: read once, and handed back in the form that was given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import torch
+from torch_geometric import EdgeIndex
 
 from surrograph.extend import Ints, locate, to_numpy
 from surrograph_torch.fingerprints import plain
@@ -31,6 +32,19 @@ class EdgeList:
     ) -> dict[str, Any]:
         """By key, the form for the edges `ids`, whose ends are now `ends` among `sizes` nodes."""
         return {self.key: torch.from_numpy(ends).to(device)}
+
+    def in_own_class(self, built: Mapping[str, Any], sizes: tuple[int, int]) -> dict[str, Any]:
+        """The part of what was `built` that the user gave as an `EdgeIndex`, as one again."""
+        if not isinstance(given := self.given[self.key], EdgeIndex):
+            return {}
+        ends, order = built[self.key], given.sort_order
+        if order is not None and (ends[int(order == "col")].diff() < 0).any():
+            order = None
+        return {self.key: EdgeIndex(ends.contiguous(), sparse_size=sizes, sort_order=order)}
+
+    def entries(self) -> Iterator[tuple[str, Any, Ints]]:
+        """For each matrix: its key, its entries' values, and their senders above receivers."""
+        return iter(())
 
     def as_one(self, built: Mapping[str, Any]) -> Any:
         """What a parameter that stands for all the edges is given."""
@@ -97,6 +111,11 @@ class Matrices(EdgeList):
             built[key] = type(given)(parts) if isinstance(given, list | tuple) else parts[0]
         return built
 
+    def entries(self) -> Iterator[tuple[str, Any, Ints]]:
+        for key, parts in self._parts.items():
+            for part in parts:
+                yield key, part.values, part.places[::-1] if self._rows_receive else part.places
+
 
 class _Matrix:
     def __init__(self, key: str, given: Any) -> None:
@@ -104,7 +123,7 @@ class _Matrix:
         self._entry_of: Any = None
         self.is_dense = torch.is_tensor(given) and given.layout == torch.strided
         if not torch.is_tensor(given):  # torch_sparse
-            *index, self._values = given.coo()
+            *index, self.values = given.coo()
             self.places, self.shape = to_numpy(torch.stack(index)), tuple(given.sparse_sizes())
             return
         if given.ndim < 2 or (not self.is_dense and given.ndim - given.dense_dim() != 2):
@@ -113,7 +132,7 @@ class _Matrix:
             entries = given.movedim((-2, -1), (0, 1)).to_sparse(2)
         else:
             entries = given if given.layout == torch.sparse_coo else given.to_sparse_coo()
-        self._values, self._coalesced = entries._values(), entries.is_coalesced()
+        self.values, self._coalesced = entries._values(), entries.is_coalesced()
         self.places, self.shape = to_numpy(entries._indices()), tuple(entries.shape[:2])
 
     def codes(self) -> Ints:
@@ -131,7 +150,7 @@ class _Matrix:
             ids = self._entry_of[ids]
             places, ids = places[:, ids >= 0], ids[ids >= 0]
         index = torch.from_numpy(places.copy()).to(device)
-        values = None if self._values is None else self._values[torch.from_numpy(ids)].to(device)
+        values = None if self.values is None else self.values[torch.from_numpy(ids)].to(device)
         if not torch.is_tensor(self._given):
             return type(self._given)(row=index[0], col=index[1], value=values, sparse_sizes=shape)
         assert values is not None

@@ -12,7 +12,7 @@ from torch_geometric import nn
 from surrograph.extend import Flow, Reach
 from surrograph_torch.reach import modes_see_indexing
 from surrograph_torch.session import layers_of
-from surrograph_torch.watch import Watch
+from surrograph_torch.watch import Trace, Watch
 
 # A node's output from these depends on its incoming edges and their senders' values alone.
 # A subclass may do anything, so it does not count.
@@ -62,6 +62,11 @@ def is_known(layer: Any) -> bool:
     )
 
 
+def _pads_to_largest_degree(layer: Any) -> bool:
+    """A recurrent aggregation runs as many steps at every node as the busiest one has messages."""
+    return any(isinstance(part, torch.nn.RNNBase) for part in layers_of(layer.aggr_module))
+
+
 @contextmanager
 def reporting(module: torch.nn.Module | None, watch: Watch) -> Iterator[None]:
     """Have the layers tell `watch` of their steps, and of when a known one has the edges."""
@@ -72,6 +77,10 @@ def reporting(module: torch.nn.Module | None, watch: Watch) -> Iterator[None]:
     def leave(layer: Any, args: Any, outputs: Any) -> None:
         watch.leave_known_layer(outputs)
 
+    def spans_graph(layer: Any, inputs: Any, outputs: Any) -> None:
+        watch.is_loose = True
+        watch.mark(outputs, Trace(is_graph_wide=True))
+
     scripted = any(isinstance(layer, torch.jit.ScriptModule) for layer in layers_of(module))
     watch.is_loose |= scripted or not modes_see_indexing()
     with ExitStack() as undo:
@@ -81,6 +90,8 @@ def reporting(module: torch.nn.Module | None, watch: Watch) -> Iterator[None]:
                 undo.enter_context(layer.register_forward_pre_hook(enter, with_kwargs=True))
                 undo.enter_context(layer.register_forward_hook(leave, prepend=True))
             undo.enter_context(layer.register_propagate_forward_hook(watch.step))
+            if _pads_to_largest_degree(layer):
+                undo.enter_context(layer.register_propagate_forward_hook(spans_graph))
         yield
 
 

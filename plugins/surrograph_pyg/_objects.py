@@ -21,8 +21,8 @@ Named = dict[str, dict[Any, Any]]
 class Objects:
     """Makes graphs like `data`. A `collated` one is as in a batch: a string is in a list."""
 
-    def __init__(self, data: Any) -> None:
-        self._data = data
+    def __init__(self, data: Any, device: torch.device) -> None:
+        self._data, self._device = data, device
 
     def untouched(
         self, copied: Callable[[Any], Any], given: Collection[str], collated: bool
@@ -32,7 +32,8 @@ class Objects:
         for store in own.stores:
             for name, value in list(store.items()):
                 store[name] = copied(value) if name in given else None
-        return Batch.from_data_list([own]) if collated else own
+        # A batch holds plain numbers as tensors, which PyG makes on the CPU.
+        return Batch.from_data_list([own]).to(self._device) if collated else own
 
     def built(self, named: Named, n_graphs: int, collated: bool) -> Any:
         data = copy.copy(self._blank_batch if collated else self._blank)
@@ -48,7 +49,7 @@ class Objects:
             value = value[None] if axis is None or not value.ndim else value
             return value if n_copies == 1 else torch.cat([value] * n_copies, axis or 0)
         if isinstance(value, int | float):
-            return torch.tensor([value] * n_copies)
+            return torch.tensor([value] * n_copies, device=self._device)
         if isinstance(value, Mapping):
             return {key: self.as_in_batch(key, home, item, n_copies) for key, item in value.items()}
         if isinstance(value, list | tuple) and value and isinstance(value[0], torch.Tensor):

@@ -127,7 +127,7 @@ class Case(torch.nn.Module):
         for key, values in found.items():
             kind = self.keys.index(key)
             columns = self.stack.edges[kind] + self.schema.edge_offsets[kind]
-            scores[columns] = to_numpy(values.detach().double()).ravel()
+            scores[columns] = to_numpy(values.detach().cpu().double()).ravel()
         if not np.isfinite(scores).all():
             raise CannotRun(f"Its scores for {self.task.label} are not finite.")
         return scores
@@ -171,7 +171,7 @@ class Case(torch.nn.Module):
             stack = self.stacked(1, crop)
             # A model that looks nodes up by number may fail on a crop.
             with suppress(Exception), torch.no_grad():
-                found = to_numpy(self._raw(stack)[self._rows(stack)].double())[0]
+                found = to_numpy(self._raw(stack)[self._rows(stack)].cpu().double())[0]
                 if np.abs(found - prediction).max() <= 1e-5 * np.abs(prediction).max():
                     return crop
         return adapter.whole

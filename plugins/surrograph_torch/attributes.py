@@ -13,7 +13,7 @@ from surrograph_torch.baselines import Baselines, as_matrix
 from surrograph_torch.copies import in_layout
 from surrograph_torch.fields import Input
 
-_NO_MEASUREMENT = re.compile(r"y|edge_y|.*(label|mask|target).*")
+NO_MEASUREMENT = re.compile(r"y|edge_y|.*(label|mask|target).*")
 _FEATURES = re.compile(r".*(attr|feat).*")
 
 
@@ -25,7 +25,7 @@ def attributes_of(
 
         def baseline() -> tuple[Floats, bool]:
             row, given = baselines.of(item, is_features)
-            return row.double().cpu().numpy(), given
+            return row.cpu().double().numpy(), given
 
         width, whole = value.shape[1:].numel(), not value.is_floating_point()
         shape = item.name, item.kind, item.type, width
@@ -58,7 +58,7 @@ def _is_measured(item: Input) -> bool:
     value = item.value
     if item.kind not in ("node", "edge") or item.axes != (0,) or item.numbers:
         return False
-    if not torch.is_tensor(value) or value.ndim > 2 or _NO_MEASUREMENT.fullmatch(item.name):
+    if not torch.is_tensor(value) or value.ndim > 2 or NO_MEASUREMENT.fullmatch(item.name):
         return False
     # Other whole numbers are ids, types and times, of which none is typical.
     return value.is_floating_point() or bool(_FEATURES.fullmatch(item.name))
@@ -67,4 +67,4 @@ def _is_measured(item: Input) -> bool:
 def _read(value: torch.Tensor, rows: Any) -> Floats:
     whole = value if value.layout == torch.strided else value.to_sparse_coo()
     taken = whole.index_select(0, torch.as_tensor(rows, device=value.device))
-    return as_matrix(taken).double().cpu().numpy()
+    return as_matrix(taken).cpu().double().numpy()

@@ -14,10 +14,15 @@ _MOST_NAMED = 3
 
 
 class Baselines:
-    """From `feature_baseline=`, or else the rows of `background=`, or else the graph's own."""
+    """From `feature_baseline=`, or else the rows of `background=`, or else the graph's own.
 
-    def __init__(self, schema: Schema, options: Options) -> None:
+    A model that pools would see no change if a column gave way to the graph's own mean, as the
+    column's sum stays the same. There, features give way to 0.
+    """
+
+    def __init__(self, schema: Schema, options: Options, is_pooled: bool) -> None:
         self._schema, self._options = schema, options
+        self._prefers_zero = is_pooled and options.feature_baseline is None
         self._made: dict[Input, tuple[torch.Tensor, bool]] = {}
 
     def of(self, item: Input, is_features: bool) -> tuple[torch.Tensor, bool]:
@@ -26,7 +31,12 @@ class Baselines:
             own = as_matrix(item.value)
             stated = self._stated(item, own) if is_features else None
             rows = None if stated is not None else self._background(item, own, is_features)
-            row = stated if stated is not None else _typical(own if rows is None else rows)
+            if stated is not None:
+                row = stated
+            elif rows is None and is_features and self._prefers_zero and own.is_floating_point():
+                row = own.new_zeros(own.shape[1:])
+            else:
+                row = _typical(own if rows is None else rows)
             self._made[item] = row.to(own.dtype), stated is not None or rows is not None
         return self._made[item]
 
@@ -34,10 +44,10 @@ class Baselines:
         """A warning for each type with a feature whose removal could change nothing."""
         doubts = []
         for item in features:
-            own, (row, given) = as_matrix(item.value), self.of(item, True)
-            same = torch.isclose(own.double(), row.to(own.device).double(), rtol=1e-6).all(dim=0)
+            own, (row, given) = as_matrix(item.value).cpu(), self.of(item, True)
+            same = torch.isclose(own.double(), row.cpu().double(), rtol=1e-6).all(dim=0)
             # Among many rows, a column of zeros is a word or a category that none of them has.
-            same &= (row.to(own.device) != 0) | (len(own) < _FEW_ROWS)
+            same &= (row.cpu() != 0) | (len(own) < _FEW_ROWS)
             if len(own) and (columns := same.nonzero()[:, 0].tolist()):
                 listed = ", ".join(map(str, columns[:_MOST_NAMED]))
                 listed += ", ..." * (len(columns) > _MOST_NAMED)
@@ -88,7 +98,7 @@ class Baselines:
             )
         rows = parts[0] if len(parts) == 1 else torch.cat(parts)
         if own.is_floating_point():
-            return rows if rows.is_floating_point() else rows.double()
+            return rows if rows.is_floating_point() else rows.cpu().double()
         return rows.to(own.dtype)
 
 

@@ -24,7 +24,8 @@ def blindness_of(runner: Learner, task: Task) -> Blindness:
     if runner.graph.num_edges and _moves(runner, task, none) is not False:
         return Blindness()
     if not runner.drops_nodes or not task.anchors:
-        return Blindness(True, runner.drops_nodes)
+        is_told_of_nodes = bool(first.inputs.named("node")) or _moves(runner, task, np.array([0]))
+        return Blindness(True, runner.drops_nodes and bool(is_told_of_nodes))
     schema = runner.stacked_graph.schema
     asked = first.anchors + schema.node_offsets[schema.split_nodes(task.anchors)[0]]
     half = np.setdiff1d(np.arange(0, runner.graph.num_nodes, 2), [*runner.pinned, *asked.ravel()])

@@ -1,14 +1,13 @@
 """Copies of the user's values on the model's device, so that a model may write to them."""
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
 from surrograph.extend import Ints
-from surrograph_torch.fingerprints import stamp
 
 _WORTH_KEEPING = range(128 << 10, 64 << 20)  # bytes
 
@@ -16,12 +15,16 @@ _WORTH_KEEPING = range(128 << 10, 64 << 20)  # bytes
 class Copies:
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        # By the id of the user's tensor: the rows that were copied, the copy, and its stamp.
-        self._last: dict[int, tuple[Ints, torch.Tensor, Hashable]] = {}
+        # Whether a copy requires gradients if its original does.
+        self.keep_gradients = False
+        # By the id of the user's tensor: the rows that were copied, the copy, and its edits.
+        self._last: dict[int, tuple[Ints, torch.Tensor, int]] = {}
         self._left_alone: dict[int, bool] = {}
 
     def whole(self, value: Any, lasting: bool = False) -> Any:
         """All of it. A `lasting` value is one that the adapter holds, whose copy may be reused."""
+        if self._tracks_gradients(value):
+            return value.detach().to(self.device, copy=True).requires_grad_()
         if type(value) is torch.Tensor and lasting and _is_worth_keeping(value):
             return self._reused(value, np.arange(len(value)), whole=True)
         if isinstance(value, torch.Tensor):
@@ -41,6 +44,8 @@ class Copies:
         self, value: Any, rows: Ints, axes: Sequence[int] = (0,), lasting: bool = False
     ) -> Any:
         """These positions along each of `axes`."""
+        if self._tracks_gradients(value):
+            return self._selected(value.detach(), rows, axes).requires_grad_()
         if isinstance(value, torch.Tensor):
             if lasting and axes == (0,) and value.layout == torch.strided:
                 return self._reused(value, rows)
@@ -57,6 +62,9 @@ class Copies:
         """Let go of the copies that were kept for the next call."""
         self._last.clear()
 
+    def _tracks_gradients(self, value: Any) -> bool:
+        return self.keep_gradients and isinstance(value, torch.Tensor) and value.requires_grad
+
     def _reused(self, value: torch.Tensor, rows: Ints, whole: bool = False) -> torch.Tensor:
         # Copying wide features can cost more than the model, and most stacks have the same nodes.
         key = id(value)
@@ -67,13 +75,13 @@ class Copies:
                 every = whole or np.array_equal(rows, np.arange(len(value)))
                 truth = value.to(self.device) if every else self._selected(value, rows, (0,))
                 self._left_alone[key] = torch.equal(kept[1], truth)
-            if self._left_alone.get(key) and stamp(kept[1]) == kept[2]:
+            if self._left_alone.get(key) and kept[1]._version == kept[2]:
                 return kept[1][: len(rows)]
         self._last.pop(key, None)
         made = value.to(self.device, copy=True) if whole else self._selected(value, rows, (0,))
-        worth_it = _is_worth_keeping(made) and not made.is_inference()
+        worth_it = _is_worth_keeping(made) and not made.is_inference() and not self.keep_gradients
         if worth_it and self._left_alone.get(key, True):
-            self._last[key] = rows, made, stamp(made)
+            self._last[key] = rows, made, made._version
         return made
 
     def _selected(self, value: torch.Tensor, rows: Ints, axes: Sequence[int]) -> torch.Tensor:

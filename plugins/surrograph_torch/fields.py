@@ -111,6 +111,12 @@ def is_index(value: Any, count: int, least: int = 0) -> bool:
     return index is not None and (not index.size or least <= index.min() <= index.max() < count)
 
 
+def is_edge_list(value: Any) -> bool:
+    """Whether `value` has the form of an `edge_index`, of this graph or of another."""
+    is_pairs = torch.is_tensor(value) and value.ndim == 2 and len(value) == 2 and value.numel() > 0
+    return is_pairs and value.dtype in (torch.int32, torch.int64) and value.layout == torch.strided
+
+
 def numbered_readings(plain: Input, n_nodes: int | None, n_edges: int | None) -> Iterator[Input]:
     """The same rows, with values that number nodes or edges. -1 stands for none."""
     for what, count in (("node", n_nodes), ("edge", n_edges)):

@@ -1,34 +1,23 @@
-"""Telling whether tensors have changed: cheaply within a process, and by hash across them."""
+"""Telling whether a model or a graph has changed, by all that it holds."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import joblib
+import numpy as np
 import torch
-
-from surrograph.extend import to_numpy
-
-# Up to this many whole numbers, such as a small graph's edges, are all compared.
-_COMPARED = 1 << 16
+import xxhash
 
 
-def stamp(value: Any, counts_edits: bool = True) -> Hashable:
-    """Writing through `.data` or numpy goes uncounted, so some values are compared as well."""
-    if not torch.is_tensor(value):
-        return value if isinstance(value, int | str) else id(value)
-    edits = value._version if counts_edits and not value.is_inference() else 0
-    if value.layout != torch.strided:
-        return id(value), edits
-    value, some = plain(value), b""
-    if value.is_cpu and value.is_contiguous() and value.dtype != torch.bfloat16:
-        flat = value.detach().numpy().reshape(-1)
-        whole = flat.dtype.kind == "i" and len(flat) <= _COMPARED
-        some = flat[:: 1 if whole else 1 + len(flat) // 256].tobytes()
-    return value.data_ptr(), value.shape, edits, some
+def fingerprint(values: Iterable[Any]) -> str:
+    """A hash of every number and text in these values, which is the same in every process.
 
-
-def digest(values: Iterable[Any]) -> str:
-    return joblib.hash(sorted(joblib.hash(_arrays(v)) for v in values if torch.is_tensor(v)))
+    Counting edits would be quicker, but torch misses those made through numpy or `.data`.
+    """
+    hasher = xxhash.xxh3_128()
+    for value in values:
+        for part in _bytes_of(value):
+            hasher.update(part)
+    return hasher.hexdigest()
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor:
@@ -36,9 +25,34 @@ def plain(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.as_tensor() if hasattr(tensor, "as_tensor") else tensor
 
 
-def _arrays(tensor: torch.Tensor) -> Any:
-    tensor = plain(tensor).detach()
+def _bytes_of(value: Any) -> Iterator[Any]:
+    """Nothing for an object of an unknown kind."""
+    if isinstance(value, torch.Tensor):
+        yield from _tensor_bytes(plain(value).detach())
+    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        yield f"{value.dtype}{value.shape}".encode()
+        yield value.tobytes()
+    elif isinstance(value, np.ndarray):
+        yield from _bytes_of(value.tolist())
+    elif isinstance(value, Mapping):
+        yield from _bytes_of(list(value.items()))
+    elif isinstance(value, list | tuple) and set(map(type, value)) <= {str, int, float}:
+        yield repr(value).encode()
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _bytes_of(item)
+    elif isinstance(value, str | int | float | np.generic):
+        yield repr(value).encode()
+    elif type(value).__name__ == "SparseTensor":
+        yield from _bytes_of(value.coo())
+
+
+def _tensor_bytes(tensor: torch.Tensor) -> Iterator[Any]:
+    yield f"{tensor.dtype}{tuple(tensor.shape)}".encode()
     if tensor.layout != torch.strided:
-        tensor = tensor.to_sparse_coo().coalesce()
-        return _arrays(tensor.indices()), _arrays(tensor.values())
-    return to_numpy((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).contiguous())
+        entries = tensor.to_sparse_coo()
+        yield from _bytes_of((entries._indices(), entries._values()))
+    elif tensor.numel() and not tensor.is_meta:
+        # A column cut from a matrix counts as contiguous if it has one row, but keeps its stride.
+        flat = tensor.cpu().contiguous().as_strided([tensor.numel()], [1])
+        yield flat.view(torch.uint8).numpy()

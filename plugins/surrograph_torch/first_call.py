@@ -1,5 +1,6 @@
 """The first call, which is made on the user's own graph and watched."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -11,9 +12,11 @@ import numpy as np
 import torch
 
 from surrograph import ModelError
-from surrograph.extend import Ints, Task, agrees, to_numpy
+from surrograph.extend import Ints, Stack, Task, agrees, to_numpy
+from surrograph_torch.baselines import Baselines
 from surrograph_torch.calm import Calm
 from surrograph_torch.fields import Field, Input, shape_of
+from surrograph_torch.held import Held, fits_graph, held_by
 from surrograph_torch.inputs import Inputs
 from surrograph_torch.lineage import Lineage
 from surrograph_torch.outputs import Expected, Pick, pick_output
@@ -21,7 +24,7 @@ from surrograph_torch.precision import arithmetic_error, library_error
 from surrograph_torch.prepared import Prepared
 from surrograph_torch.returns import label_widths
 from surrograph_torch.runner import Habits, Runner
-from surrograph_torch.watch import Watch
+from surrograph_torch.watch import OF_GRAPH, Trace, Watch
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,16 @@ class FirstCall(Habits):
     rows: Any
     anchors: Ints
     watch: Watch
-    steps: int
+    trace: Trace
     eps: float
     # The tensor that `rows` were read from, as the model returned it.
     prediction: torch.Tensor
+
+    @property
+    def held(self) -> list[Held]:
+        """What went into the prediction that the model holds itself, and that fits the graph."""
+        found = (source for source in self.trace.sources if isinstance(source, Held))
+        return sorted(found, key=lambda held: held.name)
 
 
 class FirstCaller(Runner):
@@ -87,7 +96,8 @@ class FirstCaller(Runner):
 
     def inputs_of(self, task: Task, items: Sequence[Input]) -> Inputs:
         features = self.find_features(task, items)
-        return Inputs(self.stacked_graph, items, features, self.options, self.copies)
+        baselines = Baselines(self.stacked_graph.schema, self.options, task.is_pooled)
+        return Inputs(self.stacked_graph, items, features, baselines, self.copies)
 
     def ask(self, task: Task, anchors: Ints, pick: Pick, ready: Prepared) -> Any:
         """The rows for a whole graph."""
@@ -98,13 +108,16 @@ class FirstCaller(Runner):
         """All that the model returns for the user's own graph, and what went into it."""
         ready, pairs = self.prepare_untouched(task), self.pairs(task, anchors)
         self.rewind()
-        with self.noise.borrowed(), Lineage() as lineage:
+        with self.noise.borrowed(), self.calling(), Lineage() as lineage:
             return ready.call(pairs), lineage
 
     def first_call(self, task: Task, anchors: Ints, inputs: Inputs) -> FirstCall:
         try:
             first = self._watched(task, anchors, inputs)
         except Exception as error:
+            if _asks_for_gradients(error) and not self.needs_gradients:
+                self.needs_gradients = self.copies.keep_gradients = True
+                return self.first_call(task, anchors, inputs)
             if self.reconsider(task, None, lambda ready: None):
                 try:
                     return self._watched(task, anchors, inputs)
@@ -121,6 +134,27 @@ class FirstCaller(Runner):
             changed = self.reconsider(task, first.rows, ask)
         return self._watched(task, anchors, inputs) if changed else first
 
+    def trace_of(self, task: Task, stack: Stack) -> Trace:
+        """What lies behind the model's answer for this stack."""
+        ready = self.prepare_with(task, stack, self.inputs(task).gather(stack))
+        watch = Watch({*map(len, stack.nodes), *map(len, stack.edges)})
+        with self.noise.borrowed():
+            output = self._follow(task, watch, ready, self.pairs(task, stack.anchors))
+        return watch.finish(self.picked(task, output))
+
+    def _follow(self, task: Task, watch: Watch, ready: Prepared, pairs: Any) -> Any:
+        """Make one call under `watch`."""
+        self.rewind()
+        self.n_calls += 1
+        for item, value in ready.values.items():
+            if item.kind != "index":  # which singles nodes out, as a constant would
+                watch.mark(value, OF_GRAPH)
+        for held in held_by(self.layers, self.parts):
+            if fits_graph(held, self.stacked_graph):
+                watch.mark(held.value, Trace(sources=frozenset([held])))
+        with self.calling(), self.watching(task, watch, ready), watch:
+            return ready.call(pairs)
+
     def _n_rows(self, task: Task, anchors: Ints) -> int:
         if not task.shares_output:
             return len(anchors)
@@ -134,22 +168,19 @@ class FirstCaller(Runner):
         if any(isinstance(weight, torch.nn.UninitializedParameter) for weight in parameters):
             self.prepare_untouched(task).call(pairs)  # these draw their weights in the first call
         ready = self.prepare_untouched(task)
-        watch = Watch({*schema.node_counts, *schema.edge_counts} if task.anchors else ())
-        self.rewind()
+        watch = Watch({*schema.node_counts, *schema.edge_counts})
         with self.noise.borrowed():
             self.noise.seed(0)
             before = self.noise.position()
-            with self.watching(task, watch, ready), watch:
-                output = ready.call(pairs)
+            output = self._follow(task, watch, ready, pairs)
             drew = bool(watch.noisy_rows) or self.noise.position() != before
-        self.n_calls += 1
 
         expected = self._expected(task, anchors, inputs)
         pick = pick_output(output, schema, task, expected, partial(self.traced, task, anchors))
         prediction = pick.of(output)
-        rows, steps = pick.rows(prediction, task, expected.rows), watch.finish(prediction)
+        rows, trace = pick.rows(prediction, task, expected.rows), watch.finish(prediction)
         eps = max(watch.eps, float(np.finfo(rows.dtype).eps), self._rounding_of(prediction))
-        first = FirstCall(inputs, pick, rows, anchors, watch, steps, eps, prediction)
+        first = FirstCall(inputs, pick, rows, anchors, watch, trace, eps, prediction.detach())
         if drew and not self.is_noisy:
             self._learn_noise(task, first)
         return first
@@ -183,3 +214,7 @@ class FirstCaller(Runner):
             schema = self.stacked_graph.schema
             self.note_noise(first.watch, schema.node_counts, schema.edge_counts, len(first.anchors))
             self.is_noisy = True
+
+
+def _asks_for_gradients(error: Exception) -> bool:
+    return isinstance(error, RuntimeError) and bool(re.search("requires?[ _]grad", str(error)))

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from surrograph import Graph
-from surrograph.extend import Attribute, Ints, Options, Stack
-from surrograph_torch.attributes import attributes_of, patched
+from surrograph.extend import Attribute, Ints, Stack
+from surrograph_torch.attributes import NO_MEASUREMENT, attributes_of, patched
 from surrograph_torch.baselines import Baselines
 from surrograph_torch.copies import Copies, in_layout
 from surrograph_torch.fields import Input, whole_numbers
@@ -28,12 +28,12 @@ class Inputs:
         graph: Graph,
         items: Sequence[Input],
         features: Mapping[str | None, Input],
-        options: Options,
+        baselines: Baselines,
         copies: Copies,
     ) -> None:
         self.items, self.features, self.device = items, list(features.values()), copies.device
         self._graph, self._schema, self._names = graph, graph.schema, list(features)
-        self.baselines, self._copies = Baselines(graph.schema, options), copies
+        self.baselines, self._copies = baselines, copies
         self._tables: dict[Hashable, list[Input]] = {}
         for item in (item for item in items if item.kind == "table"):
             self._tables.setdefault(item.table, []).append(item)
@@ -104,10 +104,24 @@ class Inputs:
         """The inputs in which a node can be given other values."""
         return [
             item
-            for item in self.items
-            if item.kind == "node" and len(item.axes) == 1 and torch.is_tensor(item.value)
+            for item in self._node_data
+            if len(item.axes) == 1 and torch.is_tensor(item.value) and item.value.numel()
             if item.value.layout == torch.strided
-            if item.value.is_floating_point() or item in self.features
+            if item.value.is_floating_point() or len(_some_categories(item)) > 1
+        ]
+
+    @property
+    def disturbs_all(self) -> bool:
+        """Whether a disturbed node differs in all that the model is told of it."""
+        return 0 < len(self.disturbable) == len(self._node_data)
+
+    @property
+    def _node_data(self) -> list[Input]:
+        return [
+            item
+            for item in self.items
+            if item.kind == "node" and not item.numbers and item.name != "batch"
+            if not NO_MEASUREMENT.fullmatch(item.name)
         ]
 
     def disturbed(self, stack: Stack, nodes: Ints) -> dict[Input, Any]:
@@ -124,7 +138,10 @@ class Inputs:
                 noise = np.random.default_rng(0).normal(size=tuple(value.shape[1:]))
                 value[at] += torch.as_tensor(noise).to(value) * (1 + value[at].abs().max())
             else:  # categories can only be swapped for others
-                value[at] = value[(value != value[at[0]]).sum(dim=1).argmax()].clone()
+                first, second = _some_categories(item).to(self.device)
+                is_first = (value[at] == first).reshape(len(at), -1).all(dim=1)
+                value[at] = first
+                value[at[is_first]] = second
         return values
 
     def release(self) -> None:
@@ -149,6 +166,9 @@ class Inputs:
             rows, copy = tables[item.table]
         else:
             return self._copies.whole(value)
+        if item.kind == "edge" and torch.is_tensor(value) and not len(value):
+            # The first edges of a type have no others to be like. A patch gives their values.
+            return value.new_zeros((len(rows), *value.shape[1:]), device=self.device)
         if item.numbers:
             return in_form_of(value, numbering.of_rows(item, rows, copy), self.device)
         taken = self._copies.rows(value, rows, item.axes, lasting=item.kind == "node")
@@ -157,3 +177,10 @@ class Inputs:
             apart = self.tensor(copy[:, None] != copy)
             taken.movedim(item.axes, (-2, -1)).masked_fill_(apart, 0)
         return taken
+
+
+def _some_categories(item: Input) -> torch.Tensor:
+    """The first node's row, and if there is one, the row that differs most from it."""
+    rows = item.value.movedim(item.axes[0], 0)
+    distance = (rows != rows[0]).reshape(len(rows), -1).sum(dim=1)
+    return rows[sorted({0, int(distance.argmax())})]

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from surrograph import ModelError
-from surrograph.extend import Ints, Perturbations, Task, Wiring, agrees
+from surrograph.extend import Ints, Perturbations, Task, agrees
 from surrograph_torch.calls import GRAPH
 from surrograph_torch.fields import Field, Input
 from surrograph_torch.first_call import FirstCall, FirstCaller
+from surrograph_torch.held import Held
 from surrograph_torch.returns import infer_returns
 from surrograph_torch.settle import fields_in_use, settle
+from surrograph_torch.watch import tensors_in
 
 _MORE_PAIRS = 256
 
@@ -56,32 +58,13 @@ class Learner(FirstCaller):
             are_scores=are_scores,
         )
 
-    def check_removal(self, task: Task, wiring: Wiring) -> None:
-        unknown = self.inputs(task).named("unknown")
-        if unknown and task.is_pooled and len(wiring.node_ids):
-            raise ValueError(
-                f"{unknown[0]!r} may refer to nodes in a way that could not be followed, so none "
-                "can be taken out. Pass remove='edges', or say what it is with inputs=."
-            )
-
-    def check_addition(self, task: Task) -> None:
-        tied = [
-            item.name
-            for item in self.inputs(task).items
-            if item.kind in ("table", "unknown")
-            or (item.kind == "edge" and item.numbers)
-            or (item.kind == "node" and len(item.axes) > 1)
-        ]
-        if tied or self.stacked_graph is not self.graph:
-            raise ValueError(
-                f"A new edge would need its own entry in {(*tied, 'the hypergraph')[0]}, which "
-                "cannot be made up. Work that out in forward=, or edit the graph yourself."
-            )
-
     def gives_its_own(
         self, task: Task, first: FirstCall, items: Sequence[Input], shuffled: str | None
-    ) -> bool:
-        """Whether these inputs give the outputs of `first`, with the nodes or edges shuffled."""
+    ) -> bool | None:
+        """Whether these inputs give the outputs of `first`, with the nodes or edges shuffled.
+
+        None if the model fails on them.
+        """
         schema, kind = self.stacked_graph.schema, self.output_kind(task)
         whole = replace(self.whole.stack(task, Perturbations.intact()), anchors=first.anchors)
         size = 4 * np.nan_to_num(np.abs(first.rows), posinf=0).max()
@@ -101,7 +84,7 @@ class Learner(FirstCaller):
             if shuffled == "edge" and set(schema.node_counts) & set(schema.edge_counts):
                 self._run_with_fewer_edges(task)
         except Exception:  # a model may fail in any way on a wrong reading
-            return False
+            return None
         finally:
             self._learnt = learnt
         return True
@@ -122,6 +105,8 @@ class Learner(FirstCaller):
         fields = self.find_fields(task)
         inputs = self.inputs_of(task, [field.likeliest for field in fields])
         first = self.first_call(task, anchors, inputs)
+        while any(self._empties_cache(task, first, held) for held in first.held):
+            first = self.first_call(task, anchors, inputs)
         if self.planned(task).takes(GRAPH):
             fields = fields_in_use(fields, partial(self.gives_its_own, task, first))
         first = self._learnt[self.output_kind(task)] = self._settled(task, first, fields)
@@ -132,6 +117,20 @@ class Learner(FirstCaller):
             self.max_stack_nodes = 512 if self.device.type == "cpu" else 8192
         return first
 
+    def _empties_cache(self, task: Task, first: FirstCall, held: Held) -> bool:
+        """If the model fills this anew and then answers as before, have it do so in every call."""
+        for empty in held.ways_to_empty():
+            self.cache_emptiers.append(empty)
+            with suppress(Exception), self.holding_noise():  # it may be no cache at all
+                rows = self.ask(task, first.anchors, first.pick, self.prepare_untouched(task))
+                refilled = tensors_in(held.store[held.key])
+                is_new = set(map(id, refilled)).isdisjoint(map(id, tensors_in(held.value)))
+                if refilled and is_new and agrees(rows, first.rows, first.eps):
+                    return True
+            self.cache_emptiers.pop()
+            held.store[held.key] = held.value
+        return False
+
     def _settled(self, task: Task, first: FirstCall, fields: Sequence[Field]) -> FirstCall:
         """`first`, with the readings and the axis of the output that the model bears out."""
         axes = first.pick.axes
@@ -141,7 +140,7 @@ class Learner(FirstCaller):
                 rows = pick.rows(first.prediction, task, len(first.rows))
                 first = replace(first, pick=pick, rows=rows)
             in_doubt = task.scores_pairs and any(len(f.readings) > 1 or f.risks for f in fields)
-            evidence = self._with_more_pairs(task, first) if in_doubt else first
+            evidence = self.with_more_pairs(task, first) if in_doubt else first
             same = partial(self.gives_its_own, task, evidence)
             items, confirmed = settle(fields, same, always=len(axes) > 1)
             if confirmed or len(axes) == 1:
@@ -151,7 +150,7 @@ class Learner(FirstCaller):
             "could be the nodes. Return one row per node from forward=."
         )
 
-    def _with_more_pairs(self, task: Task, first: FirstCall) -> FirstCall:
+    def with_more_pairs(self, task: Task, first: FirstCall) -> FirstCall:
         """One pair's score shows only what lies near it."""
         schema, rng = self.stacked_graph.schema, np.random.default_rng(0)
         counts = [schema.node_counts[kind] for kind in schema.split_nodes(task.anchors)[0]]

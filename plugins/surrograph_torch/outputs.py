@@ -56,7 +56,7 @@ class Pick:
                 f"one row per {unit} ({wanted}). {remedy}"
             )
         if rows.dtype not in (torch.float32, torch.float64):
-            rows = rows.float() if rows.is_floating_point() else rows.double()
+            rows = rows.float() if rows.is_floating_point() else rows.cpu().double()
         # A copy, since the model may write its next answer to the same buffer.
         array = rows.detach().to("cpu", copy=True).numpy()
         if len(array) == wanted:

@@ -1,6 +1,7 @@
 """How coarse torch's arithmetic is just now, found by trying it."""
 
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -24,9 +25,15 @@ def library_error(layers: list[torch.nn.Module], device: torch.device) -> float:
     kinds = torch.nn.Conv1d | torch.nn.Conv2d | torch.nn.Conv3d | torch.nn.RNNBase
     if device.type != "cuda" or not any(isinstance(layer, kinds) for layer in layers):
         return 0.0
-    return _TF32 * (
-        torch.cuda.get_device_capability(device)[0] >= 8 and torch.backends.cudnn.allow_tf32
-    )
+    return _TF32 * (torch.cuda.get_device_capability(device)[0] >= 8 and cudnn_allows_tf32())
+
+
+def cudnn_allows_tf32() -> bool:
+    cudnn: Any = torch.backends.cudnn
+    if not hasattr(cudnn, "conv"):  # before torch 2.9
+        return bool(cudnn.allow_tf32)
+    # The older flag raises once one of these has been set.
+    return "tf32" in (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision)
 
 
 @cache

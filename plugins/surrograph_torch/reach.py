@@ -1,23 +1,25 @@
 """How many steps a message travels: counted along the data flow, and measured as a check."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from surrograph import Graph
 from surrograph.extend import Crop, Flow, Ints, Perturbations, Reach, Stack, Task, agrees
 from surrograph_torch.learner import Learner
-from surrograph_torch.watch import Watch
+from surrograph_torch.watch import Trace, Watch
 
 # Enough of a large graph to find a quiet spot in.
 _SEARCHED = 20_000
-# Up to this many nodes and edges, a whole-graph run for one link costs little.
-_SMALL = 2000
 _INTACT = Perturbations.intact()
 
 
@@ -25,10 +27,10 @@ _INTACT = Perturbations.intact()
 def modes_see_indexing() -> bool:
     """Whether this torch shows `x[0]` to a mode, which old releases such as 2.2 don't."""
     watch, tensor = Watch(), torch.zeros(2)
-    watch.mark(tensor, 1)
+    watch.mark(tensor, Trace(steps=1))
     with watch:
         part = tensor[0]
-    return watch.depth(part) == 1
+    return watch.trace(part).steps == 1
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def look(runner: Learner, task: Task, layers: Reach) -> Seen:
     A count misses hand-written layers, so there is a measurement even when there is a count.
     """
     first = runner.habits(task)
-    steps, (spread, stopped) = first.steps, _spread(runner, task, layers.flow)
+    steps, (spread, stopped) = first.trace.steps, _spread(runner, task, layers.flow)
     if steps and spread <= steps and not first.watch.is_loose:
         return Seen(replace(layers, steps=steps, counted=True))
     if spread <= steps:
@@ -62,41 +64,80 @@ def steps_for(runner: Learner, task: Task, least: int) -> int | None:
 
     News can travel farther to one node than to those that were probed, as along events in time.
     """
-    near, inputs = runner.graph.neighbours, runner.inputs(task)
-    centres = np.concatenate([task.anchors, runner.pinned])
+    cuts = _Cuts(runner, task)
+    too_few, enough = least - 1, least
+    while not cuts.are_harmless(enough):
+        if cuts.hold_all(enough):
+            return None
+        too_few, enough = enough, 2 * enough
+    return too_few + 1 + bisect_left(range(too_few + 1, enough), True, key=cuts.are_harmless)
 
-    def output(steps: int, renumber: bool, disturb: bool = True) -> Any:
-        inside = near.within(centres, steps)
-        # The outer ring may count towards degrees, which only changing its features tells apart.
-        edges = near.edges_at(inside) if inputs.disturbable else near.edges_among(inside)
+
+class _Cuts:
+    """A target's output on what is left of the graph within so many steps."""
+
+    def __init__(self, runner: Learner, task: Task) -> None:
+        self._runner, self._task, self._inputs = runner, task, runner.inputs(task)
+        self._more_rings = runner.graph.neighbours.rings(runner.centres(task))
+        self._rings: list[Ints] = []
+        first = runner.habits(task)
+        self._eps, self._size = first.eps, float(np.nanmedian(np.abs(first.rows[:1000])))
+        if task.shares_output:
+            self._truth = first.rows[task.output_row(runner.stacked_graph.schema)[1]]
+        else:
+            self._truth = runner.call_untouched(task)[0]
+        # A crop is quicker, but a model may look its nodes up by number.
+        self._renumberings = (True, False) if runner.may_renumber_for(task) else (False,)
+
+    def hold_all(self, steps: int) -> bool:
+        self._within(steps + 1)
+        return len(self._rings) <= steps + 1
+
+    def are_harmless(self, steps: int) -> bool:
+        """Whether what lies farther off moves the output neither now nor once edges are gone."""
+        for renumber in self._renumberings:
+            if self._agree(self._output(steps, renumber), self._truth):
+                return all(self._hold_one_way(steps, renumber, way) for way in (-1, 1))
+        return False
+
+    def _hold_one_way(self, steps: int, renumber: bool, way: int) -> bool:
+        """Neighbours that are alike can hide a cut, but not once the edges run one way only."""
+        farther = self._output(2 * steps + 2, renumber, way)
+        return farther is None or self._agree(self._output(steps, renumber, way), farther)
+
+    def _agree(self, output: Any, truth: Any) -> bool:
+        return agrees(output, truth, self._eps, self._size)
+
+    def _within(self, steps: int) -> tuple[Ints, Ints]:
+        """The sorted nodes, and how far off each is."""
+        self._rings += islice(self._more_rings, max(0, steps + 1 - len(self._rings)))
+        rings = self._rings[: steps + 1]
+        nodes = np.concatenate(rings)
+        order = np.argsort(nodes)
+        return nodes[order], np.repeat(np.arange(len(rings)), list(map(len, rings)))[order]
+
+    def _output(self, steps: int, renumber: bool, way: int = 0) -> Any:
+        """Edges that lead the given `way`, nearer (-1) or farther (1), are deleted."""
+        runner, task, graph = self._runner, self._task, self._runner.graph
+        inside = self._within(steps)[0]
+        # The outer ring may count towards degrees, which only changing its inputs tells apart.
+        near = graph.neighbours
+        edges = near.edges_at(inside) if self._inputs.disturbs_all else near.edges_among(inside)
+        nodes, distance = self._within(steps + 1)
+        source, target = distance[np.searchsorted(nodes, graph.edge_index[:, edges])]
+        kept = (target - source != way) | (not way)
         crop = (
             runner.crop_to(task.anchors, edges)
             if renumber
             else Crop(runner.stacked_graph, None, edges)
         )
-        outside = np.setdiff1d(runner.graph.edge_index[:, edges], inside) if disturb else edges[:0]
-        stack = crop.stack(task, _INTACT)
+        stack = crop.stack(task, Perturbations(edges, kept[None]).keeping(task.own_edges))
         with suppress(Exception):  # the model may refuse a crop, or made-up inputs
-            rows = runner.run_with(task, stack, inputs.disturbed(stack, outside))
+            rows = runner.run_with(
+                task, stack, self._inputs.disturbed(stack, nodes[distance > steps])
+            )
             return rows[stack.target_rows(runner.stacked_graph.schema, task)[0]]
         return None
-
-    renumber = runner.may_renumber and bool(inputs.disturbable)
-    first, truth = runner.habits(task), None
-    if task.shares_output:
-        truth = first.rows[task.output_row(runner.stacked_graph.schema)[1]]
-    elif runner.graph.num_nodes + runner.graph.num_edges > _SMALL and renumber:
-        truth = output(least + 2, renumber, disturb=False)
-    truth = runner.call_untouched(task)[0] if truth is None else truth
-    size = float(np.nanmedian(np.abs(first.rows[:1000])))
-    if renumber and agrees(output(least, True), truth, first.eps, size):
-        return least
-    steps = least
-    while not agrees(output(steps, False), truth, first.eps, size):
-        if len(near.within(centres, steps)) == len(near.within(centres, steps + 1)):
-            return None
-        steps += 1
-    return steps
 
 
 def _spread(runner: Learner, task: Task, flow: Flow) -> tuple[int, bool]:
@@ -172,15 +213,13 @@ def _measure(
     It has not been seen to stop if it ran out of graph, or crossed to another component.
     """
     farthest, stopped_at = 0, -1
+    adjacency = csr_array((np.ones(graph.num_edges), graph.edge_index), [graph.num_nodes] * 2)
     for probe in probes:
-        moved, distance = moved_by(probe), 0
-        if not len(moved):
+        if not len(moved := moved_by(probe)):
             continue
-        for distance, ring in enumerate(graph.neighbours.rings([probe])):
-            if not len(moved):
-                distance -= 1
-                stopped_at = max(stopped_at, distance)
-                break
-            moved = np.setdiff1d(moved, ring, assume_unique=True)
-        farthest = max(farthest, graph.num_nodes if len(moved) else distance)
+        distances = dijkstra(adjacency, directed=False, indices=probe, unweighted=True)
+        distance = int(min(distances[moved].max(), graph.num_nodes))
+        if (distances[np.isfinite(distances)] > distance).any():
+            stopped_at = max(stopped_at, distance)
+        farthest = max(farthest, distance)
     return farthest, stopped_at == farthest

@@ -21,10 +21,11 @@ def notes_on(
         )
     if looks_farther:
         notes.append(
-            "The model looks beyond its message-passing steps, as a graph-wide layer does. "
+            "The model looks farther than its message-passing steps, as a graph-wide layer does. "
             "Edges past hops= are held in place, though they too can move the output."
         )
     held = list(dict.fromkeys(item.name for item in inputs.items if _is_structure(item)))
+    held += [f"the model's own {kept.name}" for kept in runner.habits(task).held]
     held += ["the edge itself"] * bool(task.own_edges)
     if not blindness.to_edges and _has_loops(runner, task):
         held.append("self-loops")
@@ -32,6 +33,12 @@ def notes_on(
         held.append("edges just past hops=, through degrees")
     if held:
         notes.append(f"These can move the output but are not players: {'; '.join(held)}.")
+    rows = [name for name in inputs.named("node", "edge") if name not in (*held, "y", "batch")]
+    if rows and not blindness.to_edges and runner.options.transform is None:
+        notes.append(
+            f"Held in place when an edge goes: {', '.join(rows)}. If made from the edges, pass "
+            "transform=."
+        )
     if unknown := inputs.named("unknown"):
         notes.append(
             f"What {unknown[0]!r} refers to could not be found, so no node is taken out or "

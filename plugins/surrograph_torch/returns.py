@@ -97,7 +97,9 @@ def _called_for_by(labels: Any, width: int, scores_pairs: bool) -> tuple[str, bo
         return _UNKNOWN
     # A split of links may list the positive ones alone.
     varied = known.min() < known.max() or scores_pairs
-    return ("logits" if width == 1 else "multilabel_logits"), few or not varied
+    # Counts are seldom left open, as the tasks of a multi-label set are.
+    may_be_counts = few and not scores_pairs and known.size == labels.size
+    return ("logits" if width == 1 else "multilabel_logits"), may_be_counts or not varied
 
 
 def _fit_the_labels_themselves(outputs: Floats, labels: Any) -> bool:

@@ -1,8 +1,8 @@
 """Calling any torch model on a graph that a framework's adapter builds."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -16,11 +16,19 @@ from surrograph_torch.backend import TorchBackend
 from surrograph_torch.calls import Call, Vocabulary, plan_call
 from surrograph_torch.calm import Calm
 from surrograph_torch.copies import Copies
+from surrograph_torch.devices import InRange, has_float64
 from surrograph_torch.fields import Input
 from surrograph_torch.inputs import Inputs
 from surrograph_torch.outputs import Pick
 from surrograph_torch.prepared import Prepared
-from surrograph_torch.session import evaluating, joined, layers_of, parts_of, unwrap
+from surrograph_torch.session import (
+    differentiating,
+    evaluating,
+    joined,
+    layers_of,
+    parts_of,
+    unwrap,
+)
 from surrograph_torch.state import Snapshot
 from surrograph_torch.tables import Table, cut_to
 
@@ -48,17 +56,19 @@ class Runner(StackingAdapter):
                 "Pass the module itself, not its class or its state_dict()."
             )
         listed = self.model if isinstance(self.model, list | tuple) else [self.model]
-        parts = parts_of(*listed, options.forward)
+        parts = self.parts = parts_of(*listed, options.forward, options.transform)
         self.module = joined(parts)
         self.layers = layers_of(self.module)
         held = (part for part in parts if hasattr(part, "__dict__") and not torch.is_tensor(part))
         self._helpers = [part for part in held if not callable(part)]
+        self._helpers += [part for part in parts if type(part) is dict]
         self.noise = Noise(chain(parts, *(vars(layer).values() for layer in self.layers)))
         self.device = next((weight.device for weight in self.weights()), device)
         if self.device.type != "cpu":
-            self.backend = TorchBackend(self.device)
+            if has_float64(self.device):  # else the statistics stay on the CPU
+                self.backend = TorchBackend(self.device)
             self.max_stack_nodes, self.max_stack_bytes = 4_000_000, 1 << 40
-            # A table with a row per node may be indexed out of range, which ruins a CUDA context.
+            # A table with a row per node may be indexed by a kernel that `InRange` does not see.
             tables = {len(weight) for weight in self.weights() if weight.ndim > 1}
             self.may_renumber = not tables & {*graph.schema.node_counts, graph.num_nodes}
         self.copies = Copies(self.device)
@@ -66,6 +76,9 @@ class Runner(StackingAdapter):
         self.is_noisy = self.shares_noise = False
         # The tables that get the rows of a stack's nodes only, just now.
         self.cut_tables: Sequence[Table] = ()
+        # Each of these empties one of the model's own caches.
+        self.cache_emptiers: list[Callable[[], object]] = []
+        self.needs_gradients = self.is_recording = False
         self._calls: dict[Hashable, Call] = {}
         self._states: list[Snapshot] = []
         self._has_memory: bool | None = None
@@ -118,6 +131,8 @@ class Runner(StackingAdapter):
         for state in self._states[-1:]:
             state.restore(compare=bool(self._has_memory) or 0 < self.n_calls <= 2)
             self._has_memory = state.was_written or self._has_memory
+            for empty in self.cache_emptiers:
+                empty()
 
     def weights(self) -> list[torch.Tensor]:
         """The parameters and buffers, several times faster than torch lists them."""
@@ -134,8 +149,11 @@ class Runner(StackingAdapter):
 
     def planned(self, task: Task) -> Call:
         if (kind := self.output_kind(task)) not in self._calls:
-            self._calls[kind] = plan_call(self.model, self.options.forward, task, self.vocabulary)
+            self._calls[kind] = self.plan(task)
         return self._calls[kind]
+
+    def plan(self, task: Task) -> Call:
+        return plan_call(self.model, self.options.forward, task, self.vocabulary)
 
     def inputs(self, task: Task) -> Inputs:
         return self.habits(task).inputs
@@ -149,7 +167,11 @@ class Runner(StackingAdapter):
         gathered = self.inputs(task).gather(stack)
         values = {item: None if item.kind == "count" else v for item, v in gathered.items()}
         self.rewind()
-        return self.prepare_with(task, stack, values)
+        self.is_recording = True
+        try:
+            return self.prepare_with(task, stack, values)
+        finally:
+            self.is_recording = False
 
     def invoke(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Any:
         """What the model returns for the graph with these attribute values."""
@@ -193,12 +215,22 @@ class Runner(StackingAdapter):
         """Make the call. Where noise is to be held still, that is done by `calm` and a seed."""
         self.rewind()
         self.n_calls += 1
-        if not (self._holding_noise and self.is_noisy):
-            return ready.call(pairs)
-        with self.noise.borrowed():
-            self.noise.seed(0)
-            with calm or Calm():
+        with self.calling():
+            if not (self._holding_noise and self.is_noisy):
                 return ready.call(pairs)
+            with self.noise.borrowed():
+                self.noise.seed(0)
+                with calm or Calm():
+                    return ready.call(pairs)
+
+    def calling(self) -> ExitStack:
+        """What one call of the model needs around it."""
+        stack = ExitStack()
+        if self.needs_gradients:
+            stack.enter_context(differentiating(self.weights()))
+        if self.device.type != "cpu":
+            stack.enter_context(InRange())
+        return stack
 
     def note_noise(self, calm: Calm, nodes: Any, edges: Any, n_outputs: int) -> None:
         """Noise that is not drawn per node, edge or output, as in weights, is one for a stack."""

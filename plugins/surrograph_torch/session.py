@@ -112,6 +112,20 @@ def evaluating(
         yield Snapshot([*layers, *helpers], thorough, found) if readied or training else found
 
 
+@contextmanager
+def differentiating(weights: Sequence[torch.Tensor]) -> Iterator[None]:
+    """Gradients on, for a model that works out forces. A `backward()` in it leaves no trace."""
+    gradients = [(weight, weight.grad) for weight in weights if weight.requires_grad]
+    for weight, _ in gradients:
+        weight.grad = None
+    try:
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    finally:
+        for weight, gradient in gradients:
+            weight.grad = gradient
+
+
 def _ready(layer: nn.Module) -> bool:
     """Turn off and empty the layer's caches, and say if that changed it."""
     scripted = isinstance(layer, torch.jit.ScriptModule)

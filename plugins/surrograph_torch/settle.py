@@ -13,10 +13,10 @@ import numpy as np
 import torch
 
 from surrograph import ModelError
-from surrograph_torch.fields import Field, Input, shape_of
+from surrograph_torch.fields import Field, Input, is_edge_list, shape_of
 
 # Whether the model gives its own outputs for these inputs, with the "node"s or "edge"s shuffled.
-Same = Callable[[Sequence[Input], str | None], bool]
+Same = Callable[[Sequence[Input], str | None], bool | None]
 _MOST_TRIALS = 256
 
 
@@ -41,7 +41,7 @@ def settle(fields: Sequence[Field], same: Same, always: bool) -> tuple[list[Inpu
 
     They are shuffled only if a field calls for it, or else if `always`.
     """
-    confirmed = True
+    confirmed, fields = True, _with_second_graph(fields, same) or fields
     for what in ("edge", "node"):
         doubts = any(what in f.risks or len(_choices(f, what)) > 1 for f in fields)
         if doubts or (always and what == "node"):
@@ -55,6 +55,32 @@ def settle(fields: Sequence[Field], same: Same, always: bool) -> tuple[list[Inpu
                 "Keep it as a mask with an entry per edge, or explain that edge's row with edge=."
             )
     return _tabled(_likeliest(fields), same), confirmed
+
+
+def _with_second_graph(fields: Sequence[Field], same: Same) -> list[Field] | None:
+    """The fields with a second graph's kept whole, if the model shows that they hold one.
+
+    By chance it may have as many nodes or edges as the first. Only a graph with nodes of its own
+    can stay as it is while the first is shuffled.
+    """
+    lists = {f.likeliest.name for f in fields if f.is_doubtful and is_edge_list(f.likeliest.value)}
+    if not lists:
+        return None
+    whole_first = []
+    for field in fields:
+        whole = [item for item in field.readings if item.kind == "graph" and field.is_doubtful]
+        others = [item for item in field.readings if item not in whole]
+        whole_first.append(replace(field, readings=(*whole, *others)))
+    trial = _narrowed(whole_first, "node", same)
+    trial = trial and _narrowed(trial, "edge", same)
+    if not trial:
+        return None
+    apart = [item for item in _likeliest(trial) if item.kind == "graph"]
+    n_nodes = [1 + int(item.value.max()) for item in apart if item.name in lists]
+    n_rows = [_n_rows(item) or 0 for item in apart if item.name not in lists]
+    if not n_nodes or max(n_rows, default=0) < min(n_nodes):
+        return None
+    return [Field((item,)) for item in _likeliest(trial)]
 
 
 def _likeliest(fields: Sequence[Field]) -> list[Input]:
@@ -158,7 +184,7 @@ def _joined(item: Input, leader: Input) -> Input:
 
 def _moves_as_one(items: Sequence[Input], members: dict[int, Input], same: Same) -> bool:
     shuffled = {i: replace(item, value=_rolled(item)) for i, item in members.items()}
-    return same([shuffled.get(i, item) for i, item in enumerate(items)], None)
+    return bool(same([shuffled.get(i, item) for i, item in enumerate(items)], None))
 
 
 def _rolled(item: Input) -> Any:

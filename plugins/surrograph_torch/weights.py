@@ -1,7 +1,6 @@
 """A torch model's layers: resetting them in a copy, and reading what passes between them."""
 
 import copy
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -11,10 +10,8 @@ import torch
 from torch import nn
 
 from surrograph.extend import Weights
+from surrograph_torch.fingerprints import fingerprint
 from surrograph_torch.session import unwrap
-
-_MARKED = 64
-"""How many values of each parameter go into a mark."""
 
 
 def weights_of(model: Any) -> "TorchWeights | None":
@@ -47,12 +44,8 @@ class TorchWeights(Weights):
         return getattr(twin, self._method) if self._method else twin
 
     def mark(self) -> str:
-        digest = hashlib.blake2b(type(self._module).__name__.encode(), digest_size=8)
-        for parameter in self._module.parameters():
-            if not nn.parameter.is_lazy(parameter) and parameter.layout == torch.strided:
-                values = parameter.detach().reshape(-1)[:: max(1, parameter.numel() // _MARKED)]
-                digest.update(values.float().cpu().numpy().tobytes())
-        return digest.hexdigest()
+        parameters = (p for p in self._module.parameters() if not nn.parameter.is_lazy(p))
+        return fingerprint([type(self._module).__name__, *parameters])
 
     @contextmanager
     def watching(self) -> Iterator[Callable[[], Any]]:

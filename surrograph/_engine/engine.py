@@ -1,7 +1,7 @@
 """Models and a graph, with the set-up that their targets share."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -53,6 +53,11 @@ class Engine:
         """Those of the last set-up, one by one."""
         return [] if self._kept is None else self._kept[1]
 
+    @property
+    def listed_models(self) -> list[Any]:
+        """As they were given, which needs no set-up."""
+        return list(self.model) if _is_list(self.model) else [self.model]
+
     def explain(self, jobs: Sequence[Job], options: Options) -> list[Result | Exception]:
         """Each job's result, or what prevented one."""
         with self._lock, ExitStack() as sessions:
@@ -84,26 +89,34 @@ class Engine:
         """Each of a result's models, ready for more questions about its target and players."""
         job, options = self.job_of(result, graph), (result.run.source or self).options
         with self.ready(job, options) as target:
-            analyses = result.analysis.members or [result.analysis]
-            predictors = self.predictors_of(result, target)
-            yield [
-                _oracle(predictor, analysis.problem, target.task, options)
-                for predictor, analysis in zip(predictors, analyses, strict=True)
-            ]
+            yield self._oracles(result, target)
+
+    def oracles_of_each(
+        self, results: Sequence[Result], graph: Any, options: Options
+    ) -> Generator[list[Oracle], None, None]:
+        """As `oracles`, for results on one graph, within one session."""
+        view = self.graph_of(graph, options)
+        jobs = [_job_again(result, view, graph) for result in results]
+        with self._lock, ExitStack() as sessions:
+            ready = self._enter(sessions, jobs, options)
+            for result, job in zip(results, jobs, strict=True):
+                yield self._oracles(result, _target(job, *ready))
 
     def job_of(self, result: Result, graph: Any = None) -> Job:
         """A result's target, to be asked about again."""
-        source, problem = result.run.source, result.problem
+        source = result.run.source
         if graph is None and source is not None and (source.given or not result.task.anchors):
             graph = source.graph
-        ours = self.graph_of(graph, (source or self).options)
-        players = problem.players
-        ends = players.node_id[players.edge_ends]
-        if ours.schema != players.schema or (ours.edge_index[:, players.edge_id] != ends).any():
-            raise ValueError("This result is for another graph. Pass its own as graph=.")
-        whole = type(result.task).__qualname__ == problem.task_type
-        task = result.task if whole else _task_again(ours, problem)
-        return Job(problem.request, graph, players.absent, task)
+        return _job_again(result, self.graph_of(graph, (source or self).options), graph)
+
+    def _oracles(self, result: Result, target: Target) -> list[Oracle]:
+        analyses = result.analysis.members or [result.analysis]
+        return [
+            _oracle(predictor, analysis.problem, target.task, target.source.options)
+            for predictor, analysis in zip(
+                self.predictors_of(result, target), analyses, strict=True
+            )
+        ]
 
     @staticmethod
     def predictors_of(result: Result, target: Target) -> Sequence[Predictor]:
@@ -135,7 +148,7 @@ class Engine:
                 same &= not current or all(p.version == p.adapter.version() for p in predictors)
                 if same and last.graph is source.graph and _holds_all(self.model, models):
                     return predictors
-            self._set_up(source, list(self.model) if _is_list(self.model) else [self.model])
+            self._set_up(source, self.listed_models)
             assert self._kept is not None
             return self._kept[2]
 
@@ -168,7 +181,7 @@ class Engine:
         self, sessions: ExitStack, jobs: Sequence[Job], options: Options
     ) -> tuple[Source, list[Any], list[Predictor]]:
         """Start the sessions for jobs on one graph, set up afresh if anything has changed."""
-        before, predictors = self._kept, self.predictors(jobs[0].graph, options)
+        before, predictors = self._kept, self.predictors(jobs[0].graph, options, current=True)
         assert self._kept is not None
         source = Source(self._kept[0].graph, options, given=jobs[0].graph is not None)
         models = self._kept[1]
@@ -211,6 +224,16 @@ def _task(job: Job, graph: Graph) -> Task:
 def _target(job: Job, source: Source, models: list[Any], predictors: list[Predictor]) -> Target:
     task = _task(job, predictors[0].adapter.graph)
     return Target(models, predictors, task, job.request, source, job.absent)
+
+
+def _job_again(result: Result, view: Graph, graph: Any) -> Job:
+    problem, players = result.problem, result.players
+    ends = players.node_id[players.edge_ends]
+    if view.schema != players.schema or (view.edge_index[:, players.edge_id] != ends).any():
+        raise ValueError("This result is for another graph. Pass its own as graph=.")
+    whole = type(result.task).__qualname__ == problem.task_type
+    task = result.task if whole else _task_again(view, problem)
+    return Job(problem.request, graph, players.absent, task)
 
 
 def _task_again(graph: Graph, problem: Problem) -> Task:

@@ -99,7 +99,7 @@ def _notes(oracle: Oracle, evidence: Evidence) -> list[str]:
             "Nodes and edges are removed together, so an edge's effect is scaled by the chance "
             "that both its ends survive."
         )
-    if oracle.problem.pooled.any():
+    if oracle.can_empty and not np.isnan(evidence.baseline).any():
         value = np.array2string(oracle.empty_value, precision=3, threshold=6, separator=", ")
         notes.append(f"A graph with no node left counts as the raw output {value} (empty_value=).")
     return notes

@@ -2,6 +2,7 @@
 
 import copy
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ from surrograph._results import Problem
 
 REPEATS = 32
 """How often a query asks a random model about each graph."""
+_LONE_NODES = 16
 _QUICK_BYTES = 2**30
 """Work on more than this goes in steps, so that it can show its progress and mind its time."""
 
@@ -41,7 +43,7 @@ class Oracle:
         self.verifier = route.verifier
         self.random, self._plain = predictor.is_random(self.task), predictor.plain(self.task)
         self._width = len(predictor.prediction(self.task))
-        self.empty_value = problem.readout.empty_value(options.empty_value, self._width)
+        self._stated_empty_value = _checked_empty_value(options.empty_value, self._width)
         self.failed_at: int | None = None
         """The sample on which the model failed."""
         masks = 4 * (len(self.players.edge_id) + self.players.n)
@@ -61,6 +63,22 @@ class Oracle:
     def remarks(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The adapter's notes and warnings."""
         return tuple(self.adapter.notes(self.task)), tuple(self.adapter.warnings(self.task))
+
+    @cached_property
+    def empty_value(self) -> Floats:
+        """The raw output of a graph with no node left.
+
+        A fixed number would turn a constant in the model's output into an effect of every node.
+        """
+        if self._stated_empty_value is not None:
+            return self._stated_empty_value
+        with self.adapter.holding_noise(), np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            with suppress(Exception):  # many models fail on an empty graph
+                own = np.asarray(self.adapter.call_empty(self.task), np.float64).ravel()
+                if own.shape == (self._width,) and np.isfinite(own).all():
+                    return own
+        return self._extrapolated_to_nothing()
 
     def ask(self, switches: Switches, first: int = 0) -> Floats:
         """The outputs for drawn samples, which are numbered from `first`."""
@@ -118,8 +136,41 @@ class Oracle:
         outputs, nodes = np.array(outputs, dtype=np.float64), switches.wiring.node_switches
         if self._can_empty(len(nodes)):
             left = np.bitwise_or.reduce(to_numpy(switches.columns)[nodes], axis=0)
-            outputs[np.unpackbits(left, count=switches.n_samples) == 0] = self.empty_value
+            if (is_empty := np.unpackbits(left, count=switches.n_samples) == 0).any():
+                outputs[is_empty] = self.empty_value
         return outputs
+
+    def _extrapolated_to_nothing(self) -> Floats:
+        """The mean of f(a) + f(b) - f(a and b) over some nodes, with no edge between them.
+
+        That is exact where the model sums over its nodes, and their mean where it averages.
+        """
+        nodes = np.unique(self.players.wiring.node_switches)
+        nodes = nodes[nodes < self.players.n][:: 1 + len(nodes) // _LONE_NODES]
+        lone = np.arange(self.players.n) == nodes[:, None]
+        switches = np.vstack([lone, lone | np.roll(lone, 1, axis=0)])
+        switches[:, self.players.feature_switch] = True
+        graphs = self.players.perturb(switches)
+        graphs = replace(graphs, edges=np.zeros_like(graphs.edges))
+        with self.adapter.holding_noise():
+            starts = range(0, len(graphs), self._batch_size)
+            parts = [attempt(self.shortcut.run, graphs[i : i + self._batch_size]) for i in starts]
+        if len(nodes) < 2 or any(
+            isinstance(p, Exception) or not np.isfinite(p).all() for p in parts
+        ):
+            raise ModelError(
+                "The model has no answer for a graph with no node. Say what that counts as with "
+                "empty_value=, or pass remove='edges'."
+            )
+        answers: Any = parts
+        singles, pairs = np.vstack(answers).reshape(2, len(nodes), -1).mean(axis=1, dtype=float)
+        # A step beyond the lone nodes could lead out of the range of probabilities.
+        return singles if "probs" in self.problem.readout.returns else 2 * singles - pairs
+
+    @property
+    def can_empty(self) -> bool:
+        """Whether the players include every node of a whole graph."""
+        return self._can_empty(len(self.players.wiring.node_ids))
 
     def _can_empty(self, n_removable: int) -> bool:
         return not self.task.anchors and n_removable == self.adapter.graph.num_nodes
@@ -180,7 +231,11 @@ class Oracle:
             return size > 1
         if self.is_plain:
             return False
-        self.reasons += (f"Not {self.path}: it raised {type(error).__name__} on some samples.",)
+        fault = f"it raised {type(error).__name__} on some samples"
+        self.reasons += (f"Not {self.path}: {fault}.",)
+        if self.shortcut.edges is not None and not self.shortcut.proved:
+            # The edges that it ruled out as players may matter after all.
+            self.verifier.refute(self.path, fault)
         self.use_plain_model()
         return True
 
@@ -202,6 +257,15 @@ class Oracle:
             f"edges [{listed}]. A common cause is dividing by the degree of a node that has lost "
             "its edges: clamp it, or hold those edges in place with candidates=."
         )
+
+
+def _checked_empty_value(given: Any, width: int) -> Floats | None:
+    if given is None:
+        return None
+    value = np.asarray(given, dtype=np.float64).ravel()
+    if len(value) not in (1, width) or not np.isfinite(value).all():
+        raise ValueError(f"empty_value= must be one finite number, or {width} of them.")
+    return np.broadcast_to(value, width)
 
 
 def ask_together(questions: Sequence[tuple[Oracle, Switches, int]]) -> list[Floats | Exception]:

@@ -65,7 +65,7 @@ def plan(targets: Sequence[Target]) -> Iterator[list[Plan | Exception]]:
     taken = 0.0
     marks: dict[int, str | None] = {}
     for target in targets:
-        marks |= {id(model): _mark(model) for model in target.models if id(model) not in marks}
+        marks |= {id(model): mark_of(model) for model in target.models if id(model) not in marks}
         own = [marks[id(model)] for model in target.models]
         batch.append((target, problems := attempt(_problems, target, own)))
         options = target.source.options
@@ -80,7 +80,7 @@ def plan(targets: Sequence[Target]) -> Iterator[list[Plan | Exception]]:
         yield _routed(batch)
 
 
-def _mark(model: Any) -> str | None:
+def mark_of(model: Any) -> str | None:
     """What tells this model's results from a retrained one's, when they are aggregated."""
     weights = registry().hook.surrograph_weights(model=model)
     return weights and weights.mark()
@@ -97,8 +97,8 @@ def _problems(target: Target, marks: list[str | None]) -> list[Problem]:
     if options.remove is None and all(adapter.ignores_edges(task) for adapter in adapters):
         remove = ("nodes",)
     # An additive model's main effects already account for its nodes.
-    elif options.remove is None and not task.anchors and adapters[0].drops_nodes and not any(terms):
-        remove = ("edges", "nodes")
+    elif options.remove is None and not task.anchors and not any(terms):
+        remove += ("nodes",) * all(adapter.removes_nodes(task) for adapter in adapters)
     if options.remove is None and "nodes" in kinds_grouped(options) - set(remove):
         remove = (*remove, "nodes")
     hops = options.hops if task.anchors else None
@@ -109,8 +109,16 @@ def _problems(target: Target, marks: list[str | None]) -> list[Problem]:
     if "features" in remove:
         features = feature_players(adapters[0].feature_widths(task), options)
     pinned = np.concatenate([adapter.pinned for adapter in adapters])
+    also_read = np.concatenate([adapter.nodes_read(task) for adapter in adapters])
     players = choose_players(
-        adapters[0].graph, task, options, remove=remove, hops=hops, pinned=pinned, features=features
+        adapters[0].graph,
+        task,
+        options,
+        remove=remove,
+        hops=hops,
+        pinned=pinned,
+        also_read=also_read,
+        features=features,
     )
     if target.absent is not None:
         players = replace(players, absent=target.absent)

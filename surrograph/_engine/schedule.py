@@ -22,6 +22,8 @@ Stopping the moment the intervals fit would favour runs whose errors came out to
 
 
 def schedule(plan: Plan) -> Schedule:
+    for oracle in plan.oracles:
+        oracle.adapter.check_players(oracle.task, oracle.players.wiring)
     obstacle = None
     if plan.source.options.mixed and not (obstacle := (mixed := Mixed(plan)).obstacle()):
         try:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from surrograph._recorded_options import as_json
 from surrograph._report.summary import finding, quantity, uncertainty
 from surrograph._report.text import Destination, deliver
 from surrograph._results import Result
@@ -39,7 +40,7 @@ def explanation_record(whole: Result, k: int | None) -> dict[str, Any]:
         "n_samples": result.n_samples,
         "r2": result.r2,
         "seed": result.problem.seed,
-        "options": whole.run.options,
+        "options": as_json(whole.run.options),
         "notes": whole.notes,
         "warnings": whole.warnings,
         **tables,

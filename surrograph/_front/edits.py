@@ -88,7 +88,8 @@ class Edits:
             Edges, as ids or pairs, each with its other direction; or {"edges": ..., "nodes": ...}.
         set
             New values: {node: {feature: value}}, or that and {edge: {attribute: value}} under
-            "nodes" and "edges".
+            "nodes" and "edges". An edge's other direction changes too only if the graph holds the
+            same values both ways.
 
         Examples
         --------

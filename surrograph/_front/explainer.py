@@ -216,6 +216,6 @@ def checked(options: Options, changes: Mapping[str, Any]) -> Options:
 def _warned(result: Result) -> Explanation:
     for message in result.run.warnings:
         warnings.warn(message, SurrographWarning, stacklevel=3)
-    for message in result.analysis.fit.warnings:
+    for message in result.fit_warnings:
         warnings.warn(message, StatisticsWarning, stacklevel=3)
     return Explanation(result)

@@ -258,8 +258,8 @@ class Explanation(Tables, Exports):
 
     def _derived(self, result: Result) -> Explanation:
         """From the same samples. It is fitted now, so that a refusal or a new doubt comes now."""
-        for message in result.analysis.fit.warnings:
-            if message not in self._result.analysis.fit.warnings:
+        for message in result.fit_warnings:
+            if message not in self._result.fit_warnings:
                 warnings.warn(message, StatisticsWarning, stacklevel=3)
         return self if result is self._result else Explanation(result)
 

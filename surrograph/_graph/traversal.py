@@ -39,8 +39,10 @@ class Neighbours:
         while len(ring):
             yield ring
             ends = distinct(self._edge_index[:, self.edges_at(ring, flow)].ravel())
-            ring = ends[locate(seen, ends) < 0]
-            seen = np.sort(np.concatenate([seen, ring]), kind="stable")
+            last, ring = ring, ends[locate(seen, ends) < 0]
+            # Followed both ways, an edge cannot lead back past the last ring.
+            earlier = last if flow == "both" else seen
+            seen = np.sort(np.concatenate([earlier, ring]), kind="stable")
 
     def within(self, centres: Any, hops: int, flow: Flow = "both") -> Ints:
         """The sorted nodes at most `hops` from `centres`."""

@@ -16,9 +16,13 @@ from surrograph._surrogates.auto import fit_suitably
 from surrograph._surrogates.debias import check_rows
 from surrograph._surrogates.regression import Regression
 from surrograph._surrogates.robust import Robust
+from surrograph._text import percent
 
 _POOR_FIT = 0.5
 _FEW_CARRIERS = 20
+_FLOAT32_EPS = float(np.finfo(np.float32).eps)
+# How the warnings open that say a scale is flat or bent, which another scale need not be.
+NO_EFFECT, POOR_FIT = "No effect", "Poor fit"
 
 
 class Observed(NamedTuple):
@@ -29,8 +33,8 @@ class Observed(NamedTuple):
     resolution: Floats
     baseline: Floats | None = None
     """The outputs with every player off."""
-    saturates: bool = False
-    """Whether they are probabilities, for which warnings have another remedy."""
+    eps: float = 0.0
+    """The relative rounding error of the model's arithmetic."""
 
 
 def fit(surrogate: Surrogate, design: Design, outputs: Floats, resolution: Floats) -> Estimates:
@@ -72,15 +76,21 @@ def _nothing(surrogate: Surrogate, outputs: Floats) -> Estimates:
 def _steadied(observed: Observed) -> Observed:
     """With outputs that moved only by rounding made constant."""
     outputs, span = observed.outputs, np.ptp(observed.outputs, axis=0)
+    flicker = resolution = observed.resolution
+    if observed.eps > _FLOAT32_EPS:
+        # A few steps of half precision are as large as real effects. Only an output that never
+        # moves by more than two is constant. Otherwise the rounding counts as part of the model,
+        # and shows in the residuals like any other noise.
+        flicker, resolution = resolution / 2, resolution * _FLOAT32_EPS / observed.eps
     # Our own arithmetic rounds too, even when the model's does not.
-    resolution = np.maximum(observed.resolution, 1e-10 * span + 1e-15 * np.abs(outputs[0]))
-    outputs = np.where(span <= resolution, outputs[0], outputs)
-    return observed._replace(outputs=outputs, resolution=resolution)
+    our_rounding = 1e-10 * span + 1e-15 * np.abs(outputs[0])
+    outputs = np.where(span <= np.maximum(flicker, our_rounding), outputs[0], outputs)
+    return observed._replace(outputs=outputs, resolution=np.maximum(resolution, our_rounding))
 
 
 def _finished(surrogate: Surrogate, observed: Observed, estimates: Estimates) -> Estimates:
-    design, outputs, resolution, _, saturates = observed
-    c, hint = outputs.shape[1], " For a near-certain class, try scale='margin'." * saturates
+    design, outputs, resolution, _, eps = observed
+    c = outputs.shape[1]
     constant, r2 = np.ptp(outputs, axis=0) == 0, estimates.r2
     if r2 is None:
         r2 = _held_out_r2(surrogate, design, outputs, estimates)
@@ -88,17 +98,22 @@ def _finished(surrogate: Surrogate, observed: Observed, estimates: Estimates) ->
     notes, warnings = list(estimates.notes), list(estimates.warnings)
     if constant.all():
         warnings = [
-            "No effect: the output was the same in every sample, up to rounding. Check that the "
-            f"model uses what is removed.{hint}"
+            f"{NO_EFFECT}: the output was the same in every sample, up to rounding. Check that "
+            "the model uses what is removed."
         ]
     else:
         if constant.any():
             notes.append(f"{constant.sum()} of {c} outputs were the same in every sample.")
-        warnings += _doubts(design, outputs, estimates, r2, resolution, hint)
+        if eps > _FLOAT32_EPS:
+            notes.append(
+                "The model computes in reduced precision. Its rounding is part of what it does, "
+                "so the smallest effects may not hold in float32."
+            )
+        warnings += _doubts(design, outputs, estimates, r2, resolution)
         # Where nothing but rounding is left unexplained, its shape is of no concern.
         if isinstance(errors := estimates.errors, Robust) and (errors.noise > resolution**2).any():
             carriers = errors.carriers[errors.noise > resolution**2].max()
-            warnings += _rare_events(design, carriers, hint)
+            warnings += _rare_events(design, carriers)
             if estimates.tail_errors is not None:
                 notes.append(
                     "The output is skewed, which makes the smallest p-values too small. "
@@ -195,17 +210,17 @@ def _held_out_r2(
     return 1 - np.divide(mean(residuals**2, tested), spread, out=unknown, where=spread > 0)
 
 
-def _rare_events(design: Design, carriers: float, hint: str) -> list[str]:
+def _rare_events(design: Design, carriers: float) -> list[str]:
     if carriers >= min(_FEW_CARRIERS, design.n_samples / 20):
         return []
     return [
         f"Rare events: only about {carriers:.0f} of {design.n_samples:,} samples carry the noise, "
-        f"so intervals and p-values may be too optimistic. Raise n_samples.{hint}"
+        f"so intervals and p-values may be too optimistic. Raise n_samples."
     ]
 
 
 def _doubts(
-    design: Design, outputs: Floats, estimates: Estimates, r2: Floats, resolution: Floats, hint: str
+    design: Design, outputs: Floats, estimates: Estimates, r2: Floats, resolution: Floats
 ) -> list[str]:
     if design.sum_constraint:
         sizes = design.sizes()
@@ -226,7 +241,6 @@ def _doubts(
         remedies.append("a larger n_samples")
     advice = f" Try {' or '.join(remedies)}." if remedies else ""
     return [
-        f"Poor fit: out of sample the surrogate explains {max(overall, 0):.0%} of the variation. "
-        "Each effect is still a valid average, but together they don't predict the model."
-        f"{advice}{hint}"
+        f"{POOR_FIT}: out of sample the surrogate explains {percent(overall)} of the variation. "
+        f"Each effect is still a valid average, but together they don't predict the model.{advice}"
     ]

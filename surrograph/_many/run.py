@@ -125,10 +125,10 @@ def _warn(results: Sequence[Result | Failure]) -> None:
         )
     for message in dict.fromkeys(text for result in done for text in result.run.warnings):
         warnings.warn(message, SurrographWarning, stacklevel=_CALLER)
-    if doubtful := [result for result in done if result.analysis.fit.warnings]:
+    if doubtful := [result for result in done if result.fit_warnings]:
         warnings.warn(
             f"{len(doubtful)} of {len(results)} results carry a warning, in .warnings. For "
-            f"{doubtful[0].task.label}: {doubtful[0].analysis.fit.warnings[0]}",
+            f"{doubtful[0].task.label}: {doubtful[0].fit_warnings[0]}",
             StatisticsWarning,
             stacklevel=_CALLER,
         )

@@ -2,29 +2,28 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from surrograph._engine import Engine
+from surrograph._engine.plan import mark_of
 from surrograph._files import replacing
 from surrograph._many.hashing import stable_hash
+from surrograph._many.replay import all_hold
 from surrograph._many.work import Item
 from surrograph._options import Options, seed_of
 from surrograph._plugins import make_task
-from surrograph._results import Result, Source
+from surrograph._results import Result
 from surrograph._storage import load, save
 
 _MANIFEST = "store.json"
-_FORMAT, _VERSION = "surrograph-store", 2
+_FORMAT, _VERSION = "surrograph-store", 3
 # What version 1 took for granted, and so did not record.
 _FIRST_DEFAULTS = {"sampler": "poisson", "rank_by": "magnitude"}
-_REPLAYED = 3
-"""Where a hash vouches for the weights and data, so many results show the model's code too."""
 
 
 class Store:
@@ -38,9 +37,13 @@ class Store:
         items: Sequence[Item],
     ) -> None:
         self._folder, self._engine, self.options = Path(folder), engine, options
-        self._digests: dict[int, tuple[str, bool]] = {}
-        self._files = {item: self._file(item) for item in items}
         self.finished: dict[Item, Result] = {}
+        self._of_graphs = items[0].job.graph is not None
+        # For a list of graphs: the files that are there, by the graph's place in the list.
+        self._at_position: dict[int, list[Path]] = defaultdict(list)
+        for path in sorted(self._folder.glob("graph-*-*.sgx")) if self._of_graphs else ():
+            self._at_position[int(path.stem.split("-")[1])].append(path)
+        self._files = self._graph_files(items) if self._of_graphs else self._target_files(items)
         found, given = self._read_manifest(), options.changed()
         if found and found["version"] == 1:
             given = {
@@ -53,7 +56,7 @@ class Store:
         seed = found["seed"] if found and options.rng is None else seed_of(options.rng)
         self.options = replace(options, rng=seed)
         ours: dict[str, Any] = {
-            "model": self._digest(items[0])[0],
+            "model": self._model_hash(),
             "seed": seed,
             "options": {name: stable_hash(value) for name, value in given.items()},
         }
@@ -62,74 +65,107 @@ class Store:
             with replacing(self._folder / _MANIFEST) as file:
                 manifest = {"format": _FORMAT, "version": _VERSION, **ours}
                 file.write(json.dumps(manifest, indent=1).encode())
-            return
-        self.finished = {i: r for i, path in self._files.items() if (r := _loaded(path))}
-        if found["model"] != ours["model"] or not self._holds(items[0]):
-            raise self._refusal("another model or graph")
-        changed = {name for name, _ in found["options"].items() ^ ours["options"].items()}
-        if changed := changed | ({"rng"} if seed != found["seed"] else set()):
-            raise self._refusal(f"other options ({', '.join(sorted(changed))})")
+        else:
+            self._resume(found, ours)
 
     def put(self, item: Item, result: Result) -> None:
-        path = self._files[item]
-        assert path is not None
-        save(result, path)
+        save(result, self._files[item])
+        self._drop_superseded(item)
 
-    def _file(self, item: Item) -> Path | None:
-        """None for a target that is not valid, whose job will fail and say why."""
-        try:
-            digest = self._digest(item)[0]
-            if item.job.graph is not None:
-                return self._folder / f"graph-{item.position}-{digest[:16]}.sgx"
-            task = make_task(self._engine.graph_of(None, self.options), item.job.request)
-        except (TypeError, ValueError):
-            return None
-        name = stable_hash((task.label, task.edge_type))[:8]
-        return self._folder / f"{'-'.join([task.level, *map(str, task.anchors), name])}.sgx"
+    def _resume(self, found: dict[str, Any], ours: dict[str, Any]) -> None:
+        # Earlier versions hashed a model in another way. Their results alone must vouch for it.
+        has_hash = found["version"] == _VERSION
+        if has_hash and found["model"] != ours["model"]:
+            raise self._refusal("another model or graph")
+        changed = {name for name, _ in found["options"].items() ^ ours["options"].items()}
+        if changed := changed | ({"rng"} if ours["seed"] != found["seed"] else set()):
+            raise self._refusal(f"other options ({', '.join(sorted(changed))})")
+        if not (self._take_graphs(has_hash) if self._of_graphs else self._take_targets()):
+            raise self._refusal("another model or graph")
+        if not has_hash and self.finished and self.options.returns is None:
+            # They also took more outputs for logits, and the rest must be read as these were.
+            readings = {result.readout.returns for result in self.finished.values()}
+            if len(readings) == 1 and next(iter(self.finished.values())).n_models == 1:
+                self.options = replace(self.options, returns=readings.pop())
 
-    def _digest(self, item: Item) -> tuple[str, bool]:
-        """Of the models and the item's graph, and whether it covers their weights and data."""
-        if (key := id(item.job.graph)) not in self._digests:
-            predictors = self._engine.predictors(item.job.graph, self.options, current=True)
-            own, graph = [p.adapter.digest() for p in predictors], predictors[0].adapter.graph
-            marks = [*own, graph.edge_index, graph.num_nodes, graph.node_names]
-            self._digests[key] = stable_hash(marks), all(own)
-        return self._digests[key]
+    def _take_targets(self) -> bool:
+        """Load the results that are asked for, and say whether the live model bears them out."""
+        self.finished = {i: r for i, path in self._files.items() if (r := _loaded(path))}
+        # New results must not join another model's, even if none of those is asked for.
+        others = () if self.finished else filter(None, map(_loaded, self._folder.glob("*.sgx")))
+        return all_hold(self._engine, [*self.finished.values(), *others], None, self.options)
 
-    def _holds(self, first: Item) -> bool:
-        """Whether the live model gives stored answers again."""
-        stored = [(item.job.graph, result) for item, result in self.finished.items()]
-        if not stored and first.job.graph is None:  # New results must not join another model's.
-            others = filter(None, map(_loaded, self._folder.glob("*.sgx")))
-            stored = [(None, result) for result in islice(others, _REPLAYED)]
-        if self._digest(first)[1]:
-            stored = sorted(stored, key=lambda one: one[1].n_samples < 2)[:_REPLAYED]
-        try:
-            return all(self._replays(graph, result) for graph, result in stored)
-        except ValueError:
-            return False
-
-    def _replays(self, graph: Any, result: Result) -> bool:
-        design, analyses = (
-            result.evidence.masks.design,
-            result.analysis.members or [result.analysis],
-        )
-        rows = np.unique(np.linspace(0, result.n_samples - 1, 5).astype(int))
-        graphs = result.players.perturb(np.vstack([design.rows(row, row + 1) for row in rows]))
-        linked = result.with_run(source=Source(graph, self.options))
-        with self._engine.oracles(linked, graph) as oracles:
-            for oracle, analysis in zip(oracles, analyses, strict=True):
-                now = np.vstack([oracle.problem.prediction, oracle.predict(graphs)])
-                then = np.vstack([analysis.problem.prediction, analysis.evidence.raw[rows]])
-                room = max(1e-9, 200 * analysis.problem.readout.eps) * np.abs(then).max()
-                if np.abs(now - then).max() > room and not oracle.random:
+    def _take_graphs(self, has_hash: bool) -> bool:
+        """Likewise. A graph keeps its result when it moves to another place in the list."""
+        wanted = set(self._files.values())
+        hashes, moved = set(map(_hash_in, wanted)), defaultdict(list)
+        for path in (path for paths in self._at_position.values() for path in paths):
+            if path not in wanted:
+                moved[_hash_in(path)].append(path)
+        sources: dict[Item, Path] = {}
+        for item, path in self._files.items():
+            known = [path] if path.exists() else moved[_hash_in(path)][:1]
+            unknown = [p for p in self._at_position[item.position] if _hash_in(p) not in hashes]
+            for source in known or ([] if has_hash else unknown):
+                if (result := _loaded(source)) is None:
+                    continue
+                if all_hold(self._engine, [result], item.job.graph, self.options):
+                    self.finished[item], sources[item] = result, source
+                    moved[_hash_in(source)] = [p for p in moved[_hash_in(source)] if p != source]
+                    break
+                if known:
                     return False
-        return True
+        for item, source in sources.items():
+            if _hash_in(source) == _hash_in(self._files[item]):
+                source.rename(self._files[item])
+            else:
+                self._files[item] = source
+        for item in self.finished:
+            self._drop_superseded(item)
+        # A list that has nothing in common with the store would replace all of its results.
+        return bool(self.finished) or not any(map(_loaded, self._folder.glob("*.sgx")))
+
+    def _drop_superseded(self, item: Item) -> None:
+        for path in self._at_position.get(item.position, ()):
+            if path != self._files[item]:
+                path.unlink(missing_ok=True)
+
+    def _target_files(self, items: Sequence[Item]) -> dict[Item, Path]:
+        """A target that is not valid has none. Its job will fail, and say why."""
+        graph, files = self._engine.graph_of(None, self.options), {}
+        for item in items:
+            with suppress(TypeError, ValueError):
+                task = make_task(graph, item.job.request)
+                name = stable_hash((task.label, task.edge_type))[:8]
+                stem = "-".join([task.level, *map(str, task.anchors), name])
+                files[item] = self._folder / f"{stem}.sgx"
+        return files
+
+    def _graph_files(self, items: Sequence[Item]) -> dict[Item, Path]:
+        files = {}
+        for item in items:
+            with suppress(TypeError, ValueError):
+                digest = self._digest(item.job.graph)[:16]
+                files[item] = self._folder / f"graph-{item.position}-{digest}.sgx"
+        return files
+
+    def _model_hash(self) -> str:
+        """With a list of graphs, each file's name has the hash of its own graph."""
+        if self._of_graphs:
+            return stable_hash([mark_of(model) for model in self._engine.listed_models])
+        return self._digest(None)
+
+    def _digest(self, graph: Any) -> str:
+        """Of the models and this graph."""
+        predictors = self._engine.predictors(graph, self.options, current=True)
+        own, view = [p.adapter.digest() for p in predictors], predictors[0].adapter.graph
+        return stable_hash([*own, view.edge_index, view.num_nodes])
 
     def _read_manifest(self) -> Any:
-        path = self._folder / _MANIFEST
+        """None if the folder has no result yet, and so is free for any options."""
+        path, has_results = self._folder / _MANIFEST, any(self._folder.glob("*.sgx"))
         if not path.exists():
-            if any(self._folder.glob("*.sgx")):
+            if has_results:
                 raise self._refusal(f"an unknown model, since its {_MANIFEST} is missing")
             return None
         try:
@@ -140,7 +176,7 @@ class Store:
             known = False
         if not known:
             raise self._refusal(f"another program or a newer surrograph, going by its {_MANIFEST}")
-        return found
+        return found if has_results else None
 
     def _refusal(self, what: str) -> ValueError:
         return ValueError(
@@ -149,8 +185,12 @@ class Store:
         )
 
 
-def _loaded(path: Path | None) -> Result | None:
+def _hash_in(path: Path) -> str:
+    return path.stem.rpartition("-")[2]
+
+
+def _loaded(path: Path) -> Result | None:
     try:
-        return None if path is None else load(path)
+        return load(path)
     except (FileNotFoundError, ValueError):  # a damaged result is worked out again
         return None

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any
 
-import numpy as np
-
 from surrograph._engine import Engine, Job
 from surrograph._options import Options
-from surrograph._players.lookup import is_mask
+from surrograph._players.lookup import listed_nodes, listed_pairs
 from surrograph._plugins import registry
 from surrograph._results import Failure, Result
 
@@ -87,26 +85,22 @@ def _graphs(graphs: Any) -> list[Any]:
 
 
 def _ids(given: Any, name: str) -> list[Any]:
-    if isinstance(given, Mapping):
-        return [(kind, one) for kind, part in given.items() for one in _ids(part, name)]
-    listed = _listed(given, name)
-    return np.flatnonzero(listed).tolist() if is_mask(listed) else listed
+    return listed_nodes(given if isinstance(given, Mapping) else _listed(given, name))
 
 
 def _links(links: Any, name: str) -> list[Any]:
     if isinstance(links, Mapping):
         return [(kind, *pair) for kind, part in links.items() for pair in _links(part, name)]
-    shape = tuple(getattr(links, "shape", ()))
-    if shape == (2, 2):
-        raise ValueError("A 2 x 2 array of links can be read two ways. Pass a list of pairs.")
-    listed = _listed(links, name)
-    if len(shape) == 2 and shape[0] == 2:  # as PyG holds them
-        listed = list(zip(*listed, strict=True))
-    return [tuple(link) if isinstance(link, list) else link for link in listed]
+    _require_several(links, name)
+    return listed_pairs(links, f"{name}=")
 
 
 def _listed(values: Any, name: str) -> list[Any]:
-    values = values.tolist() if hasattr(values, "tolist") else values
-    if isinstance(values, str) or not (isinstance(values, Iterable) or hasattr(values, "__len__")):
+    _require_several(values, name)
+    return list(values.tolist() if hasattr(values, "tolist") else values)
+
+
+def _require_several(values: Any, name: str) -> None:
+    is_iterable = isinstance(values, Iterable) or hasattr(values, "__len__")
+    if isinstance(values, str) or not is_iterable or getattr(values, "ndim", 1) == 0:
         raise TypeError(f"{name}= is a list; got {values!r}. For one target, use explain.")
-    return list(values)

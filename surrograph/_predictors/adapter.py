@@ -120,6 +120,14 @@ class Adapter(ABC):
         """Whether no edge reaches the output, so that nodes are removed by default instead."""
         return False
 
+    def nodes_read(self, task: Task) -> Ints:
+        """Nodes other than the target's whose rows the model reads. Their edges play too."""
+        return np.empty(0, dtype=np.int64)
+
+    def removes_nodes(self, task: Task) -> bool:
+        """Whether a whole graph's nodes are players by default."""
+        return self.drops_nodes
+
     def takes_nodes_out(self, task: Task) -> bool:
         """Whether a removed node is gone from the model's input, and not just without edges."""
         return task.is_pooled
@@ -131,6 +139,16 @@ class Adapter(ABC):
     def check_removal(self, task: Task, wiring: Wiring) -> None:
         """Raise a ValueError if the model cannot be given graphs that lack these parts."""
         return
+
+    def check_players(self, task: Task, wiring: Wiring) -> None:
+        """Raise a ValueError if the model would notice the removal of none of these parts."""
+        return
+
+    def call_empty(self, task: Task) -> Any:
+        """A whole graph's output with no node left. It may raise, or give NaN."""
+        edges, nodes = np.arange(self.graph.num_edges), np.arange(self.graph.num_nodes)
+        nothing = Perturbations(edges, edges[None] < 0, nodes, nodes[None] < 0, complete=True)
+        return self.call(task, nothing)
 
     def check_addition(self, task: Task) -> None:
         """Raise a ValueError if the model cannot be given graphs with `added` edges."""
@@ -180,7 +198,7 @@ class Adapter(ABC):
         return getattr(graph, name, None)
 
     def version(self) -> Hashable | None:
-        """A cheap value that changes when the model or graph does.
+        """A value that changes when the model or graph does. It is read outside a session.
 
         Work is shared between targets only while it stays the same, and never if it is None.
         """

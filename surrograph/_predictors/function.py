@@ -20,6 +20,8 @@ class FunctionAdapter(Adapter):
     """A callable, or an object with `predict`, that may also have `predict_batch`."""
 
     def __init__(self, model: Any, graph: Graph, options: Options) -> None:
+        if options.transform is not None:
+            raise ValueError("transform= is for PyG and DGL graphs. Do that work within predict.")
         self.graph = graph
         names = options.feature_names
         self._n_features = options.n_features if names is None else len(names)

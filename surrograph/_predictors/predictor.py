@@ -74,11 +74,11 @@ class Predictor:
         return self._truth.anchor(task).is_random
 
     def holds(self, tasks: Sequence[Task]) -> bool:
-        """Whether what was kept from earlier calls is still true of the live model and graph."""
+        """Whether what was kept from earlier calls is still true of the live model."""
         self._means.clear()
         if self.version is None:
             return self._truth.is_empty
-        return self.version == self.adapter.version() and self._truth.holds(tasks)
+        return self._truth.holds(tasks)
 
     def still_gives(self, task: Task, saved: Any, eps: float) -> bool:
         """Whether the prediction is the one that a result holds, up to the rounding error `eps`."""

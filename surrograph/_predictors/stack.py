@@ -156,7 +156,7 @@ class Crop:
         copy, new = np.nonzero(added.present)
         ends = np.searchsorted(self.nodes, added.ends[:, new])
         stays = kept[copy, ends].all(axis=0)
-        kinds, like = self._schema.split_edges(added.like[new])
+        kinds, like = added.types[new], added.like[new]
         parts = []
         for kind, count in enumerate(self._schema.edge_counts):
             own = stays & (kinds == kind)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
@@ -64,6 +65,10 @@ class StackingAdapter(Adapter):
         For a node or an edge, one row per node or edge of the target's type instead.
         """
 
+    def run_in_place_of_whole(self, task: Task, stack: Stack, is_cropped: bool) -> Any:
+        """`run`, as a shortcut. It may raise if the call shows that the shortcut does not hold."""
+        return self.run(task, stack)
+
     def reach(self, task: Task) -> Reach:
         return Reach()
 
@@ -109,6 +114,34 @@ class StackingAdapter(Adapter):
         anchors = self.stacked_graph.schema.split_nodes(pairs)[1]
         return self.run(task, replace(stack, anchors=anchors))
 
+    def call_empty(self, task: Task) -> Any:
+        if not self.may_renumber:
+            return super().call_empty(task)
+        # Alone, an empty graph leaves a pooling layer with no row to give.
+        is_there = np.array([[False], [True]])
+        edges, nodes = np.arange(self.graph.num_edges), np.arange(self.graph.num_nodes)
+        masks = (is_there.repeat(len(ids), axis=1) for ids in (edges, nodes))
+        pair = Perturbations(edges, next(masks), nodes, next(masks), complete=True)
+        with suppress(Exception):  # the model may take one graph at a time
+            return self.run(task, self.whole.stack(task, pair))[0]
+        if self.graph.num_nodes > 1:
+            return super().call_empty(task)
+        # With no second node to extrapolate from, a twin of the only one serves.
+        twins = self.whole.stack(task, Perturbations.intact()[[0, 0]])
+        nodes_in, edges_in = ([0 * c for c in copy] for copy in (twins.node_copy, twins.edge_copy))
+        as_one = replace(
+            twins, n_copies=1, node_copy=nodes_in, edge_copy=edges_in, anchors=twins.anchors[:1]
+        )
+        return 2 * self.call(task, Perturbations.intact()) - self.run(task, as_one)
+
+    def centres(self, task: Task) -> Ints:
+        """The nodes from whose rows the model may take its answer."""
+        return np.concatenate([task.anchors, self.pinned, self.nodes_read(task)]).astype(np.int64)
+
+    def may_renumber_for(self, task: Task) -> bool:
+        """A node that the model reads by its number must keep it, unless an input names it."""
+        return self.may_renumber and bool(np.isin(self.nodes_read(task), self.pinned).all())
+
     def steps(self, task: Task) -> int | None:
         return self.reach(task).steps
 
@@ -117,16 +150,17 @@ class StackingAdapter(Adapter):
     ) -> Iterator[Shortcut | str]:
         if "fuse" in allowed and "features" not in remove:
             yield from self.fused(task)
-        stacks = "stack" in allowed and self.may_renumber
+        may_renumber = self.may_renumber_for(task)
+        stacks = "stack" in allowed and may_renumber
         reach = self.reach(task) if task.anchors and "crop" in allowed else Reach()
         if task.anchors and "crop" in allowed and reach.steps is None:
             yield "No crop: the model's reach could not be found."
 
         edges = None
-        for edges in self._fields(task, reach):
+        for edges in self._fields(self.centres(task), reach):
             if stacks:
                 yield self._cropped("cropped and stacked", task, edges, reach.counted)
-        if edges is not None and self.may_renumber:
+        if edges is not None and may_renumber:
             yield self._cropped("cropped", task, edges, reach.counted)
         if stacks and 2 * self.graph.num_nodes <= self.max_stack_nodes:
             yield self._shortcut("stacked", task, self.whole)
@@ -141,22 +175,25 @@ class StackingAdapter(Adapter):
 
     def around_additions(self, task: Task) -> Shortcut | None:
         reach = self.reach(task)
-        if not task.anchors or reach.steps is None or not self.may_renumber:
+        if not task.anchors or reach.steps is None or not self.may_renumber_for(task):
             return None
 
         def run(batch: Perturbations) -> Any:
-            centres = (*task.anchors, *(batch.added.nodes.tolist() if batch.added else ()))
-            edges = next(self._fields(replace(task, anchors=centres), reach))
+            centres = np.concatenate(
+                [self.centres(task), *([batch.added.nodes] if batch.added else [])]
+            )
+            edges = next(self._fields(centres, reach))
             return self._shortcut("cropped", task, self.crop_to(centres, edges)).run(batch)
 
         return Shortcut("cropped around the new edges", run, 1, max_batch=1)
 
     def crops(self, task: Task) -> Iterator[Crop]:
         """Parts of the graph that may be all that the output depends on, smallest first."""
-        for edges in self._fields(task, self.reach(task)) if self.may_renumber else ():
-            yield self.crop_to(task.anchors, edges)
+        if self.may_renumber_for(task):
+            for edges in self._fields(self.centres(task), self.reach(task)):
+                yield self.crop_to(task.anchors, edges)
 
-    def crop_to(self, anchors: Sequence[int], edges: Ints) -> Crop:
+    def crop_to(self, anchors: Sequence[int] | Ints, edges: Ints) -> Crop:
         """These sorted edges, with their ends and the nodes that must stay."""
         ends = self.graph.edge_index[:, edges].ravel()
         nodes = distinct(np.concatenate([ends, anchors, self.pinned]))
@@ -169,9 +206,9 @@ class StackingAdapter(Adapter):
         reach = max(reaches, key=lambda reach: reach.steps or 0)
         anchors = tuple(anchor for task in tasks for anchor in task.anchors)
         together = replace(tasks[0], anchors=anchors)
-        edges = next(self._fields(together, reach))
+        edges = next(self._fields(np.concatenate(list(map(self.centres, tasks))), reach))
         run = partial(self._excerpt, tasks[0], together)
-        if self.may_renumber:
+        if self.may_renumber_for(tasks[0]):
             crop = self.crop_to(anchors, edges)
             yield partial(run, crop, True)
             yield partial(run, crop, False)
@@ -189,13 +226,11 @@ class StackingAdapter(Adapter):
             return outputs[stack.anchors]
         return outputs[stack.target_rows(self.stacked_graph.schema, task), None]
 
-    def _fields(self, task: Task, reach: Reach) -> Iterator[Ints]:
+    def _fields(self, centres: Ints, reach: Reach) -> Iterator[Ints]:
         """Sets of edges that the output may depend on, smallest first."""
         if reach.steps is None:
             return
         near = self.graph.neighbours
-        # The model may read what it has worked out for a node that an input names.
-        centres = np.concatenate([task.anchors, self.pinned])
         if reach.degrees is not None and reach.steps:
             edges = near.edges_at(near.within(centres, reach.steps - 1, reach.flow), reach.flow)
             if reach.degrees != "none":
@@ -237,7 +272,7 @@ class StackingAdapter(Adapter):
             if stacked and not whole and crop.empties_a_type(stack):
                 # Layers treat a graph with no edges as a special case, which the whole is not.
                 stack = build(task, _with_intact_copy(kept))
-            outputs = self.run(task, stack)
+            outputs = self.run_in_place_of_whole(task, stack, is_cropped=not whole)
             if task.shares_output:
                 outputs = outputs[stack.target_rows(self.stacked_graph.schema, task)]
             return outputs[: len(batch)]

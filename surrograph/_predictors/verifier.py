@@ -32,14 +32,16 @@ class _Suspect:
 class Verifier:
     """Keeps those of a target's samples on which a shortcut is likeliest to be wrong.
 
-    They are the fullest and the emptiest graph, the extreme outputs, and a few at random. A trial
-    on other graphs beforehand would say nothing of a rare branch in the model, or of a large stack.
+    They are the fullest and the emptiest graph, the one that is emptiest at the target, the extreme
+    outputs, and a few at random. A trial on other graphs beforehand would say nothing of a rare
+    branch in the model, or of a large stack.
     """
 
     def __init__(self, truth: Truth, task: Task) -> None:
         self._truth, self._task = truth, task
         self._anchor = truth.anchor(task)
-        self._suspects: dict[int, _Suspect] = {}
+        self._suspects: dict[tuple[int, bool], _Suspect] = {}
+        self._refuted: tuple[str, str] | None = None
         # The user's generator is left alone, so a check never changes the samples.
         self._rng = np.random.default_rng(0)
 
@@ -48,12 +50,20 @@ class Verifier:
         stack = _Stack(shortcut, graphs, outputs)
         for criterion, scores in enumerate(self._scores(graphs, outputs)):
             row = int(scores.argmax())
-            leader = self._suspects.get(criterion)
+            # A graph that ran alone says nothing of those that ran in a stack.
+            leader = self._suspects.get(key := (criterion, len(graphs) > 1))
             if leader is None or scores[row] > leader.score:
-                self._suspects[criterion] = _Suspect(scores[row], stack, row)
+                self._suspects[key] = _Suspect(scores[row], stack, row)
+
+    def refute(self, name: str, fault: str) -> None:
+        """Take in a fault that showed in another way."""
+        self._refuted = name, fault
 
     def refutation(self) -> tuple[str, str] | None:
         """The name of a shortcut that was wrong on a sample noted since the last check, and why."""
+        if self._refuted is not None:
+            refuted, self._refuted = self._refuted, None
+            return refuted
         samples = dict.fromkeys((one.stack, one.row) for one in self._suspects.values())
         self._suspects = {}
         with self._truth.adapter.holding_noise():
@@ -74,12 +84,15 @@ class Verifier:
         """A row for each criterion, in which the likeliest suspect has the highest score."""
         masks = (graphs.edges, graphs.nodes, graphs.features)
         removed = sum(np.count_nonzero(~mask, axis=1) for mask in masks if mask is not None)
+        receivers = self._truth.adapter.graph.edge_index[1, graphs.edge_ids]
+        removed_at_target = (~graphs.edges[:, np.isin(receivers, self._task.anchors)]).sum(axis=1)
         intact = self._truth.intact(self._task)
         moves = outputs.astype(np.float64) - intact
         leading_move = moves[:, intact.argmax()]
         largest_move = np.abs(moves).max(axis=1)
         chance = self._rng.random((_AT_RANDOM, len(graphs)))
-        scores = np.vstack([removed, -removed, leading_move, -leading_move, largest_move, chance])
+        emptiness = [removed, -removed, removed_at_target]
+        scores = np.vstack([*emptiness, leading_move, -leading_move, largest_move, chance])
         return np.where(np.isnan(scores), np.inf, scores)
 
     def _fault_in(self, stack: _Stack, row: int) -> str | None:

@@ -77,8 +77,8 @@ class Analysis:
 
     @property
     def observed(self) -> Observed:
-        saturates = self.problem.readout.scale == "probability"
-        return Observed(self.part[0], *self.explained(self.part[1]), self.ends[1], saturates)
+        eps = self.problem.readout.eps
+        return Observed(self.part[0], *self.explained(self.part[1]), self.ends[1], eps)
 
     @property
     def surrogate(self) -> Surrogate:

@@ -142,17 +142,6 @@ class Readout:
         """This readout for one output: under "all", the predicted one."""
         return replace(self, output=int(prediction.argmax())) if self.output == "all" else self
 
-    def empty_value(self, given: Any, width: int) -> Floats:
-        """The raw output of a graph with no node: as given, or else no class preferred, or 0."""
-        if given is not None:
-            value = np.asarray(given, dtype=np.float64).ravel()
-            if len(value) not in (1, width) or not np.isfinite(value).all():
-                raise ValueError(f"empty_value= must be one finite number, or {width} of them.")
-            return np.broadcast_to(value, width)
-        even = 1 / max(2, width)
-        defaults = {"probs": even, "multilabel_probs": 0.5, "log_probs": np.log(even)}
-        return np.full(width, defaults.get(self.returns, 0.0))
-
     def _logits(self, raw: Floats) -> Floats:
         if self.returns in ("logits", "multilabel_logits", "values"):
             return raw

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from surrograph._arrays import Bools, Floats, frozen
+from surrograph._inference.fit import NO_EFFECT, POOR_FIT
 from surrograph._options import whole_number
 from surrograph._players import Players, Task
-from surrograph._results import naming
-from surrograph._results.analysis import Analysis
+from surrograph._results import log_odds, naming
+from surrograph._results.analysis import Analysis, Statistics
+from surrograph._results.log_odds import LEAST_LOG_ODDS, LEAST_PROBABILITY, LogOdds
 from surrograph._results.readout import Readout
 from surrograph._results.records import Evidence, Problem, Run, Settings
 
@@ -120,7 +122,31 @@ class Result:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return self.run.warnings + self.analysis.fit.warnings
+        return self.run.warnings + self.fit_warnings
+
+    @property
+    def fit_warnings(self) -> tuple[str, ...]:
+        """A confident probability is flat and bent by nature, so there the log-odds decide."""
+        warnings = self.analysis.fit.warnings
+        of_scale = [text for text in warnings if text.startswith((NO_EFFECT, POOR_FIT))]
+        if not of_scale or self.log_odds is None:
+            return warnings
+        if any(text.startswith((NO_EFFECT, POOR_FIT)) for text in self.log_odds.fit.warnings):
+            return warnings
+        return tuple(text for text in warnings if text not in of_scale)
+
+    @cached_property
+    def log_odds(self) -> LogOdds | None:
+        """The effects on the log-odds, if the prediction is a confident probability.
+
+        A `min_effect` says what matters on the probability itself, and so rules this out.
+        """
+        if self.settings.min_effect or not log_odds.is_confident(self.analysis):
+            return None
+        try:
+            return LogOdds(self.analysis)
+        except ValueError:  # A custom surrogate may make do with fewer samples than ours needs.
+            return None
 
     @property
     def least_effect(self) -> float:
@@ -131,26 +157,40 @@ class Result:
         """
         if self.settings.min_effect:
             return self.settings.min_effect
-        chances = self.readout.returns in ("probs", "multilabel_probs")
-        if self.readout.scale == "probability" or (self.readout.scale == "raw" and chances):
-            return 0.01
+        if log_odds.reads_probability(self.readout):
+            return LEAST_PROBABILITY
         if self.readout.classifier:
-            return 0.04
+            return LEAST_LOG_ODDS
         seen = np.concatenate([self.analysis.explained()[0].ravel(), self.analysis.ends.ravel()])
         return float(f"{0.01 * (np.nanmax(seen) - np.nanmin(seen)):.1g}")
 
+    def criteria(self, table: str) -> list[tuple[Statistics, float]]:
+        """The effects that a table's rows are judged on, each with the least size that matters."""
+        criteria = [(self.analysis.statistics(table), self.least_effect)]
+        if self.log_odds is not None and table != "interactions":
+            criteria.append((self.log_odds.statistics(table), LEAST_LOG_ODDS))
+        return criteria
+
     def matters(self, table: str) -> Bools:
-        """Which rows, in the players' order, have an effect that is both clear and that large."""
+        """Which rows, in the players' order, have an effect that is both clear and large enough."""
+        passed = []
+        for columns, least in self.criteria(table):
+            size = np.abs(columns["coef"][:, 0])
+            doubtful = columns["qvalue"][:, 0] > 1 - self.settings.confidence
+            passed.append((size >= least) & (size > 0) & ~doubtful)
+        return np.logical_or.reduce(passed)
+
+    def statistics(self, table: str) -> Statistics:
+        """A table's columns in the players' order, with those of the log-odds if there are any."""
         columns = self.analysis.statistics(table)
-        coef, doubtful = (
-            columns["coef"][:, 0],
-            columns["qvalue"][:, 0] > 1 - self.settings.confidence,
-        )
-        return (np.abs(coef) >= self.least_effect) & (coef != 0) & ~doubtful
+        if self.log_odds is None or table == "interactions":
+            return columns
+        beside = self.log_odds.statistics(table)
+        return columns | {shown: beside[name] for name, shown in log_odds.COLUMNS.items()}
 
     def table(self, table: str) -> pd.DataFrame:
         """A fresh DataFrame, with the most important row first."""
-        order, statistics = self.analysis.order(table), self.analysis.statistics(table)
+        order, statistics = self.analysis.order(table), self.statistics(table)
         identity = naming.identify(self.players, table, self.analysis.fit.pairs)
         width = statistics["coef"].shape[1]
         rows = order if width == 1 else np.tile(order, width)

@@ -105,7 +105,8 @@ class Case:
             widths = [store.x.shape[1] for store in graph.node_stores]
             masks = torch.tensor(change.features[0]).split(widths)
             for store, mask in zip(graph.node_stores, masks, strict=True):
-                baseline = store.x.mean(0) if store.x.is_floating_point() else store.x.mode(0)[0]
+                typical = store.x.mean(0) if store.x.is_floating_point() else store.x.mode(0)[0]
+                baseline = 0 if task.is_pooled and store.x.is_floating_point() else typical
                 store.x = torch.where(mask, store.x, baseline)
         if "adj_t" in graph:
             return _matrix_without(graph, edges, nodes)

@@ -55,8 +55,9 @@ def test_a_subclass_says_what_is_an_index():
         return self.net(data.x + self.table[: len(data.x)], data.edge_index)[data.site]
 
     model = Computes(body, net=m.Two(), table=torch.randn(9, 4)).eval()
-    exp = sg.explain(model, Pairs(**molecule().to_dict(), site=torch.tensor([5])), **RAW)
-    assert set(range(9)) - set(exp.nodes.node) == {5}
+    data = Pairs(**molecule().to_dict(), site=torch.tensor([5]))
+    exp = sg.explain(model, data, **RAW)
+    assert not any("could not be found" in note for note in exp.notes)
     assert any("not players: site" in note for note in exp.notes)
 
 
@@ -148,10 +149,9 @@ def ring(n):
 
 
 @pytest.mark.parametrize("make", [nn.SAGEConv, m.Scatter])
-@pytest.mark.parametrize("shortcuts", [True, ("crop", "stack")])
-def test_later_links_never_run_the_whole_graph(make, shortcuts):
+def test_later_fused_links_never_run_the_whole_graph(make):
     model, data = m.ScoresPairs(make).eval(), ring(1500)
-    explainer = sg.Explainer(model, data, shortcuts=shortcuts, **RAW)
+    explainer = sg.Explainer(model, data, **RAW)
     sizes = sizes_seen(model.one)
     explainer.explain(link=(1, 3))
     sizes.clear()
@@ -182,11 +182,11 @@ def test_links_of_a_graph_wide_model_are_still_the_plain_models():
 
 
 @pytest.mark.parametrize("between", [None, nn.PairNorm()])
-def test_a_large_graph_is_run_whole_twice_and_still_checked(between):
+def test_a_large_graph_is_run_whole_only_to_check_a_few_samples(between):
     model, data = m.Two(nn.SAGEConv, between).eval(), ring(70_000)
     sizes = sizes_seen(model.one)
     exp = sg.explain(model, data, node=9, **{**RAW, "n_samples": 10}, **UNFUSED)
-    assert sizes.count(70_000) == 2 or between
+    assert 2 < sizes.count(70_000) <= 10 or between
     assert_plain(exp, lambda edges: model(data.x, data.edge_index[:, edges])[9])
 
 

@@ -5,6 +5,7 @@ from dataclasses import make_dataclass
 
 import pytest
 import torch
+from torch_geometric.utils import scatter
 
 import surrograph as sg
 from tests.zoo import pyg_models as m
@@ -96,7 +97,7 @@ def test_what_was_squashed_is_not_squashed_again(last, expected, width):
 
 def test_a_regression_on_labels_of_0_and_1():
     def model(x, edge_index):
-        return (x[:, :1] > 0) + x[:, 1:2] / 10
+        return (x[:, :1] > 0) + scatter(x[edge_index[0], 1:2], edge_index[1], 0, len(x)) / 30
 
     data = nodes()
     assert reading(model, data.update({"y": (data.x[:, 0] > 0).long()}), node=3)[0] == "values"

@@ -126,6 +126,9 @@ def test_a_model_that_builds_its_edges_is_explained_by_nodes():
     assert exp.samples.design.n_players == 7
 
 
-def test_a_model_that_uses_no_neighbour_keeps_its_nodes():
-    exp = sg.explain(lambda x, edge_index: x.tanh(), nodes(), node=30, **RAW)
-    assert (exp.edges.coef == 0).all() and any("No edge of the graph" in n for n in exp.notes)
+def test_a_model_that_uses_no_neighbour_has_only_features_to_explain():
+    explainer = sg.Explainer(lambda x, edge_index: x.tanh(), nodes(), **RAW)
+    with pytest.raises(sg.ModelError, match=r"No deletion would reach.*remove='features'"):
+        explainer.explain(node=30)
+    assert explainer.explain(node=30, remove="features").features.coef.abs().max() > 0.1
+    assert explainer.reasons(30).graph_is_reason is False

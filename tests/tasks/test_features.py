@@ -51,14 +51,17 @@ def test_features_with_edges_equal_plain_runs(name):
         widths = [store.x.shape[1] for store in changed.node_stores]
         for store, keep in zip(changed.node_stores, mask.split(widths), strict=True):
             usual = store.x.mean(0) if store.x.is_floating_point() else store.x.mode(0).values
-            store.x = store.x.where(keep, usual)
+            is_zero = kind.task == "graph" and store.x.is_floating_point()
+            store.x = store.x.where(keep, 0 if is_zero else usual)
         truth = kind.truth(model, changed, exp.samples.adj_mask(i))
         np.testing.assert_allclose(stored, truth, atol=1e-5)
 
 
 def test_a_removed_node_does_not_move_the_baseline():
     model, data = m.Pools().eval(), molecule()
-    exp = sg.explain(model, data, remove=["nodes", "features"], n_samples=20, rng=0)
+    exp = sg.explain(
+        model, data, remove=["nodes", "features"], feature_baseline="mean", n_samples=20, rng=0
+    )
     for i, stored in enumerate(exp.samples.raw_outputs):
         x = data.x.where(torch.tensor(exp.samples.feature_mask(i)), data.x.mean(0))
         part = without(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from torch_geometric.data import Batch, Data, InMemoryDataset
+from torch_geometric.nn import global_add_pool, global_mean_pool
 
 import surrograph as sg
 from tests.zoo import pyg_models as m
@@ -95,3 +96,63 @@ def test_a_function_with_a_node_mask_agrees_with_the_module(model):
     assert (exp.path == "predict_batch") == isinstance(model, Counts)
     for table in ("edges", "nodes"):
         np.testing.assert_allclose(getattr(exp, table).coef, getattr(expected, table).coef)
+
+
+@pytest.mark.parametrize("pool", [global_add_pool, global_mean_pool])
+@pytest.mark.parametrize("takes_empty", [True, False])
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_a_constant_in_the_output_is_in_no_effect(pool, takes_empty, size):
+    def effects(constant):
+        def model(x, edge_index, batch):
+            assert takes_empty or (len(x) and batch.bincount().all())
+            return pool(x, batch) + constant
+
+        return sg.explain(model, path().subgraph(torch.arange(size))).nodes.sort_values("node").coef
+
+    np.testing.assert_allclose(effects(300), effects(0), atol=1e-3)
+    if pool is global_add_pool:
+        np.testing.assert_allclose(effects(300), [1, 2, 4][:size], atol=1e-3)
+
+
+def test_a_summed_feature_has_its_sum_as_effect():
+    exp = sg.explain(
+        lambda x, edge_index, batch: global_add_pool(x, batch), path(), remove="features"
+    )
+    assert exp.features.coef.tolist() == pytest.approx([7])
+
+
+def test_nodes_that_are_known_by_position_stay():
+    def model(x, edge_index):
+        return torch.zeros_like(x).index_add(0, edge_index[1], x[edge_index[0]])[:2].sum()
+
+    exp = sg.explain(model, path())
+    assert exp.nodes.empty and "by their position" in " ".join(exp.notes)
+    with pytest.raises(ValueError, match=r"by their position.*remove='edges'"):
+        sg.explain(model, path(), remove="nodes")
+
+
+def test_a_table_of_neighbours_that_no_deletion_reaches():
+    table = (torch.arange(9)[:, None] + torch.tensor([1, 4])) % 9
+    data = Data(torch.randn(9, 1), torch.empty(2, 0, dtype=torch.long), partners=table)
+    with pytest.raises(sg.ModelError, match=r"No deletion would reach.*'partners'"):
+        sg.explain(lambda x, partners: (x * x[partners].sum(1)).sum(), data, returns="values")
+
+
+@pytest.mark.parametrize("way", ["grad", "backward", "given"])
+def test_a_model_that_works_out_forces(way):
+    stiffness = torch.nn.Linear(1, 1, bias=False)
+
+    def model(pos, edge_index):
+        pos = pos if way == "given" else pos.detach().requires_grad_()
+        energy = stiffness((pos[edge_index[0]] - pos[edge_index[1]]).square()).sum()
+        if way == "backward":
+            energy.backward()
+        return (
+            (pos.grad if way == "backward" else torch.autograd.grad(energy, pos)[0]).square().sum()
+        )
+
+    data = Data(pos=path().x.requires_grad_(way == "given"), edge_index=path().edge_index)
+    samples = sg.explain(model, data, remove="edges", returns="values").samples
+    assert stiffness.weight.grad is None and data.pos.grad is None
+    truth = [model(data.pos, data.edge_index[:, samples.adj_mask(i)]).item() for i in range(16)]
+    np.testing.assert_allclose(samples.outputs, truth, rtol=1e-5, atol=1e-6)

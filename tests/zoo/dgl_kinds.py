@@ -12,7 +12,7 @@ from tests.zoo.dgl_models import H, Once, Two, as_dgl, sage
 from tests.zoo.graphs import CLASSES as C
 from tests.zoo.graphs import WIDTH as W
 from tests.zoo.graphs import molecule, nodes, typed
-from tests.zoo.kinds import FUSED, PLAIN, STACKED_CROP, Kind
+from tests.zoo.kinds import FUSED, PLAIN, STACKED_CROP, UNLABELLED, Kind
 
 WRITES = ("author", "writes", "paper")
 
@@ -52,11 +52,11 @@ def warmed(model, g):
 
 
 def link(name, model, call, pair=(30, 33), **rest):
-    return kind(name, model, call, target={"link": pair}, **{"warns": "a guess", **rest})
+    return kind(name, model, call, target={"link": pair}, **UNLABELLED | rest)
 
 
 def whole(name, model, call=usual, path=FUSED, data=molecule, **rest):
-    return kind(name, model, call, path, data, hops=None, target={}, warns="a guess", **rest)
+    return kind(name, model, call, path, data, hops=None, target={}, **UNLABELLED | rest)
 
 
 def pair_graph(g, pairs):
@@ -154,7 +154,7 @@ KINDS = [
         "A row per edge",
         lambda: m.ClassifiesEdges(sage),
         target={"edge": 40},
-        warns="a guess",
+        **UNLABELLED,
         path=STACKED_CROP,
     ),
     kind("Embedding per node", m.Embedded, alone, FUSED),

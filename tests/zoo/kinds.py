@@ -11,6 +11,8 @@ from torch_geometric.data import Data, HeteroData
 FUSED, STACKED_CROP = "fused", "cropped and stacked"
 STACKED, EDGES_CROPPED = "stacked", "edges cropped"
 PLAIN = "whole graph, one sample at a time"
+# With no labels to go by, the model's own numbers are explained.
+UNLABELLED = {"returns": "values", "warns": "a guess"}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from tests.zoo import production_models as m
 from tests.zoo.graphs import CLASSES as C
 from tests.zoo.graphs import WIDTH as W
 from tests.zoo.graphs import chain, molecule, nodes, sampled, typed, with_true_counts
-from tests.zoo.kinds import EDGES_CROPPED, FUSED, STACKED, STACKED_CROP, Kind, without
+from tests.zoo.kinds import EDGES_CROPPED, FUSED, STACKED, STACKED_CROP, UNLABELLED, Kind, without
 from tests.zoo.pyg_kinds import as_batch, by_type, given, link, node, relations, usual, whole
 from tests.zoo.pyg_models import H, Two, Typed
 
@@ -93,7 +93,7 @@ RELATIONS = [
         distmult,
         (2, 30, 33),
         relational,
-        warns="a guess",
+        **UNLABELLED,
     ),
     node(
         "A row per edge",
@@ -171,7 +171,7 @@ TIME = [
         events,
         cut=some_events,
         hops=3,
-        warns="a guess",
+        **UNLABELLED,
     ),
     forecast(
         "Batch and time before the nodes",

@@ -10,7 +10,7 @@ from tests.zoo import pyg_models as m
 from tests.zoo.graphs import CLASSES as C
 from tests.zoo.graphs import WIDTH as W
 from tests.zoo.graphs import links, molecule, nodes, sparse, typed
-from tests.zoo.kinds import FUSED, PLAIN, STACKED, STACKED_CROP, Kind
+from tests.zoo.kinds import FUSED, PLAIN, STACKED, STACKED_CROP, UNLABELLED, Kind
 from tests.zoo.pyg_models import H, Once, Two, mlp, two
 
 METADATA = typed().metadata()
@@ -239,7 +239,7 @@ OUTPUTS = [
     ending(
         "Regression, three targets", "values", graph=labelled(torch.arange(180).view(60, 3) / 7)
     ),
-    packed("(embedding, logits)", lambda out, hidden: (hidden, out), 1, "several values"),
+    packed("(embedding, logits)", lambda out, hidden: (hidden, out), 1),
     packed("Dict of outputs", lambda out, hidden: {"z": hidden, "logits": out}, "logits"),
 ]
 
@@ -288,7 +288,7 @@ LINKS = [
 
 
 def pooled(model, g):
-    return model(g.x, g.edge_index, torch.zeros(g.num_nodes, dtype=torch.long))
+    return model(g.x, g.edge_index, g.edge_index.new_zeros(g.num_nodes))
 
 
 def as_batch(model, g):
@@ -402,7 +402,7 @@ HETEROGENEOUS = [
         recommends,
         ("writes", 7, 20),
         typed,
-        warns="a guess",
+        **UNLABELLED,
     ),
     whole(
         "Heterogeneous pooling",

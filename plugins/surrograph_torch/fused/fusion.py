@@ -11,9 +11,7 @@ import torch
 
 from surrograph.extend import Perturbations, Shortcut, Task
 from surrograph_torch.adapter import Fusion
-from surrograph_torch.fingerprints import stamp
 from surrograph_torch.prepared import Prepared
-from surrograph_torch.session import layers_of, settings_of
 
 from .local import LocalPlan, LocalProgram
 from .plans import Plan, run_many, run_one
@@ -49,6 +47,11 @@ class RecordedFusion(Fusion):
     def steps(self, adapter: Any, task: Task) -> int | None:
         program = self._program(adapter, task, False, False) if task.anchors else None
         return program.steps if isinstance(program, LocalProgram) else None
+
+    def proves_order_free(self, adapter: Any, task: Task) -> bool:
+        if _likeness(adapter, task) in _PORTABLE:
+            return True
+        return isinstance(self._program(adapter, task, True, False), PooledProgram)
 
     def shortcuts(
         self, adapter: Any, task: Task, remove: Sequence[str]
@@ -136,12 +139,12 @@ def _likeness(adapter: Any, task: Task) -> tuple[Any, ...]:
         type(adapter),
         id(adapter.model),
         id(adapter.options.forward),
+        id(adapter.options.transform),
         adapter.describe_call(task),
         adapter.device,
         schema.node_types,
         schema.edge_types,
         *map(input_key, items),
         *[(value.shape[1:], value.dtype, value.layout) for value in rows],
-        *map(stamp, adapter.weights()),
-        settings_of(layers_of(adapter.module)),
+        adapter.model_version,
     )

@@ -60,7 +60,7 @@ def run_one(plan: Plan, batch: Perturbations, memory: float) -> Any:
 def _run(plans: Sequence[Plan], gates: Gates, memory: float) -> Any:
     with torch.inference_mode(), torch.autocast(plans[0].device.type, enabled=False):
         found = plans[0].run(plans, gates, memory)
-        return (found if found.is_floating_point() else found.double()).cpu().numpy()
+        return (found if found.is_floating_point() else found.cpu().double()).cpu().numpy()
 
 
 def _packs(plans: Sequence[Plan], counts: Sequence[int], memory: float) -> Iterator[list[int]]:

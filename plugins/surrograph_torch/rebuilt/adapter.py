@@ -1,8 +1,9 @@
 """The adapter for `Rebuilt`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from dataclasses import replace
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,16 @@ from surrograph.extend import (
 from surrograph_torch.adapter import TorchAdapter
 from surrograph_torch.rebuilt.caller import Caller
 from surrograph_torch.rebuilt.graphs import Graphs, shared
+from surrograph_torch.transformed import transformed_copy
 
 
 class RebuiltAdapter(Relay):
     inner: TorchAdapter
 
     def __init__(self, model: Any, rebuilt: Rebuilt, options: Options) -> None:
+        if options.transform is not None:
+            rebuilt = _followed_by(rebuilt, options.transform)
+            options = replace(options, transform=None)
         self._rebuilt, self._graphs, self._original = rebuilt, Graphs(rebuilt), rebuilt.original
         if self._original is None:
             with Noise(()).borrowed():
@@ -162,3 +167,12 @@ class RebuiltAdapter(Relay):
                 "Rebuilt with nothing removed, the graph moves the raw output by "
                 f"{np.abs(first - truth).max():.2g}, so each effect may be off by as much."
             )
+
+
+def _followed_by(rebuilt: Rebuilt, transform: Callable[[Any], Any]) -> Rebuilt:
+    @wraps(rebuilt.rebuild)  # whose parameters say which masks it gets
+    def rebuild(*masks: Any, **named_masks: Any) -> Any:
+        return transform(rebuilt.rebuild(*masks, **named_masks))
+
+    original = None if rebuilt.original is None else transformed_copy(transform, rebuilt.original)
+    return replace(rebuilt, rebuild=rebuild, original=original)

@@ -1,0 +1,146 @@
+"""Molecules labelled by rules of SMARTS fragments, and classifiers that learn the rules.
+
+The atoms of the fragments are the right explanation (after Sanchez-Lengeling et al. 2020).
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from rdkit import Chem
+from torch import nn
+from torch_geometric.data import Batch, Data
+from torch_geometric.nn import GATConv, GINEConv, SAGEConv, global_add_pool, global_mean_pool
+
+from benchmarks.accuracy.models import trained
+from benchmarks.common import DATA
+
+FRAGMENTS = {
+    "benzene": "c1ccccc1",
+    "fluoride": "[FX1]",
+    "chloride": "[ClX1]",
+    "carbonyl": "[CX3]=[OX1]",
+    "alkane": "[R0;D2,D1][R0;D2][R0;D2,D1]",
+    "ether": "[OD2]([#6])[#6]",
+    "amine": "[NX3;H2]",
+    "hydroxyl": "[OX2H]",
+    "nitrile": "[CX2]#[NX1]",
+    "sulfonyl": "[SX4](=O)=O",
+    "pyridine": "n1ccccc1",
+    "amide": "[NX3][CX3]=[OX1]",
+}
+# Every third rule, and the last kind of model, had no part in choosing the importance.
+RULES = (
+    "benzene",
+    "fluoride and carbonyl",
+    "alkane and carbonyl",
+    "amine and ether and benzene",
+    "nitrile or sulfonyl",
+    "pyridine",
+    "hydroxyl and amide",
+    "chloride and ether and carbonyl",
+    "fluoride and amide and benzene",
+)
+KINDS = ("GINE", "GAT", "SAGE")
+HELD_OUT = (*RULES[2::3], KINDS[-1])
+
+_ELEMENTS = ("C", "N", "O", "S", "F", "Cl", "Br", "I", "P")
+_BOND_ORDERS = (1.0, 1.5, 2.0, 3.0)
+_MOST_PER_CLASS, _EPOCHS, _WIDTH = 1000, 25, 32
+
+
+@dataclass(frozen=True)
+class Molecules:
+    """As many that meet a rule as do not. `atom_truth` marks the atoms of its fragments."""
+
+    train: list[Data]
+    test: list[Data]
+
+
+class RuleModel(nn.Module):
+    """Three layers, pooling and a linear head, which is the form that CAM needs."""
+
+    def __init__(self, kind: str) -> None:
+        super().__init__()
+        self.kind = kind
+        self.embed, self.head = nn.Linear(len(_ELEMENTS) + 5, _WIDTH), nn.Linear(_WIDTH, 2)
+        self.convs = nn.ModuleList(_layer(kind) for _ in range(3))
+
+    def atom_states(self, x, edge_index, edge_attr):
+        x = self.embed(x)
+        for conv in self.convs:
+            message = conv(x, edge_index) if self.kind == "SAGE" else conv(x, edge_index, edge_attr)
+            x = x + message.relu()
+        return x
+
+    def forward(self, x, edge_index, edge_attr, batch=None):
+        pool = global_add_pool if self.kind == "GINE" else global_mean_pool
+        return self.head(pool(self.atom_states(x, edge_index, edge_attr), batch))
+
+
+def _layer(kind: str) -> nn.Module:
+    if kind == "GAT":
+        return GATConv(_WIDTH, _WIDTH // 4, heads=4, edge_dim=len(_BOND_ORDERS))
+    if kind == "SAGE":
+        return SAGEConv(_WIDTH, _WIDTH)
+    update = nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH))
+    return GINEConv(update, edge_dim=len(_BOND_ORDERS))
+
+
+def rule_model(rule: str, kind: str) -> RuleModel:
+    def steps() -> list[Batch]:
+        train = labelled(rule).train
+        parts = torch.randperm(len(train)).split(32)
+        batches = [Batch.from_data_list([train[i] for i in part]) for part in parts]
+        return [batches[i] for _ in range(_EPOCHS) for i in torch.randperm(len(batches))]
+
+    torch.manual_seed(0)
+    return trained(RuleModel(kind), f"{rule}-{kind}", steps, 0.003, scored=logits_and_labels)
+
+
+def logits_and_labels(model: nn.Module, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+    return model(batch.x, batch.edge_index, batch.edge_attr, batch.batch), batch.y
+
+
+@cache
+def labelled(rule: str) -> Molecules:
+    combine = any if " or " in rule else all
+    patterns = [Chem.MolFromSmarts(FRAGMENTS[name]) for name in rule.split()[::2]]
+    meets = np.array([combine(map(mol.HasSubstructMatch, patterns)) for mol in _zinc()])
+    rng, count = np.random.default_rng(0), min(_MOST_PER_CLASS, meets.sum(), (~meets).sum())
+    chosen = np.concatenate([rng.permutation(np.flatnonzero(m))[:count] for m in (meets, ~meets)])
+    graphs = [_graph(_zinc()[i], patterns, bool(meets[i])) for i in rng.permutation(chosen)]
+    split = round(0.8 * len(graphs))
+    return Molecules(graphs[:split], graphs[split:])
+
+
+@cache
+def _zinc() -> list[Chem.Mol]:
+    return [Chem.MolFromSmiles(line) for line in (DATA / "zinc" / "smiles.txt").read_text().split()]
+
+
+def _graph(molecule: Chem.Mol, patterns: list[Chem.Mol], label: bool) -> Data:
+    """One-hot element, hydrogen count and bond order, and whether an atom is aromatic."""
+    atoms = [
+        [atom.GetSymbol() == element for element in _ELEMENTS]
+        + [atom.GetTotalNumHs() == count for count in range(4)]
+        + [atom.GetIsAromatic()]
+        for atom in molecule.GetAtoms()
+    ]
+    ends, bonds = [], []
+    for bond in molecule.GetBonds():
+        pair = bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()
+        ends += [pair, pair[::-1]]
+        bonds += [[bond.GetBondTypeAsDouble() == order for order in _BOND_ORDERS]] * 2
+    truth = torch.zeros(len(atoms), dtype=torch.bool)
+    for pattern in patterns:
+        for match in molecule.GetSubstructMatches(pattern):
+            truth[list(match)] = True
+    return Data(
+        x=torch.tensor(atoms).float(),
+        edge_index=torch.tensor(ends).T.contiguous(),
+        edge_attr=torch.tensor(bonds).float(),
+        y=torch.tensor([int(label)]),
+        atom_truth=truth,
+    )

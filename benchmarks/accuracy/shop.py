@@ -1,0 +1,104 @@
+"""A typed recommender whose links have planted paths (after Zhang et al. 2023).
+
+A user likes an item if it shares an attribute with one that they bought. The paths
+user - bought item - attribute - item are the right explanation. Friends and sellers are noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+from torch_geometric.data import HeteroData
+from torch_geometric.nn import HeteroConv, SAGEConv
+
+from benchmarks.accuracy.models import trained
+
+LIKES = ("user", "likes", "item")
+KINDS = ("sum", "mean")
+_COUNTS = {"user": 300, "item": 400, "attribute": 30, "seller": 40}
+# How many edges of each type leave each of its sources.
+_DEGREES = {
+    ("user", "bought", "item"): 3,
+    ("item", "has", "attribute"): 2,
+    ("item", "sold_by", "seller"): 1,
+    ("user", "knows", "user"): 1,
+}
+_WIDTH, _STEPS, _PAIRS = 48, 300, 6000
+
+
+@dataclass(frozen=True)
+class Shop:
+    graph: HeteroData
+    likes: torch.Tensor
+    """Users by items. The first four fifths of the users are for training."""
+
+    @property
+    def n_training_users(self) -> int:
+        return len(self.likes) * 4 // 5
+
+    def path_edges(self, user: int, item: int) -> set[frozenset[tuple[str, int]]]:
+        """The edges on the planted paths of a link, each as its two typed ends."""
+        bought, has = (self.graph[name].edge_index.T.tolist() for name in ("bought", "has"))
+        wanted = {attribute for owner, attribute in has if owner == item}
+        basket = {own for buyer, own in bought if buyer == user}
+        edges = set()
+        for own, attribute in has:
+            if own in basket and attribute in wanted:
+                path = [("user", user), ("item", own), ("attribute", attribute), ("item", item)]
+                edges |= {frozenset(path[step : step + 2]) for step in range(3)}
+        return edges
+
+
+class Recommender(nn.Module):
+    """Two GraphSAGE layers for each type of edge, and a dot product."""
+
+    def __init__(self, graph: HeteroData, aggregation: str) -> None:
+        super().__init__()
+        self.embed = nn.ModuleDict(
+            {kind: nn.Linear(x.shape[1], _WIDTH) for kind, x in graph.x_dict.items()}
+        )
+        self.convs = nn.ModuleList(
+            HeteroConv({kind: SAGEConv(_WIDTH, _WIDTH, aggregation) for kind in graph.edge_types})
+            for _ in range(2)
+        )
+
+    def forward(self, x_dict, edge_index_dict, edge_label_index):
+        states = {kind: self.embed[kind](x) for kind, x in x_dict.items()}
+        states = {kind: x.relu() for kind, x in self.convs[0](states, edge_index_dict).items()}
+        states = self.convs[1](states, edge_index_dict)
+        users, items = edge_label_index
+        return (states["user"][users] * states["item"][items]).sum(dim=1)
+
+
+def shop(seed: int) -> Shop:
+    rng, graph, matrices = np.random.default_rng(seed), HeteroData(), {}
+    for kind, count in _COUNTS.items():
+        named = kind in ("attribute", "seller")
+        graph[kind].x = torch.eye(count) if named else torch.tensor(rng.random((count, 4))).float()
+    for (source, name, target), degree in _DEGREES.items():
+        chances = rng.random((_COUNTS[source], _COUNTS[target]))
+        if source == target:
+            np.fill_diagonal(chances, 1)
+        linked = torch.tensor(chances.argsort(axis=1).argsort(axis=1) < degree)
+        if source == target:
+            graph[source, name, target].edge_index = (linked | linked.T).nonzero().T.contiguous()
+            continue
+        graph[source, name, target].edge_index = edges = linked.nonzero().T.contiguous()
+        graph[target, f"rev_{name}", source].edge_index = edges.flip(0)
+        matrices[name] = linked.float()
+    return Shop(graph, matrices["bought"] @ matrices["has"] @ matrices["has"].T > 0)
+
+
+def recommender(data: Shop, aggregation: str, seed: int) -> Recommender:
+    def steps() -> list[torch.Tensor]:
+        sizes = data.n_training_users, _COUNTS["item"]
+        return [torch.stack([torch.randint(n, (_PAIRS,)) for n in sizes]) for _ in range(_STEPS)]
+
+    def scored(model: nn.Module, pairs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        logits = model(data.graph.x_dict, data.graph.edge_index_dict, pairs)
+        return torch.stack([torch.zeros_like(logits), logits], 1), data.likes[*pairs].long()
+
+    torch.manual_seed(seed)
+    model = Recommender(data.graph, aggregation)
+    return trained(model, f"Shop-{aggregation}-{seed}", steps, 0.01, scored=scored)
