@@ -11,11 +11,18 @@ from surrograph._arrays import Bools, Bytes, Floats, Ints
 
 DIGITS = 12
 """A rate is drawn to this many binary digits."""
+_FURTHER_DIGITS = 20
+"""One near 0 or 1 gets up to so many more, which keeps it right to a thousandth of itself."""
 
 # SplitMix64 (Steele, Lea and Flood 2014), in the signed words that every device has.
 _STEP, _FIRST, _SECOND = (
     word - 2**64 for word in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 )
+# What is added to the generator's state for each digit of a rate, from the last.
+_OFFSETS = [
+    *(np.arange(1, _FURTHER_DIGITS + 1) * _FIRST).tolist(),
+    *(np.arange(DIGITS) * _STEP).tolist(),
+]
 
 
 class Draw(NamedTuple):
@@ -102,10 +109,14 @@ class Backend:
         OR with fair bits takes a chance p to (1 + p) / 2 and AND takes it to p / 2, so walking up
         the rate's binary digits draws 64 samples at a time, already packed.
         """
-        levels = np.round(np.multiply(rates, 2**DIGITS)).astype(np.int64)
+        rarer = np.minimum(rates, np.subtract(1, rates)).clip(2.0**-DIGITS / 2**_FURTHER_DIGITS)
+        further = (np.ceil(-np.log2(rarer)) - 3).clip(0, _FURTHER_DIGITS).astype(np.int64)
+        levels = np.round(rates * 2.0 ** (DIGITS + further)).astype(np.int64)
+        levels <<= _FURTHER_DIGITS - further
+        used = int(np.bitwise_or.reduce(levels, axis=None))
         gone = states & 0
-        for digit, offset in enumerate((np.arange(DIGITS) * _STEP).tolist()):
-            if not (levels % (2 << digit)).any():
+        for digit, offset in enumerate(_OFFSETS):
+            if not used % (2 << digit):
                 continue
             fair, ones = self.scramble(states + offset), levels >> digit & 1
             if np.ndim(ones):

@@ -15,12 +15,14 @@ from surrograph._inference import check_correction
 
 RETURNS = ("logits", "log_probs", "probs", "multilabel_logits", "multilabel_probs", "values")
 SHORTCUTS = ("fuse", "crop", "stack")
+BY_EFFECT = ("magnitude", "support")
+"""The rankings in which importance only repeats the effect."""
 CHOICES = {
     "returns": (None, *RETURNS),
     "check": ("auto", "each"),
     "directions": ("separate", "joint"),
     "scale": ("auto", "probability", "margin", "raw"),
-    "rank_by": ("auto", "magnitude", "support", "all_outputs", "with_nodes", "influence"),
+    "rank_by": ("auto", *BY_EFFECT),
 }
 _LEAST_COUNTS = {"hops": 0, "n_samples": 2, "batch_size": 1, "n_features": 1}
 
@@ -90,8 +92,8 @@ class Options:
         The raw output of a graph with no node left. By default the model's own answer, or if it has
         none, what its answers for one and two nodes point to.
     sampler
-        "poisson", "poisson-count", "shapley", a plugin's, or an object. By default a mixture of
-        rates, unless `rate` or `rank_by` is given.
+        "poisson", "poisson-count", "shapley", a plugin's, or an object. By default independent
+        deletions for the effects, and flips of single players for importance.
     rate
         The share of players that go in the samples that define an effect; 0.2 by default.
     n_samples
@@ -110,7 +112,7 @@ class Options:
         What effects are measured in. By default a classifier's probability, or else the raw output.
     rank_by
         What `importance` is. By default how much the answer depends on the player, or with a named
-        sampler or rate, the effect's size.
+        sampler, the effect's size. It never changes the samples.
     confidence
         The level of the intervals.
     correction
@@ -176,11 +178,6 @@ class Options:
     progress: bool | None = None
     background: Any = None
     transform: Callable[[Any], Any] | None = None
-
-    @property
-    def mixed(self) -> bool:
-        """Whether the default design serves: no sampler, rate or ranking was named."""
-        return self.sampler == "auto" and self.rate is None and self.rank_by == "auto"
 
     @property
     def plain_sampler(self) -> Any:

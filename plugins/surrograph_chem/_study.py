@@ -35,9 +35,10 @@ class Study:
         self._finder, self._replacement = finder_for(groups), replacement
         self._fragment = None if replacement is None else read_fragment(replacement)
         seed = seed_of(Options().updated(options).rng)
-        # With few players, a table reads best in the order of its effects. It also spares the
-        # samples that serve only the default ranking, each of which would be featurised.
-        self._options = {"rank_by": "magnitude", **options, "rng": seed}
+        # With few players, a table reads best in the order of its effects. This sampler also
+        # spares the flips that serve only importance, each of which would be featurised.
+        sampler = {} if options.get("rank_by") == "auto" else {"sampler": "poisson"}
+        self._options = {**sampler, **options, "rng": seed}
 
     def explain(self, given: Any, **changes: Any) -> sg.Explanation:
         """Its warnings are in the result, and are not raised."""

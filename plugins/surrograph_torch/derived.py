@@ -16,6 +16,8 @@ from surrograph.extend import Floats, Ints, to_numpy
 
 # A pattern among fewer distinct values could be an accident.
 _FEWEST_VALUES = 3
+# Among so few degrees, an atom's valence or count of hydrogens often follows them by chance.
+_MOST_VALENCES = 4
 # Wide features are screened on so many nodes, and only the columns that pass are read in full.
 _SCREENED = 128
 _WIDEST_EDGE_INPUT = 8
@@ -105,8 +107,10 @@ def _has_curve(values: torch.Tensor, some: Floats, screened: Ints, degree: Ints)
     linked = np.flatnonzero(degree)
     if len(np.unique(degree[screened])) < _FEWEST_VALUES:
         return False
+    may_be_valences = some.shape[1] > 1 and len(np.unique(degree[linked])) <= _MOST_VALENCES
+    is_accident = may_be_valences & (some == some.round()).all(axis=0)
     for curve in _curves(np.maximum(degree, 1)):
-        for column in np.flatnonzero(_rises_with(some, curve[screened])):
+        for column in np.flatnonzero(_rises_with(some, curve[screened]) & ~is_accident):
             whole = _as_floats(values.reshape(len(values), -1)[:, [int(column)]])
             if _rises_with(whole[linked], curve[linked])[0]:
                 return True

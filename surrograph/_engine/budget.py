@@ -4,6 +4,11 @@ import math
 
 from surrograph._results import Problem
 
+USUAL_FLIPS = 4096
+"""The most that the leaders get by default: 127 of them, in 32 backgrounds."""
+MOST_BY_DEFAULT = 10_000
+"""Of all samples, which keeps a hub within the default memory."""
+
 # Per sample: the fit's working rows, each raw output's readings, and each fitted output's.
 _FIT_BYTES, _RAW_BYTES, _OUTPUT_BYTES = 250, 40, 80
 

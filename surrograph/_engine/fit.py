@@ -9,19 +9,17 @@ import numpy as np
 from surrograph._engine.oracle import Oracle
 from surrograph._engine.plan import Plan
 from surrograph._inference import fit_all
-from surrograph._inference.threads import blas_threads_for
 from surrograph._options import Options
 from surrograph._recorded_options import as_json
 from surrograph._results import Analysis, Evidence, Masks, Pooled, Result, Run, Settings
-from surrograph._results.importance import responses
+from surrograph._results.moves import flippable
 from surrograph._surrogates import Auto, Surrogate
-from surrograph._surrogates.replicates import slopes
 
 
 def settings_for(options: Options, surrogate: Surrogate | None, masks: Masks) -> Settings:
     rank_by = options.rank_by
     if rank_by == "auto":
-        rank_by = "magnitude" if masks.strata is None else "dependence"
+        rank_by = "dependence" if masks.has_flips else "magnitude"
     return Settings(surrogate, rank_by, options.confidence, options.correction, options.min_effect)
 
 
@@ -57,24 +55,12 @@ def fit_effects(batch: Sequence[tuple[Plan, Result]]) -> None:
     _fit_effects(analyses, batch)
 
 
-def fit_importance(batch: Sequence[tuple[Plan, Result]]) -> None:
-    """What is left once no more samples will come: the ranking, and each model's own effects."""
+def fit_each_model(batch: Sequence[tuple[Plan, Result]]) -> None:
+    """What is left once no more samples will come: each model's own effects."""
     own = [
         member for plan, r in batch if type(plan.surrogate) is Auto for member in r.analysis.members
     ]
     _fit_effects(own, batch)
-    ranked = [
-        analysis
-        for _, result in batch
-        for analysis in result.analysis.members or [result.analysis]
-        if analysis.settings.rank_by == "dependence" and analysis.players.n
-    ]
-    if ranked:
-        posed = [responses(analysis.problem, analysis.evidence) for analysis in ranked]
-        with blas_threads_for(max(analysis.players.n for analysis in ranked)):
-            found = iter(slopes([p for each in posed for p in each.values()], batch[0][0].backend))
-        for analysis, each in zip(ranked, posed, strict=True):
-            analysis.slopes = {role: next(found) for role in each}
     for _, result in batch:
         result.analysis.part[0].normal.clear()
 
@@ -94,6 +80,12 @@ def _notes(oracle: Oracle, evidence: Evidence) -> list[str]:
         notes.append(f"Nothing that can be removed reaches {task.label}: no players were sampled.")
     if np.isnan(evidence.baseline).any():
         notes.append("The model fails with every player off, so there is no baseline.")
+    screens = [s.flipped for s in evidence.masks.strata or () if s.flipped is not None][:-1]
+    if screens and (n_left := int(flippable(oracle.problem).sum()) - len(screens[0])):
+        notes.append(
+            f"The {n_left:,} players with the smallest effects were not flipped. Each has the "
+            "median importance of the other minor ones; a larger n_samples measures more."
+        )
     if "edges" in remove and "nodes" in remove:
         notes.append(
             "Nodes and edges are removed together, so an edge's effect is scaled by the chance "

@@ -2,15 +2,15 @@
 
     targets --plan--> Problems --run--> Evidence --fit--> Results --verify--> Results
 
-A target's schedule sees each fit, and may ask for more samples: to reach a precision, or where the
-effects hang on rare events. An error takes a target's place, and costs the others nothing.
+A target's schedule sees each fit, and may ask for more samples: flips, or more for a precision or
+for rare events. An error takes a target's place, and costs the others nothing.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from surrograph._engine.fit import fit_effects, fit_importance, result_of
+from surrograph._engine.fit import fit_each_model, fit_effects, result_of
 from surrograph._engine.plan import Plan, Target, plan
 from surrograph._engine.rounds import Schedule
 from surrograph._engine.run import Round, run
@@ -28,17 +28,24 @@ def explain_batch(targets: Sequence[Target]) -> Iterator[Result | Exception]:
         schedules = {at: schedule(one) for at, one in sound.items()}
         evidence: dict[int, Sequence[Evidence]] = dict.fromkeys(sound, ())
         rounds = _next_rounds(schedules, dict.fromkeys(sound), outcomes)
+        latest: dict[int, Result] = {}
         while rounds:
             gathered = run([(sound[at], asked, evidence[at]) for at, asked in rounds.items()])
             results: dict[int, Result | Exception | None] = {}
+            unfitted = []
             for at, found in zip(rounds, gathered, strict=True):
                 if isinstance(found, Exception):
                     results[at] = found
+                    continue
+                result = result_of(sound[at], found)
+                if rounds[at].is_of_flips:
+                    result.analysis.take_fit_of(latest[at].analysis)
                 else:
-                    evidence[at], results[at] = found, result_of(sound[at], found)
-            fit_effects([(sound[at], r) for at, r in results.items() if isinstance(r, Result)])
+                    unfitted.append((sound[at], result))
+                evidence[at], results[at], latest[at] = found, result, result
+            fit_effects(unfitted)
             rounds = _next_rounds(schedules, results, outcomes)
-        fit_importance([(sound[at], r) for at, r in outcomes.items() if isinstance(r, Result)])
+        fit_each_model([(sound[at], r) for at, r in outcomes.items() if isinstance(r, Result)])
         for at, one in enumerate(plans):
             target = next(in_turn)
             yield one if isinstance(one, Exception) else _verified(target, one, outcomes[at])

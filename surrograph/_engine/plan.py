@@ -10,7 +10,7 @@ import numpy as np
 
 from surrograph._arrays import Ints
 from surrograph._backend import Backend
-from surrograph._engine.budget import bytes_for, default_budget
+from surrograph._engine.budget import MOST_BY_DEFAULT, bytes_for, default_budget
 from surrograph._engine.oracle import Oracle
 from surrograph._errors import ModelError, attempt
 from surrograph._options import Options, seed_of
@@ -70,7 +70,8 @@ def plan(targets: Sequence[Target]) -> Iterator[list[Plan | Exception]]:
         batch.append((target, problems := attempt(_problems, target, own)))
         options = target.source.options
         for problem in problems if isinstance(problems, list) else ():
-            n, p = options.n_samples or 2 * default_budget(problem.players.n), problem.players.n
+            p = problem.players.n
+            n = options.n_samples or min(3 * default_budget(p), MOST_BY_DEFAULT)
             taken += bytes_for(n, problem) + _ROUTE_BYTES * p
             taken += options.memory * (options.precision is not None)  # its size is not known
         if taken > options.memory / 4:

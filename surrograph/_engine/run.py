@@ -28,6 +28,10 @@ class Round:
     fresh: bool = False
     """Whether they replace the samples so far."""
 
+    @property
+    def is_of_flips(self) -> bool:
+        return any(stratum.role == "flip" for stratum in self.strata or ())
+
 
 def run(
     batch: Sequence[tuple[Plan, Round, Sequence[Evidence]]],

@@ -8,8 +8,9 @@ and fits for all targets at once.
 import numpy as np
 from scipy.sparse import vstack
 
+from surrograph._engine.mixed import Mixed
 from surrograph._engine.plan import Plan
-from surrograph._engine.rounds import Mixed, Plain, Rounds, Schedule, TooLarge
+from surrograph._engine.rounds import Plain, Rounds, Schedule, TooLarge
 from surrograph._inference.intervals import critical_value, far_stretch, standard_errors
 from surrograph._results import Result
 
@@ -25,7 +26,8 @@ def schedule(plan: Plan) -> Schedule:
     for oracle in plan.oracles:
         oracle.adapter.check_players(oracle.task, oracle.players.wiring)
     obstacle = None
-    if plan.source.options.mixed and not (obstacle := (mixed := Mixed(plan)).obstacle()):
+    options = plan.source.options
+    if options.sampler == "auto" and not (obstacle := (mixed := Mixed(plan)).obstacle()):
         try:
             return (yield from _to_precision(mixed))
         except Exception:
@@ -33,7 +35,7 @@ def schedule(plan: Plan) -> Schedule:
                 raise
             obstacle = "The model fails on graphs that lack most of the players"
     result = yield from _to_precision(Plain(plan))
-    if obstacle is None:
+    if obstacle is None or options.rank_by != "auto":
         return result
     return _noted(result, f"{obstacle}, so importance is the size of the effect.")
 

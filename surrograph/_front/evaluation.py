@@ -5,11 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from surrograph._metrics.means import paired_differences
 from surrograph._report import plot_fidelity
+from surrograph._report.tables import latex_table, latex_text
+from surrograph._report.text import Destination, deliver
 
 _HEADLINE = (
     *("method", "k", "sparsity", "fidelity", "fid_plus", "fid_minus", "characterization"),
-    *("auc", "accuracy", "stability"),
+    *("auc", "accuracy", "stability", "seconds"),
 )
 
 
@@ -37,6 +40,30 @@ class Evaluation:
     def per_target(self) -> pd.DataFrame:
         """A row per result, method and size. `result` is the position in the list evaluated."""
         return self._per_target.copy()
+
+    @property
+    def paired(self) -> pd.DataFrame:
+        """surrograph's mean less each other method's on the same targets, with a 95% interval."""
+        return paired_differences(self._per_target)
+
+    def to_latex(
+        self, path: Destination = None, *, caption: str | None = None, label: str | None = None
+    ) -> str | None:
+        """The main measures as a booktabs table; in a float, with a `caption` or a `label`.
+
+        Examples
+        --------
+        >>> explainer = sg.Explainer(lambda kept: kept @ [0.5, 3.0], sg.Graph([[1, 2], [0, 0]]))
+        >>> "toprule" in explainer.evaluate(explainer.explain(node=0), k=1).to_latex()
+        True
+        """
+        names = [name for name in _HEADLINE if name in self._table]
+        rows = [
+            [latex_text(method), *("--" if pd.isna(value) else f"{value:.3g}" for value in values)]
+            for method, *values in self._table[names].itertuples(index=False)
+        ]
+        header, align = list(map(latex_text, names)), "l" + "r" * (len(names) - 1)
+        return deliver(latex_table(header, rows, align, caption=caption, label=label), path)
 
     def plot(self, **options: Any) -> Any:
         """Curves of fidelity, or of other `metrics=`, against sparsity, on `ax=` if given.

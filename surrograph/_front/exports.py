@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from surrograph import _report, _storage
 from surrograph._options import whole_number
+from surrograph._report.methods import methods
 from surrograph._report.summary import Summary, summarise
 from surrograph._report.text import Destination
 from surrograph._results import Result
@@ -32,6 +33,17 @@ class Exports:
         'Explanation of node 0'
         """
         return summarise(self._result, whole_number("k", k, 0))
+
+    def methods(self) -> Summary:
+        """A paragraph for a paper: the samples, the equations, the intervals and their numbers.
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> "probability 0.2" in sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0).methods()
+        True
+        """
+        return methods(self._result)
 
     def plot(
         self,

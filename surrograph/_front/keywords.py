@@ -24,7 +24,7 @@ class Scaling(TypedDict, total=False):
 class Reading(Scaling, total=False):
     """What `refit` can change, beside the surrogate."""
 
-    rank_by: Literal["auto", "magnitude", "support", "all_outputs", "with_nodes", "influence"]
+    rank_by: Literal["auto", "magnitude", "support"]
     correction: str
 
 

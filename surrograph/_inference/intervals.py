@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri
 
 from surrograph._arrays import Bools, Floats
 from surrograph._errors import unknown
 from surrograph._inference.threads import blas_threads_for
 from surrograph._surrogates.estimates import Contrasts, Estimates
-from surrograph._surrogates.normal_equations import GROUPS
 
 CORRECTIONS = (
     "fdr_bh",
@@ -38,11 +37,6 @@ def critical_value(confidence: float) -> float:
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95; got {confidence!r}.")
     return float(ndtri(0.5 + confidence / 2))
-
-
-def replicate_quantile(confidence: float) -> float:
-    """The critical value for an error that is itself estimated from a few groups of samples."""
-    return float(stdtrit(GROUPS - 1, 0.5 + confidence / 2))
 
 
 def row_sizes(contrasts: Contrasts) -> Floats:

@@ -103,5 +103,5 @@ def _tilt(z: Floats, rate: float) -> Floats:
     nats = rel_entr(tried, rates[leading]) + rel_entr(1 - tried, 1 - rates[leading])
     chosen = tried[nats.sum(axis=1) <= _DIVERGENCE][-1]
     moved = np.abs(chosen - rates[leading]) > 1 / _GRID
-    rates[leading[moved]] = np.round(chosen[moved] * _GRID).clip(1) / _GRID
+    rates[leading[moved]] = np.round(chosen[moved] * _GRID).clip(1, _GRID - 1) / _GRID
     return rates

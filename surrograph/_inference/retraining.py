@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from surrograph._arrays import Floats
+from surrograph._arrays import Bools, Floats
+from surrograph._inference.intervals import corrected
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,11 @@ class Across:
     @property
     def mean(self) -> Floats:
         return self.values.mean(axis=0)
+
+    @property
+    def size(self) -> Floats:
+        """The root mean square. Where the true mean is 0, it says nothing of the t statistic."""
+        return np.sqrt(np.square(self.values).mean(axis=0))
 
     @property
     def std_err(self) -> Floats:
@@ -74,3 +80,21 @@ class Across:
     def _freedom(self, between: Floats, shared: Floats) -> Floats:
         share = np.divide(between, between + shared, out=np.ones_like(between), where=shared > 0)
         return (len(self.values) - 1) / np.maximum(share, 1e-3) ** 2
+
+
+def screened_qvalues(pvalues: Floats, tested: Bools, is_large: Bools) -> Floats:
+    """Benjamini and Hochberg's q-values, with the large rows of each output as a family apart.
+
+    A few models cannot give p-values small enough to survive hundreds of trifling rows. Screening
+    by `Across.size` is independent of the test (Bourgon, Gentleman and Huber 2010). Most large rows
+    are real, so their q-values are scaled by Storey's share of nulls, (1 + #{p > 1/2}) / (n / 2).
+    """
+    found = pvalues.copy()
+    for column, large in zip(found.T, is_large.T, strict=True):
+        usable = tested & ~np.isnan(column)
+        if (small := usable & ~large).any():
+            column[small] = corrected(column[small], "fdr_bh", 0.05)
+        if len(own := column[usable & large]):
+            null_share = min(1, (1 + (own > 0.5).sum()) / (len(own) / 2))
+            column[usable & large] = np.maximum(own, null_share * corrected(own, "fdr_bh", 0.05))
+    return found

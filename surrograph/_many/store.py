@@ -24,6 +24,8 @@ _MANIFEST = "store.json"
 _FORMAT, _VERSION = "surrograph-store", 3
 # What version 1 took for granted, and so did not record.
 _FIRST_DEFAULTS = {"sampler": "poisson", "rank_by": "magnitude"}
+# No call can name these any more, so a store that was made with one resumes without it.
+_RETIRED_RANKINGS = ("all_outputs", "with_nodes", "influence")
 
 
 class Store:
@@ -51,7 +53,8 @@ class Store:
                 for k, v in given.items()
                 if k not in _FIRST_DEFAULTS or _FIRST_DEFAULTS[k] != v
             }
-            options = replace(options, sampler="poisson") if options.mixed else options
+        if found and found["options"].get("rank_by") in map(stable_hash, _RETIRED_RANKINGS):
+            del found["options"]["rank_by"]
         # A run without a seed of its own goes on with the one that it drew the first time.
         seed = found["seed"] if found and options.rng is None else seed_of(options.rng)
         self.options = replace(options, rng=seed)

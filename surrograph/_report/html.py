@@ -65,7 +65,7 @@ def _words(view: View) -> dict[str, Any]:
     facts = summary.facts(view.result)
     return {
         "drivers": story.drivers(view),
-        "cautions": story.cautions(view),
+        "cautions": list(view.whole.warnings),
         "tiles": story.tiles(view),
         "uncertainty": facts["Uncertainty"],
         "facts": {

@@ -65,6 +65,7 @@ def _columns(view: View, table: str, levels: list[float], most: int | None) -> d
         "qvalue": _thousandths(rows["qvalue"].to_numpy()),
         "exact": rows["exact"].to_numpy(),
         "matters": rows["matters"].to_numpy(),
+        "opposes": np.isin(rows.index, view.result.opponents(table)),
         # The strictest level that a row passes, judged before any rounding.
         "passes": np.sum([~clear(rows, level) for level in levels], axis=0),
         "tested": bool((rows["qvalue"].notna() & ~rows["exact"]).any()),

@@ -45,9 +45,7 @@ def recipe(view: View) -> str:
     for name, given in as_json(result.run.options).items():
         described = isinstance(given, str) and given.startswith("<") and given.endswith(">")
         lines.append(f"{name}=...,  # your {given[1:-1]}" if described else f"{name}={given!r},")
-    if result.run.sampler == "poisson" and not {"sampler", "rate", "rank_by"} & {
-        *result.run.options
-    }:
+    if result.run.sampler == "poisson" and "sampler" not in result.run.options:
         lines.append("sampler='poisson',")
     lines = [
         "model," if result.n_models == 1 else "models,",

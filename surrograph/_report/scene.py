@@ -120,7 +120,10 @@ def _part(view: View, choice: Choice, ends: Ints, room: int) -> tuple[Ints, Ints
     if focus is None:
         # Nodes get half the room when they share it with edges.
         most = (leading + 1) // 2 if n_rows else leading
-        focus = Focus(np.arange(min(leading, n_rows)), np.arange(min(most, n_playing)))
+        focus = Focus(
+            np.union1d(np.arange(min(leading, n_rows)), view.result.opponents("edges")),
+            np.union1d(np.arange(min(most, n_playing)), view.result.opponents("nodes")),
+        )
     edge, ranks = focus.edges[:_MOST_LEADING], focus.nodes[:_MOST_LEADING]
     noun, total = (
         ("edges", n_rows) if n_rows and not len(ranks) > len(edge) else ("nodes", n_playing)
@@ -183,11 +186,14 @@ def _paths(ends: Ints, n_nodes: int, anchors: Ints, wanted: Ints) -> Ints:
 def _marks(view: View, table: str, rank: Ints, choice: Choice) -> Marks:
     rows = view.statistics(table)
     chosen = rank >= 0 if choice.k is None else (rank >= 0) & (rank < choice.k)
+    opposes = np.isin(rank, view.result.opponents(table))
+    chosen |= opposes
     if choice.focus is not None:
         chosen = np.isin(rank, choice.focus.edges if table == "edges" else choice.focus.nodes)
     # Rank -1 picks the padding.
     effect, size = (np.append(rows[name].to_numpy(), 0)[rank] for name in ("coef", "importance"))
     weight = np.abs(size) / (np.abs(size).max(initial=0) or 1)
+    weight[opposes] = np.abs(effect[opposes]) / (np.abs(effect).max(initial=0) or 1)
     return Marks(
         rank, effect, weight, chosen, chosen & np.append(clear(rows, choice.q), False)[rank]
     )

@@ -91,22 +91,6 @@ def drivers(view: View) -> list[Phrase]:
     return [*phrases, (f". {tally}", ""), *([] if top["matters"] else _unmoving(view, top))]
 
 
-def cautions(view: View) -> list[str]:
-    """The result's warnings, and one for effects that only look small."""
-    result, found = view.result, list(view.whole.warnings)
-    largest = np.abs(view.parts["coef"].to_numpy()).max(initial=0)
-    if (
-        result.readout.scale == "probability"
-        and 0 < largest < 1e-3
-        and abs(result.prediction - 0.5) > 0.499
-    ):
-        found.append(
-            "The model is so sure that nothing moves its probability much. "
-            "The effects show better on the log-odds, as with refit(scale='margin')."
-        )
-    return found
-
-
 def tiles(view: View) -> list[tuple[str, str, str]]:
     """The few figures that frame the effects: a name, a value and a remark each."""
     result, raw = view.result, view.problem.prediction
@@ -147,16 +131,28 @@ def _named(view: View, row: Any) -> list[Phrase]:
 
 
 def _valued(view: View, row: Any) -> list[Phrase]:
+    if _shows_only_in_log_odds(view, row):
+        return [*_named(view, row), (f" ({text.signed(row['log_odds'])} in log-odds)", "")]
     return [*_named(view, row), (f" ({text.signed(row['coef'])})", "")]
 
 
 def _moves(view: View, row: Any) -> str:
-    words = f"{'raises' if row['coef'] > 0 else 'lowers'} the {view.quantity}"
-    words = f": on average it {words} by {text.number(abs(row['coef']))}"
-    if row["exact"] or not np.isfinite(row["ci_low"]):
+    quantity, names = view.quantity, ("coef", "ci_low", "ci_high")
+    if _shows_only_in_log_odds(view, row):
+        quantity = " of ".join(["log-odds", *quantity.split(" of ", 1)[1:]])
+        names = ("log_odds", "log_odds_ci_low", "log_odds_ci_high")
+    effect, *ends = (row[name] for name in names)
+    words = f"{'raises' if effect > 0 else 'lowers'} the {quantity}"
+    words = f": on average it {words} by {text.number(abs(effect))}"
+    if row["exact"] or not np.isfinite(ends[0]):
         return words
-    low, high = sorted(np.sign(row["coef"]) * np.array([row["ci_low"], row["ci_high"]]))
+    low, high = sorted(np.sign(effect) * np.array(ends))
     return f"{words} ({view.level} interval {text.number(low)} to {text.number(high)})"
+
+
+def _shows_only_in_log_odds(view: View, row: Any) -> bool:
+    is_clear = abs(row["coef"]) >= view.result.least_effect and not row["qvalue"] > view.q
+    return "log_odds" in row and not is_clear
 
 
 def _unmoving(view: View, row: Any) -> list[Phrase]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from surrograph._players import HELD, ZERO
 from surrograph._results import Result
+from surrograph._results.analysis import LEAST_LOG_ODDS
 from surrograph._results.readout import quantity_of
 from surrograph._text import WIDTH, aligned, counted, p_value, wrapped
 
@@ -59,7 +60,7 @@ def facts(result: Result) -> dict[str, str]:
         f"({result.baseline:.4g} with every player off); {source}",
         "Finding": finding(result),
         "Uncertainty": uncertainty(result.n_models),
-        "Players": _players(result),
+        "Players": players_of(result),
         "Samples": drawn,
         "Path": result.run.path,
         "Surrogate": fit,
@@ -69,29 +70,49 @@ def facts(result: Result) -> dict[str, str]:
 
 def finding(result: Result) -> str:
     """How many players have an effect that is large enough to matter."""
-    marks = {table: result.matters(table) for table in ("groups", *result.problem.remove)}
+    tables = ("groups", *result.problem.remove)
+    marks = {table: result.matters(table) for table in tables}
     size = f"the {quantity(result).partition(' of ')[0]} by {result.least_effect:g} or more"
-    counts = [f"{m.sum():,} of {counted(len(m), t[:-1])}" for t, m in marks.items() if m.any()]
+    if result.log_odds is not None:
+        size = size.replace(" or more", f", or its log-odds by {LEAST_LOG_ODDS:g}")
+    if counts := [f"{m.sum():,} of {counted(len(m), t[:-1])}" for t, m in marks.items() if m.any()]:
+        moves = "moves" if sum(m.sum() for m in marks.values()) == 1 else "move"
+        return f"{' and '.join(counts)} clearly {moves} {size} (*)"
     # Wide intervals, as from models that disagree, are no evidence that nothing matters.
-    if not counts and (reach := _largest_possible(result, marks)) > 10 * result.least_effect:
-        return f"Nothing is clear: no player surely moves {size}, but one may by up to {reach:.2g}"
+    if reach := _largest_possible(result, tables):
+        return f"Nothing is clear: no player surely moves {size}, but one may by up to {reach}"
+    each = map(result.for_model, range(len(result.analysis.members)))
+    if result.n_models > 1 and all(any(one.matters(t).any() for t in tables) for one in each):
+        return f"Nothing is clear: each model has players that move {size}, but they do not agree"
+    if _is_rounded_to_certainty(result):
+        return "Nothing can be told: the model rounds every sample's probability to certainty"
     stays = abs(result.prediction - result.baseline) <= 10 * result.least_effect
-    if not counts and stays and result.players.n and result.problem.remove == ("edges",):
+    if stays and result.players.n and result.problem.remove == ("edges",):
         return (
             f"Nothing here matters much, so the graph is not the reason: no edge clearly moves "
             f"{size}, and with none of them it is still {result.baseline:.3g}"
         )
-    if not counts:
-        return f"Nothing here matters much: no player clearly moves {size}"
-    moves = "moves" if sum(m.sum() for m in marks.values()) == 1 else "move"
-    return f"{' and '.join(counts)} clearly {moves} {size} (*)"
+    return f"Nothing here matters much: no player clearly moves {size}"
 
 
-def _largest_possible(result: Result, tables: Iterable[str]) -> float:
-    """The largest effect within any row's interval."""
-    columns = [result.analysis.statistics(table) for table in tables]
-    ends = np.concatenate([own[end].ravel() for own in columns for end in ("ci_low", "ci_high")])
-    return float(np.abs(np.nan_to_num(ends)).max(initial=0))
+def _is_rounded_to_certainty(result: Result) -> bool:
+    """A probability of exactly 0 or 1 has no log-odds to fall back on."""
+    if result.readout.returns not in ("probs", "multilabel_probs") or not result.players.n:
+        return False
+    raw = np.vstack([result.evidence.raw, result.evidence.baseline])
+    return bool(np.isin(raw, (0, 1)).all() and not np.ptp(raw, axis=0).any())
+
+
+def _largest_possible(result: Result, tables: Iterable[str]) -> str | None:
+    """The largest effect within any row's interval, if that is ten times what matters."""
+    for criteria, unit in zip(
+        zip(*map(result.criteria, tables), strict=True), ("", " in log-odds"), strict=False
+    ):
+        ends = [columns[end].ravel() for columns, _ in criteria for end in ("ci_low", "ci_high")]
+        reach, least = np.abs(np.nan_to_num(np.concatenate(ends))).max(initial=0), criteria[0][1]
+        if reach > 10 * least:
+            return f"{reach:.2g}{unit}"
+    return None
 
 
 def uncertainty(n_models: int) -> str:
@@ -111,7 +132,7 @@ def meaning(result: Result) -> str:
     )
 
 
-def _players(result: Result) -> str:
+def players_of(result: Result) -> str:
     players, made = result.players, result.problem
     directed = np.count_nonzero(players.edge_row != HELD)
     counts = {
@@ -132,24 +153,30 @@ def _table(result: Result, table: str, k: int) -> list[str]:
     rows, several = result.table(table), result.n_models > 1
     if not len(rows) or not k:
         return []
-    names = [_printable(name) for name in result.names(table)[:k]]
-    marks = result.matters(table)[result.analysis.order(table)]
+    ranks = np.union1d(np.arange(min(k, len(rows))), result.opponents(table))
+    names = [_printable(name) for name in np.array(result.names(table), dtype=object)[ranks]]
+    marks = result.matters(table)[result.analysis.order(table)][ranks]
+    has_log_odds = "log_odds" in rows
     header = [table[:-1], "importance", "error", "effect "]
     header += [f"{100 * result.settings.confidence:g}% interval", "p", "q", *["agree"] * several]
+    header += ["log-odds"] * has_log_odds
     cells = []
-    for name, mark, row in zip(names, marks, rows.head(k).itertuples(), strict=False):
+    for name, mark, row in zip(names, marks, rows.iloc[ranks].itertuples(), strict=True):
         tests = ["exact", "", ""] if row.exact else ["", "", ""]
         if not row.exact and np.isfinite(row.std_err):
             interval = f"[{_effect(row.ci_low)}, {_effect(row.ci_high)}]"
             tests = [interval, p_value(row.pvalue), p_value(row.qvalue)]
         if several:
             tests.append(f"{round(row.sign_agreement * result.n_models)}/{result.n_models}")
+        if has_log_odds:
+            tests.append(_effect(row.log_odds))
         error = f"{row.importance_std_err:#.2g}" if row.importance_std_err > 0 else ""
         importance = [_effect(row.importance).removeprefix("+"), error]
         cells.append([name, *importance, _effect(row.coef) + " *"[int(mark)], *tests])
-    more = [f"... and {len(rows) - k:,} more in .{table}"] if len(rows) > k else []
+    n_more = len(rows) - len(ranks)
+    more = [f"... and {n_more:,} more in .{table}"] if n_more else []
     if table == "groups":
-        for name, members in zip(names, rows["members"], strict=False):
+        for name, members in zip(names, rows["members"].iloc[ranks], strict=True):
             more.append(wrapped(textwrap.shorten(_printable(members), 240), f"{name}: "))
     return ["", *aligned(header, cells), *more]
 

@@ -34,13 +34,4 @@ def variants(view: View) -> list[View]:
 
 
 def _refitted(view: View, output: int, scale: str) -> View:
-    result = view.whole.for_output(output).on_scale(scale)
-    exclusive = result.readout.exclusive(view.problem.prediction[None])
-    # Importance is most of the work, and is the same on every scale and for rival classes.
-    if not view.ranks_by_effect and (exclusive or output == view.result.readout.output):
-        analysis = result.analysis
-        for table in set(analysis.tables) - set(analysis.known):
-            effects = analysis.test(analysis.contrasts(table))
-            known = view.analysis.statistics(table).items()
-            analysis.known[table] = effects | {k: v for k, v in known if k.startswith("importance")}
-    return View(result, view.class_names)
+    return View(view.whole.for_output(output).on_scale(scale), view.class_names)

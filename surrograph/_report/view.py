@@ -13,6 +13,7 @@ import pandas as pd
 
 from surrograph._arrays import Ints
 from surrograph._errors import unknown
+from surrograph._options import BY_EFFECT
 from surrograph._players import HELD, Players
 from surrograph._report import molecule
 from surrograph._report.summary import quantity
@@ -75,7 +76,7 @@ class View:
     def statistics(self, table: str) -> pd.DataFrame:
         """A table's numbers by rank, and which rows matter. Callers share the frame."""
         if table not in self._statistics:
-            columns, order = self.analysis.statistics(table), self.order(table)
+            columns, order = self.result.statistics(table), self.order(table)
             ranked = {name: values[order, 0] for name, values in columns.items()}
             ranked["matters"] = self.result.matters(table)[order]
             self._statistics[table] = pd.DataFrame(ranked)
@@ -153,7 +154,7 @@ class View:
     @property
     def ranks_by_effect(self) -> bool:
         """Whether importance only repeats the effect."""
-        return self.result.settings.rank_by in ("magnitude", "support")
+        return self.result.settings.rank_by in BY_EFFECT
 
     @property
     def members(self) -> list[str]:

@@ -11,18 +11,22 @@ from scipy.sparse import csr_array
 
 from surrograph._arrays import Bools, Floats, Ints
 from surrograph._inference import Observed, fit_all, joint_test, settled, statistics
-from surrograph._inference.intervals import interval_of_size, replicate_quantile
+from surrograph._inference.intervals import interval_of_size
+from surrograph._options import BY_EFFECT
 from surrograph._results import importance
 from surrograph._results.contrasts import TABLES, contrasts, directions
+from surrograph._results.moves import Estimate, largest_move, mean_moves
 from surrograph._results.readout import Readout
 from surrograph._results.records import Evidence, Problem, Settings
 from surrograph._samplers import Design
 from surrograph._samplers.design import subset
-from surrograph._samplers.mixture import Role
 from surrograph._surrogates import SURROGATES, Estimates, Surrogate
-from surrograph._surrogates.replicates import Slopes, slopes
 
 Statistics = dict[str, Any]  # arrays of rows by outputs
+LEAST_PROBABILITY = 0.01
+LEAST_LOG_ODDS = 0.04
+"""What moves a probability by a point at even odds."""
+_IMPORTANCE = ("importance", "importance_std_err", "importance_ci_low", "importance_ci_high")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,7 @@ class Fit:
 class Analysis:
     """Computes each thing once, when it is first asked for. Rows are in the players' order.
 
-    The engine sets `estimates` and `slopes` beforehand, for many targets at once. A loaded result
+    The engine sets `estimates` beforehand, for many targets at once. A loaded result
     brings its `fit` and tables along, so that they stay as they were saved.
     """
 
@@ -52,6 +56,8 @@ class Analysis:
         # The column to rank by.
         self.lead = int(problem.prediction.argmax()) if problem.readout.output == "all" else 0
         self.known: dict[str, Statistics] = {}
+        # The tables of a loaded result whose importance this release cannot work out.
+        self.saved: dict[str, Statistics] = {}
 
     def explained(self, rows: Any = slice(None)) -> tuple[Floats, Floats]:
         """Some samples' outputs on the explained scale, and how much of that may be rounding."""
@@ -65,10 +71,27 @@ class Analysis:
             return self.problem.readout.values(raw)
 
     @cached_property
+    def least_effects(self) -> Floats:
+        """For each output, the smallest effect that matters: `min_effect`, if it is set.
+
+        Otherwise a point of probability, what that is in log-odds at even odds, or a hundredth of
+        the range over which the players move a value.
+        """
+        readout, width = self.problem.readout, self.ends.shape[1]
+        if self.settings.min_effect:
+            return np.full(width, self.settings.min_effect)
+        if readout.classifier:
+            least = LEAST_PROBABILITY if readout.reads_probability else LEAST_LOG_ODDS
+            return np.full(width, least)
+        seen = np.vstack([self.explained()[0], self.ends])
+        ranges = np.nanmax(seen, axis=0) - np.nanmin(seen, axis=0)
+        return np.array([float(f"{0.01 * size:.1g}") for size in ranges])
+
+    @cached_property
     def part(self) -> tuple[Design, Ints | slice]:
         """The samples that the surrogate is fitted to, and which rows they are."""
         masks = self.evidence.masks
-        design, rows = masks.part("effect", self.problem.pooled)
+        design, rows = masks.part("effect")
         if design.reweighted and type(self.settings.surrogate) not in SURROGATES.values():
             rows = slice((masks.strata or ())[0].n_samples)  # It may not expect weights.
             plain = subset(masks.design, rows)
@@ -94,10 +117,8 @@ class Analysis:
         return fit_all(self.surrogate, [self.observed])[0]
 
     @cached_property
-    def slopes(self) -> dict[Role, Slopes]:
-        """What the default ranking is made of."""
-        responses = importance.responses(self.problem, self.evidence)
-        return dict(zip(responses, slopes(list(responses.values())), strict=True))
+    def moves(self) -> Estimate:
+        return mean_moves(self.problem, self.evidence)
 
     @cached_property
     def fit(self) -> Fit:
@@ -144,15 +165,24 @@ class Analysis:
 
     def ranked(self, table: str, columns: Statistics) -> Statistics:
         """The columns of a table's importance."""
-        replicates, confidence = self.replicates(table), self.settings.confidence
-        if replicates is None:
-            sizes = self.directions[:, None] if table == "edges" else 1
-            names = "coef", "std_err", "ci_low", "ci_high"
-            value, error, low, high = (columns[name] / sizes for name in names)
-        else:
-            value, error = replicates[0], importance.error_of(replicates)
-            reach = replicate_quantile(confidence) * error
-            low, high = value - reach, value + reach
+        if self.ranks_by_flips(table):
+            measured = self.measured(table)
+            error, reach = importance.error_and_reach(measured, self.settings.confidence)
+            value, n_backgrounds = measured.value, len(measured.pulls)
+            # A row with an effect that no flip showed may yet move the answer in a rare background.
+            is_missed = (value == 0) & (columns["qvalue"] <= 1 - self.settings.confidence)
+            if n_backgrounds and self.problem.task.anchors and is_missed.any():
+                chance = -np.log(1 - self.settings.confidence) / n_backgrounds
+                reach = np.where(
+                    is_missed, chance * largest_move(self.problem, self.evidence), reach
+                )
+            return importance_columns(value, error, np.maximum(value - reach, 0), value + reach)
+        if not self.ranks_by_effect(table):
+            unknown = np.full(columns["coef"].shape, np.nan)
+            return {name: self.saved[table].get(name, unknown) for name in _IMPORTANCE}
+        sizes = self.directions[:, None] if table == "edges" else 1
+        names = "coef", "std_err", "ci_low", "ci_high"
+        value, error, low, high = (columns[name] / sizes for name in names)
         if not self.signed(table):
             value, (low, high) = np.abs(value), interval_of_size(low, high)
         return importance_columns(value, error, low, high)
@@ -160,14 +190,18 @@ class Analysis:
     def signed(self, table: str) -> bool:
         return self.settings.rank_by == "support" and table != "interactions"
 
-    def replicates(self, table: str) -> Floats | None:
-        """The rows' importance and its replicates, up to sign. None where it is the effect."""
-        rank_by = self.settings.rank_by
-        if rank_by in ("magnitude", "support") or table == "interactions" or not self.players.n:
-            return None
-        if rank_by == "dependence":
-            return importance.dependence(self.problem, self.slopes, table)
-        return importance.mean_size(self.players, self._over_logits, table, rank_by == "with_nodes")
+    def ranks_by_effect(self, table: str) -> bool:
+        by_name = self.settings.rank_by in BY_EFFECT
+        return by_name or table == "interactions" or not self.players.n
+
+    def ranks_by_flips(self, table: str) -> bool:
+        """If not by those nor by effects, a loaded result ranks as it was saved."""
+        can_measure = self.settings.rank_by == "dependence" and self.evidence.masks.has_flips
+        return can_measure and not self.saved and not self.ranks_by_effect(table)
+
+    def measured(self, table: str) -> Estimate:
+        """The importance of a table that ranks by flips."""
+        return importance.importance_of(self.problem, self.moves, table)
 
     def importance(self, table: str) -> Floats:
         """What the rows are ranked by: more is more important."""
@@ -175,29 +209,58 @@ class Analysis:
 
     def order(self, table: str) -> Ints:
         """The rows, most important first."""
-        return np.argsort(-self.importance(table), kind="stable")
+        if not self.ranks_by_flips(table):
+            return np.argsort(-self.importance(table), kind="stable")
+        # Among rows that no flip moved, one may still have an effect.
+        sizes = np.abs(self.statistics(table)["coef"][:, self.lead])
+        return np.lexsort((-sizes * (self.importance(table) == 0), -self.importance(table)))
 
     def settled(self, table: str, k: int) -> Bools:
         """Which of the first `k` rows are surely ahead of all rows outside them."""
-        order, confidence = self.order(table), self.settings.confidence
-        if (replicates := self.replicates(table)) is None:
-            rows = self.contrasts(table)
+        order, columns = self.order(table), self.statistics(table)
+        if self.ranks_by_effect(table):
+            rows, confidence = self.contrasts(table), self.settings.confidence
             if table == "edges":
                 rows = csr_array(rows.multiply(1 / self.directions[:, None]))
-            coef = self.statistics(table)["coef"][:, self.lead]
+            coef = columns["coef"][:, self.lead]
             signs = np.where((coef < 0) & (not self.signed(table)), -1.0, 1.0)
             return settled(self.estimates, rows, order, k, self.lead, signs, confidence)
-        sizes = np.abs(replicates[:, :, min(self.lead, replicates.shape[2] - 1)])
-        gaps = (sizes[:, [leader]] - sizes[:, order[k:]] for leader in order[:k])
-        reach, tie = replicate_quantile(confidence), 1e-6 * sizes[0].max(initial=0)
-        return np.array([(g[0] - tie > reach * importance.error_of(g)).all() for g in gaps], bool)
+        value = self.importance(table)[order]
+        reach = columns["importance_ci_high"][order, self.lead] - value
+        tie = 1e-6 * value.max(initial=0)
+        ahead = [
+            (lead - tie - value[k:] > np.hypot(own, reach[k:])).all()
+            for lead, own in zip(value[:k], reach[:k], strict=True)
+        ]
+        return np.array(ahead, dtype=bool)
 
     def refitted(self, settings: Settings, scale: str, output: Any) -> Analysis:
         """The same evidence, read another way."""
         problem = self.problem
         returns, eps = problem.readout.returns, problem.readout.eps
         readout = Readout.resolve(problem.prediction, returns, scale, output, eps)
-        return Analysis(replace(problem, readout=readout), self.evidence, settings)
+        other = Analysis(replace(problem, readout=readout), self.evidence, settings)
+        return self._with_saved_importance(other)
+
+    def take_fit_of(self, earlier: Analysis) -> None:
+        """Of the same effects' samples, before flips were added."""
+        self.evidence.masks.parts.update(earlier.evidence.masks.parts)
+        self.estimates = earlier.estimates
+
+    def _with_saved_importance(self, other: Analysis) -> Analysis:
+        """What was saved holds for its own output. Another is ranked by its effects."""
+        if not self.saved or other.settings.rank_by != self.settings.rank_by:
+            return other
+        own, asked = self.problem.readout.output, other.problem.readout.output
+        if own in (asked, "all"):
+            columns = slice(None) if asked == own else [asked]
+            other.saved = {
+                table: {name: values[:, columns] for name, values in saved.items()}
+                for table, saved in self.saved.items()
+            }
+        else:
+            other.settings = replace(other.settings, rank_by="magnitude")
+        return other
 
     def of_output(self, output: int) -> Analysis:
         """One column of an analysis of all outputs, with the very same numbers."""
@@ -207,20 +270,6 @@ class Analysis:
         one.fit = replace(self.fit, r2=self.fit.r2[[output]])
         return one
 
-    @cached_property
-    def _over_logits(self) -> Floats:
-        """The effects behind a ranking over all outputs, and their replicates."""
-        (design, rows), rank_by = self.part, self.settings.rank_by
-        y, noise = importance.over_logits(self.problem, self.evidence.rows(rows), design, rank_by)
-        (found,) = slopes([(design, y)])
-        if self.settings.surrogate is None:
-            return found.replicates
-        (own,) = fit_all(self.surrogate, [Observed(design, y, noise)])
-        pulls = found.replicates - found.coef
-        pulls[1:] *= np.nan if own.errors is None else ~np.asarray(own.constant)
-        return own.coef[: self.players.n] + pulls
-
 
 def importance_columns(value: Floats, error: Floats, low: Floats, high: Floats) -> Statistics:
-    names = ("importance", "importance_std_err", "importance_ci_low", "importance_ci_high")
-    return dict(zip(names, (value, error, low, high), strict=True))
+    return dict(zip(_IMPORTANCE, (value, error, low, high), strict=True))

@@ -7,14 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from surrograph._results.analysis import Analysis, Statistics
-from surrograph._results.readout import Readout
 from surrograph._surrogates import Auto
 
 CONFIDENT = 0.95
 """Beyond this, a probability moves less than a fifth as fast as it does at even odds."""
-LEAST_PROBABILITY = 0.01
-LEAST_LOG_ODDS = 0.04
-"""What moves a probability by a point at even odds."""
 COLUMNS = {
     "coef": "log_odds",
     "ci_low": "log_odds_ci_low",
@@ -24,14 +20,9 @@ COLUMNS = {
 """The statistics that a table shows beside its own, and their names there."""
 
 
-def reads_probability(readout: Readout) -> bool:
-    returns_them = readout.returns in ("probs", "multilabel_probs")
-    return readout.scale == "probability" or (readout.scale == "raw" and returns_them)
-
-
 def is_confident(analysis: Analysis) -> bool:
     """Whether an explained probability is near 0 or 1."""
-    if not reads_probability(analysis.problem.readout):
+    if not analysis.problem.readout.reads_probability:
         return False
     probabilities = analysis.ends[0]
     return bool((np.maximum(probabilities, 1 - probabilities) >= CONFIDENT).any())

@@ -12,9 +12,9 @@ import numpy as np
 from surrograph._arrays import Bools, Floats
 from surrograph._inference import corrected
 from surrograph._inference.intervals import qvalues
-from surrograph._inference.retraining import Across
+from surrograph._inference.retraining import Across, screened_qvalues
 from surrograph._results.analysis import Analysis, Statistics, importance_columns
-from surrograph._results.importance import error_of
+from surrograph._results.importance import error_and_reach, mean_of
 from surrograph._results.readout import Readout, consensus
 from surrograph._results.records import Evidence, Settings
 from surrograph._surrogates import Interactions
@@ -65,6 +65,10 @@ class Pooled(Analysis):
         rounding = np.all([own["pvalue"] == 1 for own in each], axis=0)
         pvalue = np.where(rounding, 1, across.pvalues(chosen.min_effect))
         tested = np.diff(contrasts.indptr) > 0
+        if chosen.correction == "fdr_bh":
+            qvalue = screened_qvalues(pvalue, tested, across.size >= self.least_effects)
+        else:
+            qvalue = qvalues(pvalue, tested, chosen.correction, chosen.confidence)
         further = across.reach_of_another(chosen.confidence)
         # Shared noise gives a null edge one sign in all models, so only a sure sign counts.
         agree = np.where(mean > 0, np.fmin(low, coef) > 0, np.fmax(high, coef) < 0)
@@ -74,7 +78,7 @@ class Pooled(Analysis):
             "ci_low": mean - reach,
             "ci_high": mean + reach,
             "pvalue": pvalue,
-            "qvalue": qvalues(pvalue, tested, chosen.correction, chosen.confidence),
+            "qvalue": qvalue,
             "exact": sampled["exact"] & ~tested[:, None],
             "model_std": across.spread,
             "sign_agreement": agree.mean(axis=0),
@@ -89,12 +93,16 @@ class Pooled(Analysis):
         return np.full_like(least, np.nan), np.full_like(least, np.nan), least
 
     def ranked(self, table: str, columns: Statistics) -> Statistics:
+        if self.saved:
+            return super().ranked(table, columns)
         across = self._importance(table)
         mean, reach = across.mean, across.reach(self.settings.confidence)
         low = mean - reach if self.signed(table) else np.maximum(mean - reach, 0)
         return importance_columns(mean, across.std_err, low, mean + reach)
 
     def settled(self, table: str, k: int) -> Bools:
+        if self.saved:
+            return super().settled(table, k)
         whole, order = self._importance(table), self.order(table)
         column = min(self.lead, whole.values.shape[2] - 1)
         values, errors, shared = (a[..., column] for a in vars(whole).values())
@@ -108,15 +116,21 @@ class Pooled(Analysis):
             found.append((gaps.mean > gaps.reach(self.settings.confidence)).all())
         return np.array(found, dtype=bool)
 
-    def refitted(self, settings: Settings, scale: str, output: Any) -> Pooled:
+    def refitted(self, settings: Settings, scale: str, output: Any) -> Analysis:
         output = int(self.problem.prediction.argmax()) if output is None else output
-        return Pooled([member.refitted(settings, scale, output) for member in self.members])
+        # A file holds the importance of the models' mean alone.
+        keeps_saved = self.saved and settings.rank_by == self.settings.rank_by
+        own = replace(settings, rank_by="magnitude") if keeps_saved else settings
+        other = Pooled([member.refitted(own, scale, output) for member in self.members])
+        other.settings = settings
+        return self._with_saved_importance(other)
 
     def _importance(self, table: str) -> Across:
-        each = [member.replicates(table) for member in self.members]
-        if each[0] is not None:
-            sizes = np.array([own * np.where(own[0] < 0, -1, 1) for own in each if own is not None])
-            return Across(sizes[:, 0], error_of(sizes.swapaxes(0, 1)), error_of(sizes.mean(axis=0)))
+        if self.ranks_by_flips(table):
+            each = [member.measured(table) for member in self.members]
+            level = self.settings.confidence
+            *own, of_mean = (error_and_reach(one, level)[0] for one in (*each, mean_of(each)))
+            return Across(np.array([one.value for one in each]), np.array(own), of_mean)
         columns = [member.statistics(table) for member in self.members]
         values, errors = (
             np.array([own[name] for own in columns])

@@ -77,6 +77,11 @@ class Readout:
     def classifier(self) -> bool:
         return self.returns != "values"
 
+    @property
+    def reads_probability(self) -> bool:
+        returns_them = self.returns in ("probs", "multilabel_probs")
+        return self.scale == "probability" or (self.scale == "raw" and returns_them)
+
     def exclusive(self, raw: Floats) -> bool:
         """Whether the outputs are classes of which exactly one holds."""
         return raw.shape[1] > 1 and self.returns in ("logits", "log_probs", "probs")

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from surrograph._arrays import Bools, Floats, Ints
+from surrograph._arrays import Floats, Ints
 from surrograph._options import Options
 from surrograph._players import Players, Task
 from surrograph._results.readout import Readout
@@ -50,14 +49,6 @@ class Problem:
     context: Mapping[str, Any]
     terms: Terms | None
 
-    @cached_property
-    def pooled(self) -> Bools:
-        """Which switches take a node out of a prediction about the whole graph."""
-        players, pooled = self.players, np.zeros(self.players.n, dtype=bool)
-        nodes = np.append(players.node_switch, players.group_switch[players.group_nodes[1]])
-        pooled[nodes[nodes >= 0]] = not self.task.anchors
-        return pooled
-
 
 @dataclass(frozen=True, eq=False)
 class Masks:
@@ -66,15 +57,21 @@ class Masks:
     design: Design
     strata: tuple[Stratum, ...] | None = None
     """Those of the default design, and none if it was enumerated. None for any other design."""
-    _parts: dict[Role, tuple[Design, Ints | slice]] = field(default_factory=dict, init=False)
+    parts: dict[Role, tuple[Design, Ints | slice]] = field(default_factory=dict, init=False)
 
-    def part(self, role: Role, pooled: Bools) -> tuple[Design, Ints | slice]:
+    @property
+    def has_flips(self) -> bool:
+        """Whether importance can be measured. An enumeration holds every flip there is."""
+        strata = self.strata
+        return strata is not None and (not strata or any(s.role == "flip" for s in strata))
+
+    def part(self, role: Role) -> tuple[Design, Ints | slice]:
         """The samples that serve one purpose, and which rows they are."""
-        if self.strata is None or (role == "effect" and not self.strata):
+        if not self.strata:
             return self.design, slice(None)
-        if role not in self._parts:
-            self._parts[role] = part(self.design, self.strata, role, pooled)
-        return self._parts[role]
+        if role not in self.parts:
+            self.parts[role] = part(self.design, self.strata, role)
+        return self.parts[role]
 
 
 @dataclass(frozen=True, eq=False)

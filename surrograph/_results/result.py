@@ -10,15 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surrograph._arrays import Bools, Floats, frozen
+from surrograph._arrays import Bools, Floats, Ints, frozen
 from surrograph._inference.fit import NO_EFFECT, POOR_FIT
 from surrograph._options import whole_number
 from surrograph._players import Players, Task
 from surrograph._results import log_odds, naming
-from surrograph._results.analysis import Analysis, Statistics
-from surrograph._results.log_odds import LEAST_LOG_ODDS, LEAST_PROBABILITY, LogOdds
+from surrograph._results.analysis import LEAST_LOG_ODDS, Analysis, Statistics
+from surrograph._results.log_odds import LogOdds
 from surrograph._results.readout import Readout
 from surrograph._results.records import Evidence, Problem, Run, Settings
+
+_STRONG_OPPOSITION = 0.25
+"""As a share of the largest effect in the table."""
+_MOST_OPPONENTS = 3
 
 
 @dataclass(frozen=True)
@@ -150,19 +154,8 @@ class Result:
 
     @property
     def least_effect(self) -> float:
-        """The smallest effect that matters, for a one-output result: `min_effect`, if it is set.
-
-        Otherwise a point of probability, what that is in log-odds at even odds, or a hundredth of
-        the range over which the players move a value.
-        """
-        if self.settings.min_effect:
-            return self.settings.min_effect
-        if log_odds.reads_probability(self.readout):
-            return LEAST_PROBABILITY
-        if self.readout.classifier:
-            return LEAST_LOG_ODDS
-        seen = np.concatenate([self.analysis.explained()[0].ravel(), self.analysis.ends.ravel()])
-        return float(f"{0.01 * (np.nanmax(seen) - np.nanmin(seen)):.1g}")
+        """The smallest effect that matters, for a one-output result."""
+        return float(self.analysis.least_effects[0])
 
     def criteria(self, table: str) -> list[tuple[Statistics, float]]:
         """The effects that a table's rows are judged on, each with the least size that matters."""
@@ -179,6 +172,22 @@ class Result:
             doubtful = columns["qvalue"][:, 0] > 1 - self.settings.confidence
             passed.append((size >= least) & (size > 0) & ~doubtful)
         return np.logical_or.reduce(passed)
+
+    def opponents(self, table: str) -> Ints:
+        """The ranks of the few rows that oppose a whole graph's class most, if they do so strongly.
+
+        Their importance counts support alone, so they would be out of sight at the table's end.
+        """
+        if self.task.anchors or not self.readout.classifier:
+            return np.empty(0, dtype=np.int64)
+        if not self.analysis.ranks_by_flips(table):
+            return np.empty(0, dtype=np.int64)
+        whole, order = self.problem.prediction[None], self.analysis.order(table)
+        is_for_output = self.readout.exclusive(whole) or self.readout.labels(whole)[0] == 1
+        support = self.criteria(table)[-1][0]["coef"][order, 0] * (1 if is_for_output else -1)
+        is_strong = support < -_STRONG_OPPOSITION * np.abs(support).max(initial=0)
+        ranks = np.flatnonzero(is_strong & self.matters(table)[order])
+        return ranks[np.argsort(support[ranks], kind="stable")[:_MOST_OPPONENTS]]
 
     def statistics(self, table: str) -> Statistics:
         """A table's columns in the players' order, with those of the log-odds if there are any."""

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surrograph._backend import NUMPY, Draw
+from surrograph._samplers.bits import trimmed
 from surrograph._samplers.design import Design, check_rate
-from surrograph._samplers.draws import can_enumerate, counted_bits, every_mask, independent_bits
+from surrograph._samplers.draws import can_enumerate, counted_bits, every_mask
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,9 @@ class Poisson:
             kept = masks.sum(axis=1)
             chance = (1 - self.rate) ** kept * self.rate ** (n_players - kept)
             return Design(masks, chance, rate=self.rate, exact=True)
-        bits = independent_bits(n_players, n_samples, self.rate, rng)
-        return Design.from_bits(bits, n_players, rate=self.rate)
+        keys = rng.integers(2**63, size=n_players)
+        (columns,) = NUMPY.draw([Draw(keys, self.rate, n_samples)])
+        return Design.from_columns(trimmed(columns, n_samples), n_samples, rate=self.rate)
 
 
 @dataclass(frozen=True)

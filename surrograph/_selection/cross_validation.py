@@ -53,7 +53,7 @@ def cross_validated_size(ranking: Ranking, connected: bool) -> int:
 def _on_effect_samples(result: Result) -> Result:
     """A result of one model and one design, which is ranked as the subgraph's edges are taken."""
     analysis, problem, settings = result.analysis, result.problem, result.settings
-    if result.evidence.masks.strata is None and not analysis.members:
+    if result.evidence.masks.strata is None and not analysis.members and not analysis.saved:
         return result
     design, rows = analysis.part
     readout = Readout("values", "raw", 0, problem.readout.eps)

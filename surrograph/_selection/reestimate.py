@@ -11,7 +11,7 @@ import numpy as np
 from surrograph._arrays import Ints
 from surrograph._engine import Engine
 from surrograph._errors import unknown
-from surrograph._options import ANALYSIS, Options
+from surrograph._options import ANALYSIS, BY_EFFECT, Options
 from surrograph._players import HELD
 from surrograph._results import Result
 from surrograph._selection.ranking import Ranking
@@ -71,7 +71,7 @@ def options_of(engine: Engine, result: Result, changes: dict[str, Any]) -> Optio
     source, readout = result.run.source, result.readout
     options = source.options if source else _recorded(engine, result, changes)
     analysis = {name: v for name, v in vars(result.settings).items() if v is not None}
-    if analysis["rank_by"] == "dependence":
+    if analysis["rank_by"] not in BY_EFFECT:
         analysis["rank_by"] = "auto"
     analysis |= {"output": readout.output, "scale": readout.scale, "hops": result.problem.hops}
     return replace(options, **analysis).updated(changes)

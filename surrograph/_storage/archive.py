@@ -11,7 +11,7 @@ import numpy as np
 
 from surrograph._files import replacing
 
-FORMAT, VERSION = "surrograph-explanation", 2
+FORMAT, VERSION = "surrograph-explanation", 3
 _RECORD = "record.json"
 
 

@@ -4,15 +4,24 @@ from typing import Any
 
 import numpy as np
 
+from surrograph._options import BY_EFFECT
+
 
 def migrated(record: dict[str, Any]) -> dict[str, Any]:
-    return _from_first(record) if record["version"] == 1 else record
+    version = record["version"]
+    record = _from_first(record) if version == 1 else record
+    return _from_second(record) if version <= 2 else record
+
+
+def _from_second(record: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 had no flips. Unless it ranked by effects, only its tables hold its importance."""
+    return record | {"is_ranked_as_saved": record["settings"]["rank_by"] not in BY_EFFECT}
 
 
 def _from_first(record: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had one model, no strata, and groups of edges that did not overlap.
 
-    The errors of `importance` are worked out when a table is read.
+    The errors of an `importance` that is the effect are worked out when a table is read.
     """
     task, run = record["task"], record["run"] | {"model": None}
     model = {name: record[name] for name in ("readout", "terms", "raw_outputs")}

@@ -43,7 +43,7 @@ _FIELDS = {
     "run": "sampler path notes warnings model",
     "readout": "returns scale output eps",
     "terms": "intercept names effects",
-    "stratum": "role n_samples rates",
+    "stratum": "role n_samples rates flipped",
 }
 
 
@@ -82,6 +82,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
             }
             for own, run in models
         ],
+        "is_ranked_as_saved": bool(analysis.saved),
         "tables": {table: analysis.statistics(table) for table in analysis.tables},
     }
     archive.write(path, record)
@@ -111,6 +112,9 @@ def _result(record: Mapping[str, Any]) -> Result:
     masks, spec = Masks(Design.from_state(record["design"]), strata), record["surrogate"]
     surrogate = spec and SURROGATES[spec["name"]](**_values(spec["settings"]))
     settings, members, runs = Settings(surrogate, **_part("settings", record)), [], []
+    # A file holds the importance of several models' mean, and not each one's.
+    is_of_mean = record["is_ranked_as_saved"] and len(record["models"]) > 1
+    own = replace(settings, rank_by="magnitude") if is_of_mean else settings
     for model in record["models"]:
         problem = Problem(
             **_part("problem", record),
@@ -128,10 +132,13 @@ def _result(record: Mapping[str, Any]) -> Result:
             len(model["prediction"]),
         ):
             raise ValueError("its samples do not match its players")
-        members.append(Analysis(problem, Evidence(masks, raw, model["baseline"]), settings))
+        members.append(Analysis(problem, Evidence(masks, raw, model["baseline"]), own))
         runs.append(Run(record["options"], **_part("run", model)))
     analysis = Pooled(members) if len(members) > 1 else members[0]
     analysis.fit, analysis.known = Fit(**_part("fit", record)), record["tables"]
+    analysis.settings = settings
+    if record["is_ranked_as_saved"]:
+        analysis.saved = dict(record["tables"])
     run = Run(record["options"], **_part("run", record))
     return Result(analysis, replace(run, members=tuple(runs)) if analysis.members else run)
 

@@ -127,8 +127,8 @@ def test_a_hopeless_request_is_refused_with_its_cost():
     assert len(calls) < 20
 
 
-@pytest.mark.parametrize(("scale", "advised"), [("probability", True), ("margin", False)])
-def test_the_margin_is_advised_only_for_probabilities(scale, advised):
+@pytest.mark.parametrize("scale", ["probability", "margin"])
+def test_a_constant_output_is_warned_of_on_any_scale(scale):
     with pytest.warns(sg.StatisticsWarning, match="No effect") as caught:
         sg.explain(lambda mask: [0.0, 1.0], GRAPH, node=0, returns="logits", scale=scale)
-    assert ("scale='margin'" in str(caught[0].message)) == advised
+    assert "uses what is removed" in str(caught[0].message)

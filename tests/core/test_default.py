@@ -1,7 +1,5 @@
 """The default design and ranking, against planted functions whose truth is known."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,11 +57,12 @@ def test_intervals_of_effects_and_importance_cover(model):
     explainer, truth = model.explainer(), model.effects()
     tables = [by_id(explainer.explain(node=0, rng=seed)) for seed in range(80)]
     importance = by_id(explainer.explain(node=0, n_samples=100_000, rng=1000)).importance.to_numpy()
-    for hits, true in (
-        (covered(tables, truth), truth),
-        (covered(tables, importance, "importance_"), importance),
+    # All rows' moves err together here, so 80 seeds measure their coverage only roughly.
+    for hits, true, least, most in (
+        (covered(tables, truth), truth, 0.93, 0.975),
+        (covered(tables, importance, "importance_"), importance, 0.9, 0.995),
     ):
-        assert 0.93 <= hits.mean() <= 0.975
+        assert least <= hits.mean() <= most
         assert hits[:, np.argsort(-np.abs(true))[:3]].mean() >= 0.9
 
 
@@ -89,7 +88,7 @@ def test_samples_do_not_depend_on_how_they_are_read():
     pd.testing.assert_frame_equal(default.refit("ols", scale="margin").edges, margin.edges)
 
 
-@pytest.mark.parametrize("options", [{}, {"rate": 0.2}], ids=["default", "named rate"])
+@pytest.mark.parametrize("options", [{}, {"sampler": "poisson"}], ids=["default", "plain"])
 def test_precision_is_not_claimed_for_what_no_sample_has_shown(options):
     backups = planted.Planted([([1] * 6, lambda s: 1.0 * (s > 0))], np.linspace(0, 0.1, 20))
     explainer = backups.explainer(precision=2e-4, n_samples=2500, **options)
@@ -131,13 +130,11 @@ def test_enumerated_importance_is_what_sampling_approaches():
     assert (np.abs(sampled.importance - exact.importance) < 4 * sampled.importance_std_err).all()
 
 
-@pytest.mark.parametrize(
-    "rank_by", ["auto", "magnitude", "support", "all_outputs", "with_nodes", "influence"]
-)
+@pytest.mark.parametrize("rank_by", ["auto", "magnitude", "support"])
 def test_every_ranking_orders_the_tables_and_has_honest_errors(rank_by):
     graph = karate()
     options = {"hops": 1, "returns": "logits", "remove": ("edges", "nodes"), "rank_by": rank_by}
-    explainer = sg.Explainer(tiny_gnn(graph), graph, n_samples=600, **options)
+    explainer = sg.Explainer(tiny_gnn(graph), graph, n_samples=2500, **options)
     results = [explainer.explain(node=5, rng=seed) for seed in range(30)]
     for name in ("edges", "directed_edges", "nodes"):
         table = getattr(results[0], name)
@@ -155,13 +152,10 @@ def test_twins_are_not_settled_and_a_clear_leader_is():
     assert np.mean(places, axis=0)[0] == 1 and np.mean(places, axis=0)[1] <= 0.2
 
 
-def test_naming_a_rate_sampler_or_ranking_gives_the_same_plain_samples():
-    named = [{"rate": 0.2}, {"sampler": "poisson"}, {"rank_by": "magnitude"}]
-    results = [UNSURE.explainer().explain(node=0, rng=0, **options) for options in named]
-    for one, other in itertools.pairwise(results):
-        pd.testing.assert_frame_equal(one.edges, other.edges)
-    assert results[0].samples.design.weights is None
-    assert results[0].edges.importance.equals(results[0].edges.score.abs())
+def test_a_named_sampler_gives_plain_samples_ranked_by_effect():
+    exp = UNSURE.explainer().explain(node=0, rng=0, sampler="poisson")
+    assert exp.samples.design.weights is None
+    assert exp.edges.importance.equals(exp.edges.score.abs())
 
 
 def test_a_model_that_fails_far_from_the_real_graph_is_still_explained():

@@ -36,7 +36,7 @@ def assert_same(one, other):
     [
         {},
         {"hops": 0},
-        {"output": "all", "rank_by": "all_outputs"},
+        {"output": "all", "rank_by": "support"},
         {"remove": ["edges", "nodes"], "groups": {("a", 1): [4, 37]}},
         {"sampler": "shapley", "correction": "holm", "min_effect": 0.01},
         {"surrogate": sg.Ridge(penalty=0.1), "directions": "joint"},

@@ -92,7 +92,7 @@ def test_a_links_effects_are_positive_when_they_support_its_class(label):
     explainer = bridge(model, "edge", "binary_classification", explanation_type="phenomenon")
     target = torch.tensor([1 - label, label])
     found = explainer(data.x, data.edge_index, index=1, edge_label_index=pairs, target=target)
-    table = sg.explain(model, data, link=(0, 5), rng=0).directed_edges
+    table = sg.explain(model, data, link=(0, 5), returns="logits", rng=0).directed_edges
     np.testing.assert_allclose(found.edge_coef, (2 * label - 1) * by_column(table, 26), atol=1e-6)
     assert (found.edge_ci_low <= found.edge_coef).all()
     assert (found.edge_coef <= found.edge_ci_high).all()

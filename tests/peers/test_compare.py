@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 from torch_geometric import explain as pyg
 from torch_geometric import nn
 from torch_geometric.data import Data
@@ -161,9 +162,13 @@ def test_the_table_has_every_method_and_the_measures_of_evaluate():
     assert not notes(table) and table.fidelity.notna().all()
     explainer = sg.Explainer(model, data)
     results = explainer.explain_many([1, 5], rng=0)
-    slopes = [np.abs(s) for s in peer_scores("gradient", model, results, 0)]
-    direct = explainer.evaluate(results, 2, labels=data.y, scores=slopes).table
-    np.testing.assert_allclose(table.fidelity[[0, 2]], direct.fidelity[:2])
+    effects = [exp.directed_edges.sort_values("edge_id") for exp in results]
+    signed = {
+        "effects": [np.bincount(rows.edge_id, rows.coef, data.num_edges) for rows in effects],
+        "gradient": peer_scores("gradient", model, results, 0),
+    }
+    direct = explainer.evaluate(results, 2, labels=data.y, scores=signed).table
+    np.testing.assert_allclose(table.fidelity[[0, 2]], direct.fidelity[1:3], rtol=1e-5)
     again = compare(model, data, [1, 5], peers=BRIEF, k=2, labels=data.y, goal="sufficient")
     assert again.drop(columns="seconds").equals(table.drop(columns="seconds"))
 
@@ -250,3 +255,17 @@ def test_the_model_and_random_state_are_left_as_found_when_peers_fail():
 def test_bad_input_is_named(given, error, words):
     with pytest.raises(error, match=words):
         compare(nn.GCN(4, 6, 2, 3), **{"graph": ring(), "nodes": [1], "k": 2} | given)
+
+
+def test_a_comparison_has_each_targets_rows_paired_intervals_and_latex():
+    torch.manual_seed(0)
+    data, model = ring(), nn.GCN(4, 6, 2, 3).eval()
+    truth = np.arange(data.num_edges) % 3 == 0
+    table = compare(model, data, range(8), peers=["gradient"], k=[1, 2], truth=truth)
+    rows = table.per_target.query("k == 2").pivot(index="target", columns="method")
+    test = stats.ttest_rel(rows.fid_plus_prob.surrograph, rows.fid_plus_prob.random)
+    paired = table.paired.query("method == 'random' and k == 2 and measure == 'fid_plus_prob'")
+    expected = [*test.confidence_interval(), test.pvalue]
+    np.testing.assert_allclose(paired[["ci_low", "ci_high", "pvalue"]].iloc[0], expected)
+    np.testing.assert_allclose(table.groupby("method").auc.first(), rows.auc.mean())
+    assert table.to_latex().count(r"\\") == 1 + len(table) and len(table.query("k == 1")) == 3

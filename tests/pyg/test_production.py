@@ -131,4 +131,4 @@ def test_a_model_that_uses_no_neighbour_has_only_features_to_explain():
     with pytest.raises(sg.ModelError, match=r"No deletion would reach.*remove='features'"):
         explainer.explain(node=30)
     assert explainer.explain(node=30, remove="features").features.coef.abs().max() > 0.1
-    assert explainer.reasons(30).graph_is_reason is False
+    assert explainer.reasons(int(nodes().x[:, 0].argmax()), output=0).graph_is_reason is False

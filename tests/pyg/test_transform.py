@@ -203,3 +203,12 @@ def test_an_edge_index_keeps_its_class_and_order():
 
     exp = sg.explain(model, data, node=30, **RAW)
     assert_plain(exp, lambda edges: conv(data.x, data.edge_index.as_tensor()[:, edges])[30])
+
+
+@pytest.mark.parametrize("smiles", ["Cc1ccccc1", "ClC(Cl)(Cl)C#N"])
+def test_an_atoms_codes_are_not_taken_for_its_degree(smiles):
+    molecule = from_smiles(smiles)
+    exp = sg.explain(
+        lambda x, edge_index: x[edge_index[0]].float().sum()[None], molecule, returns="values"
+    )
+    assert len(exp.nodes) == molecule.num_nodes

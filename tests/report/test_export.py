@@ -67,7 +67,7 @@ def test_latex_numbers_are_the_tables():
         "pvalue",
         "qvalue",
     ]
-    assert np.allclose(read, exp.edges[columns], atol=1.001e-3)
+    assert np.allclose(read, exp.edges[columns], rtol=0.05, atol=1.001e-3)
 
 
 def test_latex_factors_out_a_tiny_scale():

@@ -49,13 +49,11 @@ def test_the_lead_follows_importance_and_not_the_effect():
     assert f"most is edge {edges['source'][0]} - {edges['target'][0]}:" in said(result("named"))
 
 
-def test_effects_too_small_to_matter_are_not_called_what_matters_most():
+def test_a_saturated_probabilitys_effects_are_told_in_log_odds():
     exp = result("saturated")
     assert 0 < exp.edges["coef"].abs().max() < 1e-9
-    assert said(exp).startswith(
-        "Nothing here matters much, so the graph is not the reason: no edge clearly moves the "
-        "probability by 0.01 or more, and with none of them it is still 1."
-    )
+    assert "most is edge 0 - 1: on average it raises the log-odds of class 1 by 1.50" in said(exp)
+    assert said(exp.refit(min_effect=0.01)).startswith("Nothing here matters much, so the graph")
     assert said(exp.refit(scale="margin")).startswith("What matters most")
 
 
@@ -100,8 +98,7 @@ def test_the_headline_names_the_prediction_whichever_output_is_explained():
 def test_a_saturated_probability_is_not_called_certain():
     exp = explain(linear(PLANTED, 12), sg.Graph(PATH), link=(0, 2), returns="logits")
     assert headline(exp) == "Link 0 - 2 has probability >0.999"
-    assert "so sure" in exp.to_html()
-    assert "so sure" not in exp.refit(scale="margin")._repr_html_()
+    assert "log-odds of the link" in said(exp)
 
 
 def test_the_foot_has_what_the_result_records():
@@ -122,7 +119,7 @@ def test_the_recipe_gives_the_result_again():
     assert scope["exp"].edges.equals(exp.edges)
 
 
-@pytest.mark.parametrize("rank_by", ["auto", "magnitude", "all_outputs"])
+@pytest.mark.parametrize("rank_by", ["auto", "magnitude"])
 @pytest.mark.parametrize("returns", ["logits", "multilabel_logits"])
 def test_each_switch_gives_what_a_refit_gives(rank_by, returns):
     exp = explain(_classifier, sg.Graph(KARATE), 5, hops=1, returns=returns, rank_by=rank_by)

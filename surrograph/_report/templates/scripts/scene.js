@@ -22,16 +22,19 @@ function markOf(at) {
     effect: columns.coef[at],
     colour: clear ? ramp((1 + columns.coef[at] / columns.limit) / 2) : colours.outline,
     ink: !clear ? colours.muted : columns.coef[at] > 0 ? colours.supports : colours.opposes,
-    weight: weightOf(columns, at),
+    weight: columns.opposes[at] ? Math.abs(columns.coef[at]) / columns.limit : weightOf(columns, at),
     edges: parts.links.slice(0, most).map(([link, oneWay]) => ({ a: links.source[link], b: links.target[link], oneWay })),
     nodes: parts.nodes.slice(0, most),
   };
 }
 
-function sceneOf({ listed, shown }) {
+function sceneOf({ active, listed, shown }) {
   const { whole, dashed } = data.picture;
   // A whole graph has room for all the listed rows, and a part for one page of them.
-  const marks = [...new Set(whole && now.table.key !== "groups" ? [...listed, ...shown] : shown)].map(markOf);
+  const asked = whole && now.table.key !== "groups" ? [...listed, ...shown] : shown;
+  // What opposes a whole graph's class has no importance, and must still be seen.
+  const opponents = active.length ? [] : [...now.columns.opposes.keys()].filter((at) => now.columns.opposes[at]);
+  const marks = [...new Set([...asked, ...opponents])].map(markOf);
   const edges = marks.flatMap((mark) => mark.edges.map((edge) => ({ ...edge, mark })));
   const members = new Set(whole ? nodes.text.keys() : nodes.anchors);
   for (const node of [...edges.flatMap(({ a, b }) => [a, b]), ...marks.flatMap((mark) => mark.nodes)]) members.add(node);
