@@ -11,7 +11,7 @@ from benchmarks.cache import cached
 
 REFERENCE_SAMPLES = 400_000
 REFERENCE_SEED = 10**6
-_DEFINITIONS = ("surrograph/_results/importance.py",)
+_DEFINITIONS = ("surrograph/_results/importance.py", "surrograph/_results/moves.py")
 PLAYERS = range(11, 401)
 """Fewer are enumerated, and more make the reference costly."""
 

@@ -22,6 +22,7 @@ from benchmarks.accuracy.models import (
     graph_model,
     motif_model,
 )
+from surrograph.extend import result_of
 
 RETRAININGS = 40
 Explain = Callable[..., sg.Explanation]
@@ -87,6 +88,30 @@ def _one_target(
     return rows
 
 
+def agreement(quick: bool) -> pd.DataFrame:
+    """Do five models together find what each finds? The other models say what is false."""
+    generator, rows = np.random.default_rng(0), []
+    seeds = range(8 if quick else RETRAININGS)
+    made = [motif_model("Tree-Cycles", s, 20) if quick else cora_model("gcn", s) for s in seeds]
+    models, data = [model for model, _ in made], made[0][1]
+    options: dict[str, Any] = {"returns": "logits", "progress": False, "memory": 4e9}
+    for node in generator.permutation(np.flatnonzero(data.test_mask))[: 1 if quick else 40]:
+        order = generator.permutation(len(models))
+        five = sg.explain([models[i] for i in order[:5]], data, node=node, rng=0, **options)
+        options_of_rest = {"output": five.output, "sampler": "poisson", "rng": 1, **options}
+        rest = result_of(
+            sg.explain([models[i] for i in order[5:]], data, node=node, **options_of_rest)
+        )
+        joint = result_of(five)
+        in_each = np.all([joint.for_model(i).matters("edges") for i in range(5)], axis=0)
+        found, scale = joint.matters("edges"), "margin" if joint.log_odds else "probability"
+        own, true = (r.on_scale(scale).statistics("edges")["coef"][:, 0] for r in (joint, rest))
+        false_share = (found & (own * true <= 0)).sum() / max(1, found.sum())
+        rows.append((in_each.sum(), (in_each & found).sum(), false_share))
+    in_each, in_both, false_share = np.mean(rows, axis=0)
+    return pd.DataFrame({"found together": [in_both / max(in_each, 1e-9)], "FDR": [false_share]})
+
+
 def sanity(quick: bool) -> pd.DataFrame:
     """Every model meets fresh copies of its own, so the rates do not hang on one set of them."""
     rows = []
@@ -131,7 +156,7 @@ def cost(quick: bool) -> pd.DataFrame:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (coverage, sanity, cost)}
+    parts = {part.__name__: part for part in (coverage, agreement, sanity, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="part", help=f"of: {', '.join(parts)}")
     parser.add_argument("--quick", action="store_true", help="a short check, with no real data")

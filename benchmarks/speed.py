@@ -18,6 +18,7 @@ PARTS = {
     "molecules": (("Per molecule", *VERSUS), speed_versus.molecules),
     "types": (("IMDB, samples a second", "Released", *VERSUS[1:]), speed_versus.types),
     "precision": (("Cora, per node", "float32", "Autocast", "Ratio"), speed_versus.precision),
+    "check": (("Cropped and stacked, per node", "In all", "Check", "Share"), speed_versus.check),
     "size": (("Size of the graph", *ALONE), speed_scale.graph_size),
     "budgets": (("Samples and players", *ALONE), speed_scale.budgets),
     "memory": (("Memory", *ALONE), speed_memory.peaks),

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ from benchmarks import speed_cases, speed_peers, speed_released
 from benchmarks.common import CACHE
 from benchmarks.speed_cases import NAMES
 from benchmarks.speed_report import Row, duration, explained, seconds
+from surrograph._predictors.verifier import Verifier
 
 # The smallest crop that leaves the output exact. A GCN also reads its outermost nodes' degrees.
 HOPS = {"gcn": 3, "sage": 2, "gat": 2}
@@ -146,3 +148,23 @@ def precision(quick: bool) -> Iterator[Row]:
                 times.append(explained(model, data, nodes=nodes)[0] / len(nodes))
         what = f"{NAMES[kind]}, {len(nodes)} nodes"
         yield what, *map(duration, times), f"{times[1] / times[0]:.2f}x"
+
+
+def check(quick: bool) -> Iterator[Row]:
+    """What it costs to check each target's samples, where a model is not fused."""
+    spent, refutation = [], Verifier.refutation
+
+    def timed(verifier: Verifier) -> object:
+        start = time.perf_counter()
+        verdict = refutation(verifier)
+        spent.append(time.perf_counter() - start)
+        return verdict
+
+    model, data, tested = speed_cases.citations("gcn", quick)
+    nodes = tested[::50]
+    explainer = sg.Explainer(model, data, shortcuts=("crop", "stack"), rng=0, progress=False)
+    explainer.explain(node=WARM_UP)
+    with patch.object(Verifier, "refutation", timed):
+        total = seconds(lambda: explainer.explain_many(nodes))
+    times = (duration(part / len(nodes)) for part in (total, sum(spent)))
+    yield f"GCN, {len(nodes)} nodes", *times, f"{sum(spent) / total:.0%}"

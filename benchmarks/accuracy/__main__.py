@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -14,6 +15,8 @@ from benchmarks.accuracy.studies import QUICK, TUNING, Scale
 
 METRICS = {
     "motifs": ("auc", "accuracy", "-fidelity"),
+    "rules": ("auc",),
+    "links": ("auc",),
     "logp": ("signed", "size"),
     "cora": ("characterization",),
     "deletions": ("top_10", "-lowest_30"),
@@ -28,6 +31,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(METRICS)}; default: all")
     parser.add_argument("--quick", action="store_true", help="a short check, with no real data")
     parser.add_argument("--tuning", action="store_true", help="use the seeds meant for tuning")
+    parser.add_argument("--gradients-only", action="store_true", help="no peers that train")
     parser.add_argument("--images", type=Path, default=FOLDER, help="the folder for the figure")
     given = parser.parse_args()
     if strange := set(given.parts) - set(METRICS):
@@ -38,6 +42,7 @@ def main() -> None:
     warnings.simplefilter("ignore", sg.SurrographWarning)
 
     scale = QUICK if given.quick else TUNING if given.tuning else Scale()
+    scale = replace(scale, gradients_only=True) if given.gradients_only else scale
     for part in given.parts or (("motifs", "select") if given.quick else METRICS):
         rows = getattr(parts, part)(scale)
         print(f"\n## {part}\n")

@@ -1,5 +1,6 @@
 """The experiments. Each gives a table with a row per data set, seed and method."""
 
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 import surrograph as sg
-from benchmarks.accuracy import atoms, search
+from benchmarks.accuracy import atoms, search, shop
+from benchmarks.accuracy import rules as fragments
 from benchmarks.accuracy.graphs import SYNTHETIC, graph_set
 from benchmarks.accuracy.peers import SIGNED, Variant, scores, tuned, variants
-from benchmarks.accuracy.studies import Scale, Study, study
+from benchmarks.accuracy.studies import TUNING, Scale, Study, study
 from benchmarks.cache import PRODUCT, cached
 
 _CODE = (*PRODUCT, "benchmarks/accuracy/[!r_]*.py")
@@ -31,6 +33,27 @@ def motifs(scale: Scale) -> pd.DataFrame:
 
     names = ["Tree-Cycles"] if scale.quick else [*SYNTHETIC, "Mutagenicity", "Infection"]
     return _each(names, scale, measure)
+
+
+def rules(scale: Scale) -> pd.DataFrame:
+    """Which atoms make the fragments of a rule? Each rule is a seed of its kind of model."""
+    tables = []
+    for rule, kind in itertools.product(fragments.RULES, fragments.KINDS):
+        is_held_out = bool({rule, kind} & {*fragments.HELD_OUT})
+        if not (is_held_out and scale.seeds == TUNING.seeds):
+            data = "Held out" if is_held_out else "Used in tuning"
+            table = fragments.atom_aucs(rule, kind, round(40 * scale.share))
+            tables.append(table.assign(data=data, seed=f"{rule}, {kind}"))
+    return pd.concat(tables)
+
+
+def links(scale: Scale) -> pd.DataFrame:
+    """Which edges make the planted paths from a user to an item?"""
+    tables = [
+        shop.edge_aucs(kind, seed, round(20 * scale.share)).assign(data=kind, seed=seed)
+        for kind, seed in itertools.product(shop.KINDS, scale.seeds)
+    ]
+    return pd.concat(tables)
 
 
 def cora(scale: Scale) -> pd.DataFrame:
@@ -66,7 +89,9 @@ def select(scale: Scale) -> pd.DataFrame:
 
     def measure(on: Study) -> pd.DataFrame:
         peers = _peers(on, on.name, "-fidelity", scale)
-        starts = {name: peers[name] for name in ("Gradient", "DeepLIFT", "GNNExplainer")}
+        starts = {
+            name: peers[name] for name in ("Gradient", "DeepLIFT", "GNNExplainer") if name in peers
+        }
         return search.errors(on, starts, 2 if scale.quick else 8)
 
     return _each(["Tree-Cycles"] if scale.quick else SYNTHETIC, scale, measure)
@@ -114,7 +139,7 @@ def _each(
     for name in names:
         for seed in scale.seeds:
             on = study(name, seed, scale)
-            key = [measure.__qualname__, on.key]
+            key = [measure.__qualname__, on.key, scale.gradients_only]
             table = (
                 measure(on) if scale.quick else cached(name, key, _CODE, lambda o=on: measure(o))
             )
@@ -123,11 +148,11 @@ def _each(
 
 
 def _peers(on: Study, tuned_on: str, metric: str, scale: Scale) -> dict[str, Any]:
-    able = variants(on)
+    able = variants(on, scale.gradients_only)
     chosen: Iterable[Variant] = (
         {peer: (peer, 0, "net" if peer in SIGNED else "size") for peer, _, _ in able}
         if scale.quick
-        else tuned(tuned_on, metric)
+        else tuned(tuned_on, metric, scale.gradients_only)
     ).values()
     return {variant[0]: scores(on, variant, scale.quick) for variant in chosen if variant in able}
 

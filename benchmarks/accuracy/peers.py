@@ -44,24 +44,25 @@ _NEEDS = {"Adjacency gradient": "GCNConv", "Attention": "GATConv"}
 Variant = tuple[str, int, str]  # a peer, its place in the grid, and a reading
 
 
-def variants(on: Study) -> list[Variant]:
+def variants(on: Study, gradients_only: bool = False) -> list[Variant]:
     layers = {type(layer).__name__ for layer in on.model.modules()}
     return [
         (peer, place, reading)
         for peer, grid in GRID.items()
         if peer not in _NEEDS or _NEEDS[peer] in layers
+        if peer in SIGNED or not gradients_only
         for place in range(len(grid))
         for reading in (READINGS if peer in SIGNED else READINGS[:1])
     ]
 
 
 @cache
-def tuned(name: str, metric: str) -> dict[str, Variant]:
+def tuned(name: str, metric: str, gradients_only: bool = False) -> dict[str, Variant]:
     """Each peer's best variant. A metric that starts with "-" is better when lower."""
     tables = []
     for seed in TUNING.seeds:
         on = study(name, seed, TUNING)
-        every = {repr(variant): variant for variant in variants(on)}
+        every = {repr(variant): variant for variant in variants(on, gradients_only)}
         found = {label: scores(on, variant) for label, variant in every.items()}
         tables.append(on.explainer.evaluate(on.targets, scores=found, **on.how).table)
     means = pd.concat(tables).groupby("method")[metric.lstrip("-")].mean()[list(every)]

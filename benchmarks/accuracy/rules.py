@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import torch
 from rdkit import Chem
+from sklearn.metrics import roc_auc_score
 from torch import nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GATConv, GINEConv, SAGEConv, global_add_pool, global_mean_pool
 
+import surrograph as sg
 from benchmarks.accuracy.models import trained
 from benchmarks.common import DATA
 
@@ -86,6 +89,37 @@ def _layer(kind: str) -> nn.Module:
         return SAGEConv(_WIDTH, _WIDTH)
     update = nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH))
     return GINEConv(update, edge_dim=len(_BOND_ORDERS))
+
+
+def atom_aucs(rule: str, kind: str, count: int) -> pd.DataFrame:
+    """Each method's mean AUC, over test molecules that are rightly found to meet the rule."""
+    model, test = rule_model(rule, kind), labelled(rule).test
+    with torch.no_grad():
+        logits, labels = logits_and_labels(model, Batch.from_data_list(test))
+    is_right = logits.argmax(dim=1) == labels
+    graphs = [g for g, right in zip(test, is_right, strict=True) if right and g.y == 1]
+    graphs = [graph for graph in graphs if not graph.atom_truth.all()][:count]
+    results = sg.Explainer(model, rng=0, progress=False).explain_many(graphs=graphs)
+    rows = []
+    for graph, exp in zip(graphs, results, strict=True):
+        nodes = exp.nodes.sort_values("node")
+        scores = {"surrograph": nodes.importance, "surrograph's coef": nodes.coef}
+        for method, values in (scores | _peer_scores(model, graph)).items():
+            rows.append((method, roc_auc_score(graph.atom_truth, values)))
+    table = pd.DataFrame(rows, columns=["method", "auc"]).groupby("method", sort=False).mean()
+    return table.reset_index().assign(model_accuracy=float(is_right.float().mean()))
+
+
+def _peer_scores(model: RuleModel, graph: Data) -> dict[str, np.ndarray]:
+    """For the log-odds. Integrated Gradients goes from zero features, in 50 steps."""
+    states = model.atom_states(graph.x, graph.edge_index, graph.edge_attr)
+    cam = states @ (model.head.weight[1] - model.head.weight[0])
+    steps = Batch.from_data_list([graph] * 50)
+    steps.x = (steps.x * (steps.batch[:, None] + 0.5) / 50).requires_grad_()
+    logits, _ = logits_and_labels(model, steps)
+    (slopes,) = torch.autograd.grad((logits[:, 1] - logits[:, 0]).sum(), steps.x)
+    integrated = (slopes.reshape(50, *graph.x.shape).mean(dim=0) * graph.x).sum(dim=1)
+    return {"CAM": cam.detach().numpy(), "Integrated Gradients": integrated.numpy()}
 
 
 def rule_model(rule: str, kind: str) -> RuleModel:

@@ -7,12 +7,18 @@ user - bought item - attribute - item are the right explanation. Friends and sel
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import torch
+import torch.nn.functional as F
+from sklearn.metrics import roc_auc_score
 from torch import nn
 from torch_geometric.data import HeteroData
 from torch_geometric.nn import HeteroConv, SAGEConv
 
+import surrograph as sg
 from benchmarks.accuracy.models import trained
+from surrograph.extend import result_of
+from surrograph_pyg._peers import peer_scores
 
 LIKES = ("user", "likes", "item")
 KINDS = ("sum", "mean")
@@ -24,7 +30,8 @@ _DEGREES = {
     ("item", "sold_by", "seller"): 1,
     ("user", "knows", "user"): 1,
 }
-_WIDTH, _STEPS, _PAIRS = 48, 300, 6000
+_PEERS = ("gradient", "integrated_gradients")
+_WIDTH, _STEPS, _PAIRS = 48, 600, 6000
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,7 @@ class Recommender(nn.Module):
         self.embed = nn.ModuleDict(
             {kind: nn.Linear(x.shape[1], _WIDTH) for kind, x in graph.x_dict.items()}
         )
+        self.threshold = nn.Parameter(torch.tensor(2.0))
         self.convs = nn.ModuleList(
             HeteroConv({kind: SAGEConv(_WIDTH, _WIDTH, aggregation) for kind in graph.edge_types})
             for _ in range(2)
@@ -65,17 +73,22 @@ class Recommender(nn.Module):
 
     def forward(self, x_dict, edge_index_dict, edge_label_index):
         states = {kind: self.embed[kind](x) for kind, x in x_dict.items()}
-        states = {kind: x.relu() for kind, x in self.convs[0](states, edge_index_dict).items()}
+        states = {
+            kind: F.layer_norm(F.elu(x), (_WIDTH,))
+            for kind, x in self.convs[0](states, edge_index_dict).items()
+        }
         states = self.convs[1](states, edge_index_dict)
         users, items = edge_label_index
-        return (states["user"][users] * states["item"][items]).sum(dim=1)
+        return (states["user"][users] * states["item"][items]).sum(
+            dim=1
+        ) / _WIDTH**0.5 - self.threshold
 
 
 def shop(seed: int) -> Shop:
     rng, graph, matrices = np.random.default_rng(seed), HeteroData(), {}
     for kind, count in _COUNTS.items():
         named = kind in ("attribute", "seller")
-        graph[kind].x = torch.eye(count) if named else torch.tensor(rng.random((count, 4))).float()
+        graph[kind].x = torch.eye(count) if named else torch.ones(count, 1)
     for (source, name, target), degree in _DEGREES.items():
         chances = rng.random((_COUNTS[source], _COUNTS[target]))
         if source == target:
@@ -101,4 +114,44 @@ def recommender(data: Shop, aggregation: str, seed: int) -> Recommender:
 
     torch.manual_seed(seed)
     model = Recommender(data.graph, aggregation)
-    return trained(model, f"Shop-{aggregation}-{seed}", steps, 0.01, scored=scored)
+    return trained(model, f"Shop-{aggregation}-{seed}", steps, 0.003, scored=scored)
+
+
+def edge_aucs(aggregation: str, seed: int, count: int) -> pd.DataFrame:
+    """Each method's mean AUC, over new users' links that are rightly predicted."""
+    data = shop(seed)
+    model, graph = recommender(data, aggregation, seed), data.graph
+    pairs = torch.ones_like(data.likes).nonzero().T
+    pairs = pairs[:, pairs[0] >= data.n_training_users]
+    with torch.no_grad():
+        is_liked = model(graph.x_dict, graph.edge_index_dict, pairs) > 0
+    bought = set(map(tuple, graph["bought"].edge_index.T.tolist()))
+    found = [
+        p for p in pairs[:, is_liked & data.likes[*pairs]].T.tolist() if tuple(p) not in bought
+    ]
+    links = [
+        (LIKES, *found[i]) for i in np.random.default_rng(seed).permutation(len(found))[:count]
+    ]
+    explainer = sg.Explainer(model, graph, returns="logits", rng=seed, progress=False)
+    results = explainer.explain_many(links=links)
+    peers = {name: peer_scores(name, model, results, seed) for name in _PEERS}
+    rows = []
+    for i, (link, exp) in enumerate(zip(links, results, strict=True)):
+        edges, paths = exp.edges, data.path_edges(*link[1:])
+        ends = zip(edges.edge_type, edges.source, edges.target, strict=True)
+        truth = [frozenset([(kind[0], a), (kind[2], b)]) in paths for kind, a, b in ends]
+        scores = {"surrograph": edges.importance, "surrograph's coef": edges.coef}
+        for name, each in peers.items():
+            sizes, signed = (_by_row(exp, values) for values in (np.abs(each[i]), each[i]))
+            scores |= {f"{name}, size": sizes, f"{name}, signed": signed}
+        rows += [(method, roc_auc_score(truth, values)) for method, values in scores.items()]
+    table = pd.DataFrame(rows, columns=["method", "auc"]).groupby("method", sort=False).mean()
+    accuracy = float((is_liked == data.likes[*pairs]).float().mean())
+    return table.reset_index().assign(model_accuracy=accuracy)
+
+
+def _by_row(exp: sg.Explanation, scores: np.ndarray) -> np.ndarray:
+    """Summed over each edge's directions, in the order of `exp.edges`."""
+    result = result_of(exp)
+    rows = result.players.edge_row[result.players.edge_row >= 0]
+    return np.bincount(rows, scores[result.players.playing_edges])[result.analysis.order("edges")]

@@ -28,6 +28,8 @@ class Scale:
     share: float = 1.0
     """Of the usual number of targets."""
     quick: bool = False
+    gradients_only: bool = False
+    """Whether to leave out the peers that train, which take most of the time."""
 
 
 TUNING = Scale(seeds=(100, 101), share=0.25)
