@@ -37,7 +37,8 @@ def flip_budget(
     if _FEWEST_BACKGROUNDS * (n_players + 1) <= most:
         n_blocks = min(wanted, most) // (block * (n_players + 1))
         return FlipBudget(0, 0, n_players, max(_FEWEST_BACKGROUNDS, n_blocks * block))
-    n_screened = min(n_players, most // 2 // screen_backgrounds - 1)
+    # In whole bytes, a hub's samples can be joined without a second copy.
+    n_screened = min(n_players, most // 2 // screen_backgrounds // 8 * 8 - 1)
     left = most - screen_backgrounds * (n_screened + 1)
     n_leaders = max(1, left // _FEWEST_BACKGROUNDS - 1)
     return FlipBudget(n_screened, screen_backgrounds, n_leaders, _FEWEST_BACKGROUNDS)

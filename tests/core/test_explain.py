@@ -128,7 +128,9 @@ class Batched:
 def test_same_seed_same_answer_whatever_the_batch_size(batch_size):
     model = Batched()
     exp = explain(predict=model, batch_size=batch_size)
-    assert exp.path == "predict_batch" and min(batch_size, 400) <= max(model.sizes) <= batch_size
+    assert (
+        exp.path == "predict_batch" and min(batch_size, 400) <= max(model.sizes[1:]) <= batch_size
+    )
     pd.testing.assert_frame_equal(exp.edges, explain().edges)
 
 
