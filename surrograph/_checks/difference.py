@@ -12,7 +12,7 @@ from surrograph._inference.retraining import Across
 from surrograph._results import Analysis, Result, naming
 from surrograph._results.meaning import meaning_of
 from surrograph._surrogates.normal_equations import GROUPS
-from surrograph._surrogates.replicates import slopes
+from surrograph._surrogates.replicates import pulls_on_slopes
 
 _KEYS = ("edge_id", "edge_type", "node", "node_type", "feature", "group")
 # These decide which players there are, or how the output was read, but not what an effect is.
@@ -101,7 +101,7 @@ def _error(a: Result, b: Result, table: str, rows: tuple[Ints, Ints]) -> tuple[F
 
 
 def _sampling_error(a: Analysis, b: Analysis, table: str, rows: tuple[Ints, Ints]) -> Floats:
-    """Each side has its own error. The replicates of the two say how far those go together."""
+    """Each side has its own error. The pulls on the two say how far those go together."""
     mine, theirs = (
         Analysis.test(one, one.contrasts(table))["std_err"][at, 0]
         if one.members
@@ -117,8 +117,8 @@ def _sampling_error(a: Analysis, b: Analysis, table: str, rows: tuple[Ints, Ints
 
 def _unit_pulls(analysis: Analysis, table: str) -> Floats:
     design, samples = analysis.part
-    (found,) = slopes([(design, analysis.explained(samples)[0])])
-    pulls = analysis.contrasts(table)[:, : design.n_players] @ found.pulls[:, :, 0].T.astype(float)
+    by_player = pulls_on_slopes(design, analysis.explained(samples)[0])[:, :, 0]
+    pulls = analysis.contrasts(table)[:, : design.n_players] @ by_player.T.astype(float)
     with np.errstate(invalid="ignore"):
         return pulls / np.linalg.norm(pulls, axis=1, keepdims=True)
 
