@@ -107,10 +107,11 @@ def _has_curve(values: torch.Tensor, some: Floats, screened: Ints, degree: Ints)
     linked = np.flatnonzero(degree)
     if len(np.unique(degree[screened])) < _FEWEST_VALUES:
         return False
-    may_be_valences = some.shape[1] > 1 and len(np.unique(degree[linked])) <= _MOST_VALENCES
-    is_accident = may_be_valences & (some == some.round()).all(axis=0)
+    are_codes = some.shape[1] > 1 and (some == some.round()).all()
+    if are_codes and len(np.unique(degree[linked])) <= _MOST_VALENCES:
+        return False
     for curve in _curves(np.maximum(degree, 1)):
-        for column in np.flatnonzero(_rises_with(some, curve[screened]) & ~is_accident):
+        for column in np.flatnonzero(_rises_with(some, curve[screened])):
             whole = _as_floats(values.reshape(len(values), -1)[:, [int(column)]])
             if _rises_with(whole[linked], curve[linked])[0]:
                 return True
