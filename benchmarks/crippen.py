@@ -13,29 +13,36 @@ from torch_geometric.nn import GINEConv, global_add_pool
 
 from benchmarks.common import CACHE, DATA
 
-_ELEMENTS = ("C", "N", "O", "S", "F", "Cl", "Br", "I", "P")
-_ORDERS = (1.0, 1.5, 2.0, 3.0)
+ELEMENTS = ("C", "N", "O", "S", "F", "Cl", "Br", "I", "P")
+BOND_ORDERS = (1.0, 1.5, 2.0, 3.0)
+
+
+def bonds_of(molecule: Chem.Mol) -> dict[str, torch.Tensor]:
+    """The `edge_index` of both directions, and the one-hot bond order as `edge_attr`."""
+    ends, bonds = [], []
+    for bond in molecule.GetBonds():
+        pair = bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()
+        ends += [pair, pair[::-1]]
+        bonds += [[bond.GetBondTypeAsDouble() == order for order in BOND_ORDERS]] * 2
+    return {
+        "edge_index": torch.tensor(ends, dtype=torch.long).reshape(-1, 2).T.contiguous(),
+        "edge_attr": torch.tensor(bonds).float().reshape(-1, len(BOND_ORDERS)),
+    }
 
 
 def featurise(smiles: str) -> Data:
     """One-hot element, degree and hydrogen count, and aromaticity; one-hot bond order."""
     molecule = Chem.MolFromSmiles(smiles)
     atoms = [
-        [atom.GetSymbol() == element for element in _ELEMENTS]
+        [atom.GetSymbol() == element for element in ELEMENTS]
         + [atom.GetDegree() == count for count in range(5)]
         + [atom.GetTotalNumHs() == count for count in range(5)]
         + [atom.GetIsAromatic()]
         for atom in molecule.GetAtoms()
     ]
-    ends, bonds = [], []
-    for bond in molecule.GetBonds():
-        pair = bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()
-        ends += [pair, pair[::-1]]
-        bonds += [[bond.GetBondTypeAsDouble() == order for order in _ORDERS]] * 2
     return Data(
         x=torch.tensor(atoms).float(),
-        edge_index=torch.tensor(ends, dtype=torch.long).reshape(-1, 2).T.contiguous(),
-        edge_attr=torch.tensor(bonds).float().reshape(-1, len(_ORDERS)),
+        **bonds_of(molecule),
         y=torch.tensor([[Crippen.MolLogP(molecule)]]),
         smiles=smiles,
     )
@@ -64,9 +71,9 @@ class GINE(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.embed, self.head = nn.Linear(len(_ELEMENTS) + 11, 64), nn.Linear(64, 1)
+        self.embed, self.head = nn.Linear(len(ELEMENTS) + 11, 64), nn.Linear(64, 1)
         inner = (nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 64)) for _ in range(3))
-        self.convs = nn.ModuleList(GINEConv(layers, edge_dim=len(_ORDERS)) for layers in inner)
+        self.convs = nn.ModuleList(GINEConv(layers, edge_dim=len(BOND_ORDERS)) for layers in inner)
         self.relus = nn.ModuleList(nn.ReLU() for _ in self.convs)
 
     def forward(self, x, edge_index, edge_attr, batch=None):

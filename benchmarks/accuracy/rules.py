@@ -18,6 +18,7 @@ from torch_geometric.nn import GATConv, GINEConv, SAGEConv, global_add_pool, glo
 import surrograph as sg
 from benchmarks.accuracy.models import trained
 from benchmarks.common import DATA
+from benchmarks.crippen import BOND_ORDERS, ELEMENTS, bonds_of
 
 FRAGMENTS = {
     "benzene": "c1ccccc1",
@@ -48,8 +49,6 @@ RULES = (
 KINDS = ("GINE", "GAT", "SAGE")
 HELD_OUT = (*RULES[2::3], KINDS[-1])
 
-_ELEMENTS = ("C", "N", "O", "S", "F", "Cl", "Br", "I", "P")
-_BOND_ORDERS = (1.0, 1.5, 2.0, 3.0)
 _MOST_PER_CLASS, _EPOCHS, _WIDTH = 1000, 25, 32
 
 
@@ -67,7 +66,7 @@ class RuleModel(nn.Module):
     def __init__(self, kind: str) -> None:
         super().__init__()
         self.kind = kind
-        self.embed, self.head = nn.Linear(len(_ELEMENTS) + 5, _WIDTH), nn.Linear(_WIDTH, 2)
+        self.embed, self.head = nn.Linear(len(ELEMENTS) + 5, _WIDTH), nn.Linear(_WIDTH, 2)
         self.convs = nn.ModuleList(_layer(kind) for _ in range(3))
 
     def atom_states(self, x, edge_index, edge_attr):
@@ -84,11 +83,11 @@ class RuleModel(nn.Module):
 
 def _layer(kind: str) -> nn.Module:
     if kind == "GAT":
-        return GATConv(_WIDTH, _WIDTH // 4, heads=4, edge_dim=len(_BOND_ORDERS))
+        return GATConv(_WIDTH, _WIDTH // 4, heads=4, edge_dim=len(BOND_ORDERS))
     if kind == "SAGE":
         return SAGEConv(_WIDTH, _WIDTH)
     update = nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH))
-    return GINEConv(update, edge_dim=len(_BOND_ORDERS))
+    return GINEConv(update, edge_dim=len(BOND_ORDERS))
 
 
 def atom_aucs(rule: str, kind: str, count: int) -> pd.DataFrame:
@@ -157,24 +156,18 @@ def _zinc() -> list[Chem.Mol]:
 def _graph(molecule: Chem.Mol, patterns: list[Chem.Mol], label: bool) -> Data:
     """One-hot element, hydrogen count and bond order, and whether an atom is aromatic."""
     atoms = [
-        [atom.GetSymbol() == element for element in _ELEMENTS]
+        [atom.GetSymbol() == element for element in ELEMENTS]
         + [atom.GetTotalNumHs() == count for count in range(4)]
         + [atom.GetIsAromatic()]
         for atom in molecule.GetAtoms()
     ]
-    ends, bonds = [], []
-    for bond in molecule.GetBonds():
-        pair = bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()
-        ends += [pair, pair[::-1]]
-        bonds += [[bond.GetBondTypeAsDouble() == order for order in _BOND_ORDERS]] * 2
     truth = torch.zeros(len(atoms), dtype=torch.bool)
     for pattern in patterns:
         for match in molecule.GetSubstructMatches(pattern):
             truth[list(match)] = True
     return Data(
         x=torch.tensor(atoms).float(),
-        edge_index=torch.tensor(ends).T.contiguous(),
-        edge_attr=torch.tensor(bonds).float(),
+        **bonds_of(molecule),
         y=torch.tensor([int(label)]),
         atom_truth=truth,
     )

@@ -20,12 +20,13 @@ from surrograph._edits.things import Things
 from surrograph._errors import ModelError
 from surrograph._options import real_number, whole_number
 from surrograph._players import Perturbations, Task
+from surrograph._results.analysis import LEAST_LOG_ODDS, LEAST_PROBABILITY
 
 MOST_REASONS = 10
 _SPARE = 2
 """How many more finalists there are than reasons, so that the order is measured, not guessed."""
 _LEAST_SHARE = 0.05
-_LEAST = {"probability": 0.01, "margin": 0.04}
+_LEAST = {"probability": LEAST_PROBABILITY, "margin": LEAST_LOG_ODDS}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -30,8 +30,5 @@ def variants(view: View) -> list[View]:
         scales = {readout.scale: None}
         outputs = outputs if view.whole.readout.output == "all" else outputs[:1]
     wanted = [(output, scale) for output in outputs for scale in scales]
-    return [view, *(_refitted(view, output, scale) for output, scale in wanted[1:])]
-
-
-def _refitted(view: View, output: int, scale: str) -> View:
-    return View(view.whole.for_output(output).on_scale(scale), view.class_names)
+    others = (view.whole.for_output(output).on_scale(scale) for output, scale in wanted[1:])
+    return [view, *(View(other, view.class_names) for other in others)]
