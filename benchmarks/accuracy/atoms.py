@@ -70,7 +70,9 @@ def correlations(seed: int) -> pd.DataFrame:
         torch.manual_seed(seed)
         return [scorer(model, graph) for graph in graphs]
 
-    results = sg.Explainer(model, progress=False, rng=seed).explain_many(graphs=graphs)
+    # The atoms' degrees are among their features. The peers leave those in place, and so do we.
+    explainer = sg.Explainer(model, transform=lambda graph: graph, progress=False, rng=seed)
+    results = explainer.explain_many(graphs=graphs)
     found = {"surrograph": [exp.nodes.sort_values("node").coef.to_numpy() for exp in results]}
     found |= {name: cached(f"logp-{name}", seed, _CODE, partial(peer, name)) for name in _GRID}
     return pd.DataFrame({"method": name, **_rho(scores, graphs)} for name, scores in found.items())
