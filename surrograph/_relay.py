@@ -27,13 +27,13 @@ class Relay(Adapter):
     Examples
     --------
     >>> import numpy as np, surrograph as sg
-    >>> from surrograph.extend import Options, Perturbations, Relay, Task
+    >>> from surrograph.extend import Options, Edits, Relay, Task
     >>> class OneForAll(Relay):
     ...     def call(self, task, change):
     ...         kept = change.edges_over(np.arange(1)).repeat(2, axis=1)
-    ...         return self.inner.call(task, Perturbations(np.arange(2), kept))
+    ...         return self.inner.call(task, Edits(np.arange(2), kept))
     >>> relay = OneForAll(sum, sg.Graph([[1, 2], [0, 0]]), sg.Graph([[1], [0]]), Options())
-    >>> float(relay.call(Task("graph", (), None, "the graph"), Perturbations.intact()))
+    >>> float(relay.call(Task("graph", (), None, "the graph"), Edits.intact()))
     2.0
     """
 

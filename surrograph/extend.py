@@ -8,7 +8,7 @@ from surrograph._front.explanation import result_of
 from surrograph._front.keywords import Keywords, spelt_out
 from surrograph._graph import Flow, Position, Schema
 from surrograph._options import Options, seed_of
-from surrograph._players import Attribute, Patch, Perturbations, Switches, Task, Wiring
+from surrograph._players import Attribute, Edits, Patch, Task, Wiring
 from surrograph._predictors import Adapter, Crop, Reach, Shortcut, Stack, StackingAdapter
 from surrograph._predictors.adapter import Excerpt
 from surrograph._predictors.agreement import agrees
@@ -25,6 +25,7 @@ __all__ = [
     "Backend",
     "Bools",
     "Crop",
+    "Edits",
     "Excerpt",
     "Floats",
     "Flow",
@@ -33,7 +34,6 @@ __all__ = [
     "Noise",
     "Options",
     "Patch",
-    "Perturbations",
     "Position",
     "Reach",
     "Rebuilt",
@@ -43,7 +43,6 @@ __all__ = [
     "Shortcut",
     "Stack",
     "StackingAdapter",
-    "Switches",
     "Task",
     "Terms",
     "Weights",

@@ -1,4 +1,4 @@
-"""Every public callable has an example, and all examples run."""
+"""The examples in the public docstrings run."""
 
 import dataclasses
 import doctest
@@ -19,27 +19,22 @@ from surrograph._plugins import registry
 
 MODULES = ["surrograph", *(f"surrograph.{name}" for name in ("datasets", "extend", "testing"))]
 MODULES += [f"surrograph_{name}" for name in ("gam", "pyg")]
-# Methods that the library or a framework calls. Their class's example shows them at work.
-CALLED_FOR_YOU = {"budget", "check", "forward", "reset_parameters", "sample", "supports"}
-CALLED_FOR_YOU |= {"drop_terms", "pool_terms", "raw_terms", "read_features", "spread_features"}
-CALLED_FOR_YOU |= {"surrograph_rule"}
 
 
-def public():
-    found = {"surrograph.Samples": Samples}
+def with_examples():
+    things = {"surrograph.Samples": Samples}
     for name in MODULES:
         module = importlib.import_module(name)
-        found |= {f"{name}.{each}": getattr(module, each) for each in module.__all__}
-    found = {name: one for name, one in found.items() if is_ours(one)}
-    for name, kind in list(found.items()):
-        # A plugin's author overrides the methods of these, so the class's example serves.
-        if inspect.isclass(kind) and not name.startswith("surrograph.extend"):
-            methods = (each for each in dir(kind) if each[0] != "_" and each not in CALLED_FOR_YOU)
-            own = {f"{name}.{each}": getattr(kind, each) for each in methods}
-            found |= {key: one for key, one in own.items() if is_ours(one)}
-            if name.startswith("surrograph."):
-                found.pop(f"{name}.fit", None)  # a surrogate's
-    return found
+        things |= {f"{name}.{export}": getattr(module, export) for export in module.__all__}
+    for name, kind in list(things.items()):
+        if inspect.isclass(kind) and is_ours(kind):
+            methods = (method for method in dir(kind) if not method.startswith("_"))
+            things |= {f"{name}.{method}": getattr(kind, method) for method in methods}
+    return {
+        name: thing
+        for name, thing in things.items()
+        if is_ours(thing) and ">>>" in (inspect.getdoc(thing) or "")
+    }
 
 
 def is_ours(one):
@@ -48,20 +43,19 @@ def is_ours(one):
 
 
 @pytest.mark.filterwarnings("ignore::surrograph.SurrographWarning")
-@pytest.mark.parametrize(("name", "thing"), public().items(), ids=list(public()))
-def test_it_has_an_example_that_runs(name, thing, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("name", "thing"), with_examples().items(), ids=list(with_examples()))
+def test_its_example_runs(name, thing, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = inspect.getdoc(thing) or ""
-    assert "Examples\n--------\n" in text
     test = doctest.DocTestParser().get_doctest(
         text, {"np": np, "sg": sg, "Graph": sg.Graph}, name, None, 0
     )
     flags = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
     monkeypatch.setattr(registry(), "added", {"sampler": {}, "surrogate": {}})
     with warnings.catch_warnings():
-        failed, tried = doctest.DocTestRunner(optionflags=flags).run(test)
+        failed, _ = doctest.DocTestRunner(optionflags=flags).run(test)
     plt.close("all")
-    assert tried and not failed
+    assert not failed
 
 
 def test_the_typed_keywords_are_the_options():

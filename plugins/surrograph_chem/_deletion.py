@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from surrograph import Graph
-from surrograph.extend import Ints, Options, Perturbations, Relay, Shortcut, Task, Wiring
+from surrograph.extend import Edits, Ints, Options, Relay, Shortcut, Task, Wiring
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class DeletionAdapter(Relay):
         self._deletion = deletion
         self._owners = deletion.owners(lambda graph: self.adapter_for(graph).graph)
 
-    def call(self, task: Task, change: Perturbations) -> Any:
+    def call(self, task: Task, change: Edits) -> Any:
         return self.inner.call(task, self._of_nodes(change))
 
     def shortcuts(
@@ -62,11 +62,11 @@ class DeletionAdapter(Relay):
     def context(self) -> Mapping[str, Any]:
         return self._deletion.context
 
-    def _run(self, offer: Shortcut, batch: Perturbations) -> Any:
+    def _run(self, offer: Shortcut, batch: Edits) -> Any:
         return offer.run(self._of_nodes(batch))
 
-    def _of_nodes(self, batch: Perturbations) -> Perturbations:
+    def _of_nodes(self, batch: Edits) -> Edits:
         nodes = batch.nodes_over(np.arange(self.graph.num_nodes))[:, self._owners]
         source, target = self.inner.graph.edge_index
         edges = nodes[:, source] & nodes[:, target]
-        return Perturbations(np.arange(edges.shape[1]), edges, np.arange(nodes.shape[1]), nodes)
+        return Edits(np.arange(edges.shape[1]), edges, np.arange(nodes.shape[1]), nodes)

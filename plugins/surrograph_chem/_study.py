@@ -98,7 +98,7 @@ class Study:
         with suppress(ValueError), Noise(()).borrowed():
             methane = self._featuriser.edited(molecule, original, Chem.MolFromSmiles("C"))
             exp = sg.explain(self._model, methane, remove="nodes", candidates=[], **own)
-            each = [result_of(exp.for_model(i)).problem.prediction for i in range(exp.n_models)]
+            each = [result_of(exp.for_model(i)).game.prediction for i in range(exp.n_models)]
             options["empty_value"] = np.mean(each, axis=0).tolist()
             return ["The groups cover the molecule. With all of them gone it counts as methane."]
         return []

@@ -11,7 +11,7 @@ from torch_geometric.data import TemporalData
 from torch_geometric.data.hypergraph_data import HyperGraphData
 from torch_geometric.nn import HypergraphConv
 
-from surrograph.extend import Ints, Options, Perturbations, Reach, Task
+from surrograph.extend import Edits, Ints, Options, Reach, Task
 from surrograph_pyg._attributes import could_be_per_edge
 from surrograph_pyg._builder import QUERY, Builder
 from surrograph_pyg._calls import BATCH, EDGES, takes_edges
@@ -201,7 +201,7 @@ class PyGAdapter(Builder):
         return False
 
     def _probes(self, deleted: Ints, disturbed: Ints) -> list[Callable[[], Any]]:
-        change, calls = Perturbations(deleted, np.zeros((1, len(deleted)), dtype=bool)), []
+        change, calls = Edits(deleted, np.zeros((1, len(deleted)), dtype=bool)), []
         for task in _ANY_TASKS:
             with suppress(Exception):  # the model may serve one kind of task only
                 stack = self.whole.stack(task, change)

@@ -211,9 +211,9 @@ def _rows(index: Any, n_rows: int, level: str) -> list[int]:
 
 
 def _check_prediction(result: Explanation, expected: torch.Tensor) -> None:
-    problem, theirs = result_of(result).problem, to_numpy(expected.cpu().double())
+    game, theirs = result_of(result).game, to_numpy(expected.cpu().double())
     # An output near 0 has the rounding errors of the terms that cancelled in it.
-    if not agrees(problem.prediction, theirs.ravel(), problem.readout.eps, least_size=1.0):
+    if not agrees(game.prediction, theirs.ravel(), game.readout.eps, least_size=1.0):
         raise ValueError(
             f"The model's output for {result_of(result).task.label} depends on the other graphs "
             "or pairs in the call. Pass this one alone."

@@ -164,7 +164,7 @@ def _read(scores: Floats, exp: Explanation, uses_signs: bool) -> Floats:
     result = result_of(exp).for_output()
     if not uses_signs:
         return np.abs(scores)
-    readout, whole = result.readout, result.problem.prediction[None]
+    readout, whole = result.readout, result.game.prediction[None]
     is_negative = (
         readout.classifier and not readout.exclusive(whole) and not readout.labels(whole)[0]
     )

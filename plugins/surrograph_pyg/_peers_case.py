@@ -11,7 +11,7 @@ import torch
 from torch_geometric.explain.algorithm.utils import clear_masks, set_hetero_masks, set_masks
 
 from surrograph import Explanation
-from surrograph.extend import Crop, Floats, Perturbations, Stack, result_of, to_numpy
+from surrograph.extend import Crop, Edits, Floats, Stack, result_of, to_numpy
 from surrograph_torch.adapter import TorchAdapter
 
 
@@ -33,11 +33,9 @@ class Case(torch.nn.Module):
         self.adapter, self.task, self.schema = adapter, result_of(exp).task, adapter.graph.schema
         self.returns, self.column = exp.returns, int(exp.for_output().output)
         self.regression = exp.returns == "values"
-        self.exclusive = result_of(exp).readout.exclusive(result_of(exp).problem.prediction[None])
+        self.exclusive = result_of(exp).readout.exclusive(result_of(exp).game.prediction[None])
         self.keys = self.schema.edge_types or (None,)
-        self.crop = (
-            self._exact_crop(result_of(exp).problem.prediction) if cropped else adapter.whole
-        )
+        self.crop = self._exact_crop(result_of(exp).game.prediction) if cropped else adapter.whole
         self.stack = self.stacked(1)
 
     def forward(self, x: Any, edge_index: Any, stack: Stack | None = None) -> torch.Tensor:
@@ -45,7 +43,7 @@ class Case(torch.nn.Module):
 
     def stacked(self, copies: int, crop: Crop | None = None) -> Stack:
         """Copies of the crop with self-loops last: PyG misplaces masks on any other order."""
-        intact = Perturbations(np.empty(0, dtype=np.int64), np.ones((copies, 0), dtype=bool))
+        intact = Edits(np.empty(0, dtype=np.int64), np.ones((copies, 0), dtype=bool))
         stack = (crop or self.crop).stack(self.task, intact)
         orders = [np.argsort(ends[0] == ends[1], kind="stable") for ends in stack.edge_index]
         moved: dict[str, Any] = {

@@ -14,10 +14,10 @@ import torch
 from surrograph import Graph, ModelError
 from surrograph.extend import (
     Attribute,
+    Edits,
     Excerpt,
     Ints,
     Options,
-    Perturbations,
     Reach,
     Shortcut,
     Stack,
@@ -198,7 +198,7 @@ class TorchAdapter(Learner):
             return others
         # Which other nodes a link's score reads may depend on the link.
         if (key := (self.kind(task), task.anchors)) not in self._links_reads:
-            trace = self.trace_of(task, self.whole.stack(task, Perturbations.intact()))
+            trace = self.trace_of(task, self.whole.stack(task, Edits.intact()))
             self._links_reads[key] = np.setdiff1d(self._nodes_in(trace.rows_read), task.anchors)
         return self._links_reads[key]
 
@@ -325,7 +325,7 @@ class TorchAdapter(Learner):
     def _tables(self) -> list[Table]:
         return node_tables(self.layers, self.stacked_graph.schema)
 
-    def _with_tables_cut(self, excerpt: Excerpt, batch: Perturbations) -> Any:
+    def _with_tables_cut(self, excerpt: Excerpt, batch: Edits) -> Any:
         self.cut_tables = self._tables
         try:
             return excerpt(batch)
@@ -376,7 +376,7 @@ class TorchAdapter(Learner):
             return False
         if (kind := self.output_kind(task)) not in self._mixes:
             self._mixes[kind] = True
-            two = self.whole.stack(task, Perturbations.intact()[[0, 0]], labelled=True)
+            two = self.whole.stack(task, Edits.intact()[[0, 0]], labelled=True)
             with suppress(Exception):  # the model may take one graph only
                 self._mixes[kind] = self.trace_of(task, two).is_graph_wide
         return self._mixes[kind]

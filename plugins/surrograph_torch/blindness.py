@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surrograph.extend import Ints, Perturbations, Task, agrees
+from surrograph.extend import Edits, Ints, Task, agrees
 from surrograph_torch.learner import Learner
 
 
@@ -44,7 +44,7 @@ def _moves(runner: Learner, task: Task, removed: Ints) -> bool | None:
         runner.graph.num_edges,
     )
     edges, nodes = np.zeros((1, n_edges), bool), np.zeros((1, len(removed)), bool)
-    change = Perturbations(np.arange(n_edges), edges, removed, nodes, complete=True)
+    change = Edits(np.arange(n_edges), edges, removed, nodes, complete=True)
     stack = runner.whole.stack(task, change, takes_out=True)
     if task.scores_pairs:
         ends = zip(schema.split_nodes(task.anchors)[0], first.anchors.T, strict=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from surrograph import ModelError
-from surrograph.extend import Ints, Perturbations, Task, agrees
+from surrograph.extend import Edits, Ints, Task, agrees
 from surrograph_torch.calls import GRAPH
 from surrograph_torch.fields import Field, Input
 from surrograph_torch.first_call import FirstCall, FirstCaller
@@ -34,7 +34,7 @@ class Learner(FirstCaller):
         rows = self._untouched(task, self._anchors(task))
         return self.in_place(task, rows, np.arange(len(rows))) if task.shares_output else rows
 
-    def call_on_pairs(self, task: Task, pairs: Ints, change: Perturbations | None) -> Any:
+    def call_on_pairs(self, task: Task, pairs: Ints, change: Edits | None) -> Any:
         if change is None:
             return self._untouched(task, self.stacked_graph.schema.split_nodes(pairs)[1])
         return super().call_on_pairs(task, pairs, change)
@@ -66,7 +66,7 @@ class Learner(FirstCaller):
         None if the model fails on them.
         """
         schema, kind = self.stacked_graph.schema, self.output_kind(task)
-        whole = replace(self.whole.stack(task, Perturbations.intact()), anchors=first.anchors)
+        whole = replace(self.whole.stack(task, Edits.intact()), anchors=first.anchors)
         size = 4 * np.nan_to_num(np.abs(first.rows), posinf=0).max()
         learnt = dict(self._learnt)
         self._learnt[kind] = replace(first, inputs=self.inputs_of(task, items))
@@ -164,7 +164,7 @@ class Learner(FirstCaller):
     def _run_with_fewer_edges(self, task: Task) -> None:
         """Rows that are all alike pass any shuffle, but must still fit the edges that are left."""
         firsts = np.setdiff1d(self.graph.schema.edge_offsets[:-1], [self.graph.num_edges])
-        change = Perturbations(firsts, np.zeros((1, len(firsts)), dtype=bool))
+        change = Edits(firsts, np.zeros((1, len(firsts)), dtype=bool))
         with suppress(ModelError):  # another edge points to one of these
             self.run(task, self.whole.stack(task, change))
 

@@ -14,13 +14,13 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from surrograph import Graph
-from surrograph.extend import Crop, Flow, Ints, Perturbations, Reach, Stack, Task, agrees
+from surrograph.extend import Crop, Edits, Flow, Ints, Reach, Stack, Task, agrees
 from surrograph_torch.learner import Learner
 from surrograph_torch.watch import Trace, Watch
 
 # Enough of a large graph to find a quiet spot in.
 _SEARCHED = 20_000
-_INTACT = Perturbations.intact()
+_INTACT = Edits.intact()
 
 
 @cache
@@ -131,7 +131,7 @@ class _Cuts:
             if renumber
             else Crop(runner.stacked_graph, None, edges)
         )
-        stack = crop.stack(task, Perturbations(edges, kept[None]).keeping(task.own_edges))
+        stack = crop.stack(task, Edits(edges, kept[None]).keeping(task.own_edges))
         with suppress(Exception):  # the model may refuse a crop, or made-up inputs
             rows = runner.run_with(
                 task, stack, self._inputs.disturbed(stack, nodes[distance > steps])

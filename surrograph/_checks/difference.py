@@ -42,7 +42,7 @@ def uncertainty(a: Result, b: Result) -> str:
         return f"sampling and retraining, paired within each of {a.n_models} models"
     if max(a.n_models, b.n_models) > 1:
         return f"sampling and retraining, over {a.n_models} and {b.n_models} separate models"
-    if a.problem.seed == b.problem.seed:
+    if a.game.seed == b.game.seed:
         return "sampling only, paired on shared samples"
     return "sampling only; with one rng= for both, shared samples would narrow the intervals"
 
@@ -108,7 +108,7 @@ def _sampling_error(a: Analysis, b: Analysis, table: str, rows: tuple[Ints, Ints
         else _column(one, table, "std_err", at)
         for one, at in zip((a, b), rows, strict=True)
     )
-    if a.problem.seed != b.problem.seed or not (mine * theirs > 0).any():
+    if a.game.seed != b.game.seed or not (mine * theirs > 0).any():
         return np.hypot(mine, theirs)
     x, y = _unit_pulls(a, table)[rows[0]], _unit_pulls(b, table)[rows[1]]
     apart = np.square(x - y).sum(axis=1) if x.shape == y.shape else np.nan
@@ -128,5 +128,5 @@ def _column(analysis: Analysis, table: str, name: str, rows: Ints) -> Floats:
 
 
 def _same_models(a: Result, b: Result) -> bool:
-    mine, theirs = ([m.problem.prediction.tolist() for m in r.analysis.members] for r in (a, b))
+    mine, theirs = ([m.game.prediction.tolist() for m in r.analysis.members] for r in (a, b))
     return mine == theirs

@@ -101,15 +101,15 @@ class _Case:
         self.models = (
             models if result.run.model is None else [models[result.run.model % len(models)]]
         )
-        problem, output = self.result.problem, result.run.options.get("output")
+        game, output = self.result.game, result.run.options.get("output")
         # Unless an output was asked for, each copy explains its own prediction, as the model did.
         options = options_of(engine, self.result, {})
         self.options: Options = replace(
             options,
             output=None if output == "all" else output,
-            returns=problem.readout.returns if result.n_models == 1 else options.returns,
-            rng=problem.seed,
-            remove=problem.remove,
+            returns=game.readout.returns if result.n_models == 1 else options.returns,
+            rng=game.seed,
+            remove=game.remove,
             progress=False,
         )
         if self.options.precision is not None:  # which flat copies would meet at once, or never

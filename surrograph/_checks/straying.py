@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from surrograph._arrays import Floats
 from surrograph._engine import Engine
-from surrograph._players import Perturbations
+from surrograph._players import Edits
 from surrograph._results import Result
 from surrograph._weights import Weights
 
@@ -23,13 +23,13 @@ def straying(
     The unit is the distance between two real nodes. It is NaN where no hidden values can be read.
     """
     masks, found = result.analysis.part[0].rows(0, _SAMPLES), []
-    changes = result.players.perturb(masks)
+    changes = result.players.edits(masks)
     with engine.oracles(result, graph) as oracles:
         for oracle, own in zip(oracles, weights, strict=True):
             if own is None:
                 return np.nan
             with own.watching() as hidden:
-                oracle.adapter.call(oracle.task, Perturbations.intact())
+                oracle.adapter.call(oracle.task, Edits.intact())
                 if (real := hidden()) is None or not (unit := np.sqrt(2 * real.var(axis=0).sum())):
                     return np.nan
                 oracle.use_plain_model()

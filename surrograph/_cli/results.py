@@ -161,7 +161,7 @@ def _as_json(results: Results, path: Path | None) -> str | None:
 def _all_rows(done: Mapping[str, Explanation]) -> pd.DataFrame:
     tables = []
     for name, exp in done.items():
-        table = (result := result_of(exp)).table(result.problem.remove[0])
+        table = (result := result_of(exp)).table(result.game.remove[0])
         if "output" not in table:
             table.insert(0, "output", exp.output)
         table.insert(0, "scale", exp.scale)
@@ -177,7 +177,7 @@ def _overview(results: Results, k: int) -> str:
     rows = []
     for name, whole in done[:k]:
         exp = result_of(whole).for_output()
-        table = exp.problem.remove[0]
+        table = exp.game.remove[0]
         leading = zip(exp.names(table), exp.table(table)["coef"], strict=True)
         player, effect = next(((one_line(n), f"{c:+.3g}") for n, c in leading), ("none", ""))
         prediction = f"{quantity(exp)} = {exp.prediction:.3g}"

@@ -14,7 +14,7 @@ from surrograph._engine import Engine, Job, Oracle
 from surrograph._engine.plan import plan
 from surrograph._inference.retraining import Across
 from surrograph._options import Options
-from surrograph._players import Perturbations
+from surrograph._players import Edits
 from surrograph._results.readout import Readout, consensus
 
 _NOT_FOR_EDITS: dict[str, Any] = dict.fromkeys(("candidates", "groups", "feature_groups"))
@@ -27,8 +27,8 @@ class Asker:
         self.oracles, first = list(oracles), oracles[0]
         self.task, self.players, self.adapter = first.task, first.players, first.adapter
         self.graph, self.options = self.adapter.graph, first.options
-        self.readouts = [oracle.problem.readout for oracle in oracles]
-        self.intact = np.array([oracle.problem.prediction for oracle in oracles])[None, :, None]
+        self.readouts = [oracle.game.readout for oracle in oracles]
+        self.intact = np.array([oracle.game.prediction for oracle in oracles])[None, :, None]
         self.is_random = any(oracle.random for oracle in oracles)
         self.calls = 0
         self.readout = self.readouts[0]
@@ -37,7 +37,7 @@ class Asker:
         self.notes = tuple(dict.fromkeys(n for one in oracles for n in one.remarks[0]))
         self.doubts = tuple(dict.fromkeys(n for one in oracles for n in one.remarks[1]))
 
-    def ask(self, batch: Perturbations) -> Floats:
+    def ask(self, batch: Edits) -> Floats:
         """With a random model's noise, which each repeat draws from a seed of its own."""
         if not self.is_random:
             return self.still(batch)
@@ -45,12 +45,12 @@ class Asker:
         self.calls += len(draws) * len(batch)
         return draws
 
-    def still(self, batch: Perturbations) -> Floats:
+    def still(self, batch: Edits) -> Floats:
         """One repeat, with any noise held still."""
         self.calls += len(batch)
         return _still(self.oracles, batch)
 
-    def bears_out(self, batch: Perturbations) -> bool:
+    def bears_out(self, batch: Edits) -> bool:
         """Whether the plain models confirm these graphs' outputs and the answers so far.
 
         If not, they answer from now on.
@@ -139,7 +139,7 @@ def _plain(oracles: Sequence[Oracle]) -> list[Oracle]:
     return twins
 
 
-def _still(oracles: Sequence[Oracle], batch: Perturbations) -> Floats:
+def _still(oracles: Sequence[Oracle], batch: Edits) -> Floats:
     with ExitStack() as held:
         for oracle in oracles:
             held.enter_context(oracle.adapter.holding_noise())

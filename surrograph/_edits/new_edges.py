@@ -1,7 +1,7 @@
 """Edges that the graph does not have: as a caller names them, or proposed near the target."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from surrograph._edits import names
 from surrograph._edits.asker import Asker
 from surrograph._errors import unknown
 from surrograph._graph import Graph, pair_directions
-from surrograph._players import Added, Attribute, Patch, Perturbations
+from surrograph._players import Added, Attribute, Edits, Patch
 from surrograph._players.lookup import listed_pairs
 
 MOST_NEW_EDGES = 10_000
@@ -58,14 +58,14 @@ class NewEdges:
             names.pair_fields(graph, edge.source, edge.target, self._types[i], self._like[i]) | both
         )
 
-    def added_to(self, batch: Perturbations, present: Bools) -> Perturbations:
+    def added_to(self, batch: Edits, present: Bools) -> Edits:
         """These graphs, each with the new edges that are `present` in it."""
         patches = [
             Patch(attribute, rows, values, np.broadcast_to(True, (len(batch), *values.shape)))
             for attribute, rows, values in self._patches
         ]
         added = Added(self._ends, self._types, self._like, present[:, self._owner])
-        return replace(batch, added=added, patches=(*batch.patches, *patches))
+        return batch.changed(added=added, patches=(*batch.patches, *patches))
 
     def _template(self, edge: NewEdge) -> int:
         """The row of an edge of its type. One with the same target keeps a sorted order."""

@@ -19,7 +19,7 @@ from surrograph._edits.narrowing import narrow, shares, subsets
 from surrograph._edits.things import Things
 from surrograph._errors import ModelError
 from surrograph._options import real_number, whole_number
-from surrograph._players import Perturbations, Task
+from surrograph._players import Edits, Task
 from surrograph._results.analysis import LEAST_LOG_ODDS, LEAST_PROBABILITY
 
 MOST_REASONS = 10
@@ -159,7 +159,7 @@ class _Search:
     def _cells(self, gone: Bools) -> Bools:
         return _spread(gone, self.cells, self._things.n_cells)
 
-    def _of(self, cells: Bools | None, links: Bools | None) -> Perturbations:
+    def _of(self, cells: Bools | None, links: Bools | None) -> Edits:
         """Links go from the graph in which all the chosen cells are at their baselines."""
         if cells is None:
             assert links is not None
@@ -168,7 +168,7 @@ class _Search:
             links = np.zeros((len(cells), len(self._things.links)), dtype=bool)
         return self._things.without(cells, links)
 
-    def _score(self, batch: Perturbations) -> Floats:
+    def _score(self, batch: Edits) -> Floats:
         return self._asker.values(self._asker.still(batch), self._scale)[0].mean(axis=0)
 
     def _without_cells(self, gone: Bools) -> Floats:

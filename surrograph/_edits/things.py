@@ -7,7 +7,7 @@ import numpy as np
 
 from surrograph._arrays import Bools, Floats, Ints, locate
 from surrograph._edits.asker import Asker
-from surrograph._players import HELD, ZERO, Attribute, Patch, Perturbations
+from surrograph._players import HELD, ZERO, Attribute, Edits, Patch
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Things:
         edge, reverse = self._pairs[:, self.links[link]].tolist()
         return edge, reverse
 
-    def without(self, cells: Bools, links: Bools) -> Perturbations:
+    def without(self, cells: Bools, links: Bools) -> Edits:
         """The graphs in which these cells are at their baselines, and these links are gone."""
         keep = np.ones((len(links), self._pairs.shape[1]), dtype=bool)
         keep[:, self.links] = ~links
@@ -81,7 +81,7 @@ class Things:
                 patches += [Patch(attribute, rows[order], typical, replaced[:, order])] * bool(
                     len(used)
                 )
-        return replace(self._asker.players.keep_rows(keep), patches=tuple(patches))
+        return self._asker.players.keep_rows(keep).changed(patches=tuple(patches))
 
     def _sheets(self) -> list[Sheet]:
         asker, task = self._asker, self._asker.task

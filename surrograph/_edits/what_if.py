@@ -1,7 +1,7 @@
 """The plain model's answer to one edit, and to each of many new edges."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from surrograph._edits.new_edges import (
 )
 from surrograph._errors import unknown
 from surrograph._graph import Graph
-from surrograph._players import Attribute, Patch, Perturbations, Switches
+from surrograph._players import Attribute, Edits, Patch
 from surrograph._players.lookup import by_kind, edge_ids, node_ids
 
 _CONFIRMED = 3
@@ -56,7 +56,7 @@ class Answer:
 
 
 def what_if(asker: Asker, add: Any, remove: Any, values: Any) -> Answer:
-    edit = replace(_removal(asker, remove), patches=tuple(_patches(asker, values)))
+    edit = _removal(asker, remove).changed(patches=tuple(_patches(asker, values)))
     if add is not None and len(edges := read_edges(asker.graph, add, "add=")):
         asker = asker.for_new_edges()
         new = NewEdges(asker, edges)
@@ -90,8 +90,8 @@ def additions(asker: Asker, candidates: Any) -> pd.DataFrame:
     )
     new = NewEdges(asker, edges)
 
-    def each(chosen: Any) -> Perturbations:
-        none = Perturbations(_NONE, np.ones((len(chosen), 0), dtype=bool))
+    def each(chosen: Any) -> Edits:
+        none = Edits(_NONE, np.ones((len(chosen), 0), dtype=bool))
         return new.added_to(none, np.arange(len(new)) == np.asarray(chosen)[:, None])
 
     before = asker.values(_intact(asker))
@@ -124,10 +124,10 @@ def edges_and_nodes(graph: Graph, given: Any, what: str) -> tuple[Ints, Ints]:
 
 
 def _intact(asker: Asker) -> Floats:
-    return asker.ask(Perturbations.intact()) if asker.is_random else asker.intact
+    return asker.ask(Edits.intact()) if asker.is_random else asker.intact
 
 
-def _removal(asker: Asker, given: Any) -> Perturbations:
+def _removal(asker: Asker, given: Any) -> Edits:
     graph, task = asker.graph, asker.task
     edges, nodes = edges_and_nodes(graph, given, "remove=")
     if np.isin(nodes, task.anchors).any() or np.isin(edges, task.own_edges).any():
@@ -135,12 +135,12 @@ def _removal(asker: Asker, given: Any) -> Perturbations:
     if np.isin(nodes, asker.adapter.pinned).any():
         raise ValueError("remove= names a node that one of the model's inputs points to.")
     edges = np.union1d(edges, graph.neighbours.edges_at(nodes))
-    change = Perturbations(edges, np.zeros((1, len(edges)), dtype=bool))
+    change = Edits(edges, np.zeros((1, len(edges)), dtype=bool))
     if len(nodes):
-        change = replace(change, node_ids=nodes, nodes=np.zeros((1, len(nodes)), dtype=bool))
+        change = change.changed(node_ids=nodes, nodes=np.zeros((1, len(nodes)), dtype=bool))
     if len(edges) or len(nodes):
         for oracle in asker.oracles:
-            oracle.adapter.check_removal(task, wiring := Switches.of(change).wiring)
+            oracle.adapter.check_removal(task, wiring := change.wiring)
             oracle.adapter.check_players(task, wiring)
     return change
 

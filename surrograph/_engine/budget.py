@@ -2,7 +2,7 @@
 
 import math
 
-from surrograph._results import Problem
+from surrograph._results import Game
 
 USUAL_FLIPS = 4096
 """The most that the leaders get by default: 127 of them, in 32 backgrounds."""
@@ -23,9 +23,9 @@ def default_cap(n_players: int) -> int:
     return max(2 * default_budget(n_players), min(200_000, 10**9 // max(1, n_players)))
 
 
-def bytes_for(n_samples: float, problem: Problem) -> float:
+def bytes_for(n_samples: float, game: Game) -> float:
     """What it takes to keep and to fit one model's samples. The masks are copied while drawn."""
-    width = len(problem.prediction)
-    fitted = width if problem.readout.output == "all" else 1
-    each = 3 * problem.players.n / 8 + _FIT_BYTES + _RAW_BYTES * width + _OUTPUT_BYTES * fitted
+    width = len(game.prediction)
+    fitted = width if game.readout.output == "all" else 1
+    each = 3 * game.players.n / 8 + _FIT_BYTES + _RAW_BYTES * width + _OUTPUT_BYTES * fitted
     return n_samples * each

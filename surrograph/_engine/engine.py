@@ -18,7 +18,7 @@ from surrograph._options import SETUP, Options
 from surrograph._players import Task
 from surrograph._plugins import make_adapter, make_task
 from surrograph._predictors.predictor import Predictor, Question
-from surrograph._results import Problem, Result, Source
+from surrograph._results import Game, Result, Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,7 @@ class Engine:
     def _oracles(self, result: Result, target: Target) -> list[Oracle]:
         analyses = result.analysis.members or [result.analysis]
         return [
-            _oracle(predictor, analysis.problem, target.task, target.source.options)
+            _oracle(predictor, analysis.game, target.task, target.source.options)
             for predictor, analysis in zip(
                 self.predictors_of(result, target), analyses, strict=True
             )
@@ -227,34 +227,34 @@ def _target(job: Job, source: Source, models: list[Any], predictors: list[Predic
 
 
 def _job_again(result: Result, view: Graph, graph: Any) -> Job:
-    problem, players = result.problem, result.players
+    game, players = result.game, result.players
     ends = players.node_id[players.edge_ends]
     if view.schema != players.schema or (view.edge_index[:, players.edge_id] != ends).any():
         raise ValueError("This result is for another graph. Pass its own as graph=.")
-    whole = type(result.task).__qualname__ == problem.task_type
-    task = result.task if whole else _task_again(view, problem)
-    return Job(problem.request, graph, players.absent, task)
+    whole = type(result.task).__qualname__ == game.task_type
+    task = result.task if whole else _task_again(view, game)
+    return Job(game.request, graph, players.absent, task)
 
 
-def _task_again(graph: Graph, problem: Problem) -> Task:
+def _task_again(graph: Graph, game: Game) -> Task:
     """A loaded result holds no code, so a plugin's task is made again by its plugin."""
-    task = attempt(make_task, graph, problem.request)
-    if type(task).__qualname__ != problem.task_type or isinstance(task, Exception):
+    task = attempt(make_task, graph, game.request)
+    if type(task).__qualname__ != game.task_type or isinstance(task, Exception):
         raise ValueError(
-            f"This result's task is a {problem.task_type}, which no installed plugin makes of "
-            f"{dict(problem.request)}. Install its plugin, or explain the target again."
+            f"This result's task is a {game.task_type}, which no installed plugin makes of "
+            f"{dict(game.request)}. Install its plugin, or explain the target again."
         )
     return task
 
 
-def _oracle(predictor: Predictor, problem: Problem, task: Task, options: Options) -> Oracle:
-    if not predictor.still_gives(task, problem.prediction, problem.readout.eps):
+def _oracle(predictor: Predictor, game: Game, task: Task, options: Options) -> Oracle:
+    if not predictor.still_gives(task, game.prediction, game.readout.eps):
         raise ValueError(
             "This model does not give the result's prediction: the weights or features "
             "have changed, or the result is from another model. Explain it again."
         )
     now = task.read(predictor.prediction(task)[None].astype(np.float64))[0]
-    (route,) = predictor.routes([Question(task, problem.players, problem.remove)], options)
+    (route,) = predictor.routes([Question(task, game.players, game.remove)], options)
     if isinstance(route, Exception):
         raise route
-    return Oracle(predictor, replace(problem, task=task, prediction=now), route, options)
+    return Oracle(predictor, replace(game, task=task, prediction=now), route, options)

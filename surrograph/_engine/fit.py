@@ -33,14 +33,14 @@ def result_of(plan: Plan, evidence: Sequence[Evidence]) -> Result:
     if sampler == "auto":
         sampler = "poisson" if masks.strata is None else "mixture"
     given, analyses, runs = as_json(options.changed()), [], []
-    for problem, oracle, doubts, own in zip(
-        plan.problems, plan.oracles, plan.doubts, evidence, strict=True
+    for game, oracle, doubts, own in zip(
+        plan.games, plan.oracles, plan.doubts, evidence, strict=True
     ):
-        analyses.append(Analysis(problem, own, settings))
+        analyses.append(Analysis(game, own, settings))
         notes = (*oracle.remarks[0], *oracle.reasons, *_notes(oracle, own))
         doubts += oracle.remarks[1]
-        if "features" in problem.remove:
-            doubts += tuple(oracle.adapter.baseline_doubts(problem.task))
+        if "features" in game.remove:
+            doubts += tuple(oracle.adapter.baseline_doubts(game.task))
         packed = oracle.shortcut.run_many is not None
         runs.append(Run(given, sampler, oracle.path, notes, doubts, plan.source, packed=packed))
     if len(runs) == 1:
@@ -75,13 +75,13 @@ def _fit_effects(analyses: Sequence[Analysis], batch: Sequence[tuple[Plan, Resul
 
 
 def _notes(oracle: Oracle, evidence: Evidence) -> list[str]:
-    notes, task, remove = [], oracle.task, oracle.problem.remove
+    notes, task, remove = [], oracle.task, oracle.game.remove
     if not oracle.players.n:
         notes.append(f"Nothing that can be removed reaches {task.label}: no players were sampled.")
     if np.isnan(evidence.baseline).any():
         notes.append("The model fails with every player off, so there is no baseline.")
     screens = [s.flipped for s in evidence.masks.strata or () if s.flipped is not None][:-1]
-    if screens and (n_left := int(flippable(oracle.problem).sum()) - len(screens[0])):
+    if screens and (n_left := int(flippable(oracle.game).sum()) - len(screens[0])):
         notes.append(
             f"The {n_left:,} players with the smallest effects were not flipped. Each has the "
             "median importance of the other minor ones; a larger n_samples measures more."
@@ -100,9 +100,9 @@ def _notes(oracle: Oracle, evidence: Evidence) -> list[str]:
 def _run_of_all(pooled: Pooled, runs: Sequence[Run]) -> Run:
     notes = tuple(dict.fromkeys(note for run in runs for note in run.notes))
     doubts = list(dict.fromkeys(doubt for run in runs for doubt in run.warnings))
-    if pooled.problem.readout.classifier:
-        problems = [member.problem for member in pooled.members]
-        labels = [int(p.readout.labels(p.prediction[None])[0]) for p in problems]
+    if pooled.game.readout.classifier:
+        games = [member.game for member in pooled.members]
+        labels = [int(p.readout.labels(p.prediction[None])[0]) for p in games]
         if len(set(labels)) > 1:
             votes = ", ".join(f"{labels.count(c)} for class {c}" for c in sorted(set(labels)))
             doubts.append(

@@ -31,7 +31,7 @@ class Mixed(Rounds):
         super().__init__(plan, 2)
         self.rate = self.options.rate or Poisson.rate
         self.rates: list[float | Floats] = [self.rate]
-        self.flippable = flippable(self.problem)
+        self.flippable = flippable(self.game)
         self.drawn: list[Stratum] = []
         is_given = self.budget == self.options.n_samples
         self.flips = self._flip_budget(is_given)
@@ -88,13 +88,13 @@ class Mixed(Rounds):
         return self._draw(_shared(more, self.rates[:1] * (len(self.rates) - 2) + self.rates))
 
     def _flip_budget(self, is_given: bool) -> FlipBudget:
-        n_players, block = int(self.flippable.sum()), block_size(self.problem)
+        n_players, block = int(self.flippable.sum()), block_size(self.game)
         wanted = most = int(FLIP_SHARE * self.budget)
         if not is_given:
             room = min(self.cap, max(MOST_BY_DEFAULT, self.budget)) - (self.budget - most)
             wanted, most = self.budget // 2, min(USUAL_FLIPS + n_players, room)
         # The intact graph is the best single background, if the others hardly differ from it.
-        screen_backgrounds = 1 if self.problem.task.anchors else block
+        screen_backgrounds = 1 if self.game.task.anchors else block
         return flip_budget(n_players, block, screen_backgrounds, wanted, most)
 
     def _flip_leaders(self, result: Result) -> Schedule:
@@ -112,11 +112,11 @@ class Mixed(Rounds):
         return (yield from self._flip(leaders, flips.n_backgrounds, _LEADERS_STREAM))
 
     def _flip(self, flipped: Ints, n_backgrounds: int, stream: int) -> Schedule:
-        block = block_size(self.problem)
+        block = block_size(self.game)
         backgrounds, rate = np.ones((1, self.p), dtype=bool), 0.0
         if n_backgrounds > 1:
             blocks = np.arange(n_backgrounds // block)[:, None]
-            keys = keys_from(target_key(self.problem), stream, blocks, self.problem.players.keys)
+            keys = keys_from(target_key(self.game), stream, blocks, self.game.players.keys)
             backgrounds, rate = backgrounds_from(keys, block) | ~self.flippable, 1 / block
         design = flip_design(backgrounds, flipped)
         self.drawn.append(stratum := Stratum("flip", design.n_samples, rate, flipped))
@@ -156,7 +156,7 @@ class Mixed(Rounds):
 
 def _read_by_default(result: Result) -> Analysis:
     """What further samples go by, so that they depend on no option that `refit` can change."""
-    analysis, readout, whole = result.analysis, result.readout, result.problem.prediction
+    analysis, readout, whole = result.analysis, result.readout, result.game.prediction
     has_own_output = readout.output != "all" and not readout.exclusive(whole[None])
     output = readout.output if has_own_output else int(whole.argmax())
     scale = "probability" if readout.classifier else "raw"
@@ -168,7 +168,7 @@ def _read_by_default(result: Result) -> Analysis:
 def _screened_moves(result: Result) -> Floats:
     """Each screened player's move, as a mean over the models."""
     analysis = _read_by_default(result)
-    each = [flips_in(one.problem, one.evidence)[0][1] for one in analysis.members or [analysis]]
+    each = [flips_in(one.game, one.evidence)[0][1] for one in analysis.members or [analysis]]
     return np.mean(each, axis=(0, 1))[:, 0]
 
 

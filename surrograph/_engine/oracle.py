@@ -6,7 +6,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,10 +15,10 @@ from surrograph._arrays import Floats, to_numpy
 from surrograph._backend import keys_from
 from surrograph._errors import ModelError, attempt
 from surrograph._options import Options
-from surrograph._players import Perturbations, Switches
+from surrograph._players import Edits
 from surrograph._predictors.predictor import Predictor, Route
 from surrograph._progress import PATIENCE, progress_bar
-from surrograph._results import Problem
+from surrograph._results import Game
 
 REPEATS = 32
 """How often a query asks a random model about each graph."""
@@ -34,10 +33,8 @@ class Oracle:
     Outputs are raw, samples x outputs, and in float64. Use it inside the adapter's session.
     """
 
-    def __init__(
-        self, predictor: Predictor, problem: Problem, route: Route, options: Options
-    ) -> None:
-        self.problem, self.task, self.players = problem, problem.task, problem.players
+    def __init__(self, predictor: Predictor, game: Game, route: Route, options: Options) -> None:
+        self.game, self.task, self.players = game, game.task, game.players
         self.adapter, self.options = predictor.adapter, options
         self.shortcut, self.reasons = route.shortcut, route.reasons
         self.verifier = route.verifier
@@ -80,28 +77,27 @@ class Oracle:
                     return own
         return self._extrapolated_to_nothing()
 
-    def ask(self, switches: Switches, first: int = 0) -> Floats:
+    def ask(self, switches: Edits, first: int = 0) -> Floats:
         """The outputs for drawn samples, which are numbered from `first`."""
         if self.random:
-            self.adapter.reseed(int(keys_from(self.problem.seed % 2**62, first)[0]) % 2**32)
+            self.adapter.reseed(int(keys_from(self.game.seed % 2**62, first)[0]) % 2**32)
 
         def answer(start: int, stop: int) -> Any:
-            if self.shortcut.run_many is None or self.random or start % 8:
-                return self._evaluate(switches.perturbations(start, stop))
-            columns = switches.columns[:, start // 8 : (stop + 7) // 8]
-            part = replace(switches, columns=columns, n_samples=stop - start)
+            part = switches[start:stop]
+            if self.shortcut.run_many is None or self.random:
+                return self._evaluate(part)
             (outputs,) = self.shortcut.run_many([(self.shortcut, part)], self.options.memory / 2)
             return self.filled(outputs, part)
 
-        return self._run(switches.n_samples, answer, switches.perturbations, first)
+        return self._run(len(switches), answer, lambda a, b: switches[a:b], first)
 
-    def predict(self, batch: Perturbations) -> Floats:
+    def predict(self, batch: Edits) -> Floats:
         """The outputs for these graphs, which differ from the original in players only."""
         return self._run(
             len(batch), lambda a, b: self._evaluate(batch[a:b]), lambda a, b: batch[a:b], None
         )
 
-    def repeated(self, batch: Perturbations, turn: int = 0) -> Floats:
+    def repeated(self, batch: Edits, turn: int = 0) -> Floats:
         """A random model's outputs, as repeats x graphs x outputs. Each `turn` has other noise."""
         draws = []
         for seed in range(turn * REPEATS, (turn + 1) * REPEATS):
@@ -109,7 +105,7 @@ class Oracle:
             draws.append(self.predict(batch))
         return np.array(draws)
 
-    def bears_out(self, batch: Perturbations | None = None) -> bool:
+    def bears_out(self, batch: Edits | None = None) -> bool:
         """Whether the plain model confirms the answers so far, and those for each of `batch`."""
         if self.is_plain:
             return True
@@ -125,18 +121,18 @@ class Oracle:
         """From now on, take no shortcut."""
         self.shortcut, self._batch_size = self._plain, 1
 
-    def joins_others(self, switches: Switches) -> bool:
+    def joins_others(self, switches: Edits) -> bool:
         """Whether these samples can go in one call with other targets'."""
-        quick = switches.n_samples * self.shortcut.bytes_per_sample <= _QUICK_BYTES
+        quick = len(switches) * self.shortcut.bytes_per_sample <= _QUICK_BYTES
         free = self.options.batch_size is None and not self.options.progress and not self.random
         return self.shortcut.run_many is not None and quick and free
 
-    def filled(self, outputs: Any, switches: Switches) -> Floats:
+    def filled(self, outputs: Any, switches: Edits) -> Floats:
         """A shortcut's outputs, with the value of an empty graph where no node is left."""
         outputs, nodes = np.array(outputs, dtype=np.float64), switches.wiring.node_switches
         if self._can_empty(len(nodes)):
             left = np.bitwise_or.reduce(to_numpy(switches.columns)[nodes], axis=0)
-            if (is_empty := np.unpackbits(left, count=switches.n_samples) == 0).any():
+            if (is_empty := np.unpackbits(left, count=len(switches)) == 0).any():
                 outputs[is_empty] = self.empty_value
         return outputs
 
@@ -150,8 +146,8 @@ class Oracle:
         lone = np.arange(self.players.n) == nodes[:, None]
         switches = np.vstack([lone, lone | np.roll(lone, 1, axis=0)])
         switches[:, self.players.feature_switch] = True
-        graphs = self.players.perturb(switches)
-        graphs = replace(graphs, edges=np.zeros_like(graphs.edges))
+        graphs = self.players.edits(switches)
+        graphs = graphs.changed(edges=np.zeros_like(graphs.edges))
         with self.adapter.holding_noise():
             starts = range(0, len(graphs), self._batch_size)
             parts = [attempt(self.shortcut.run, graphs[i : i + self._batch_size]) for i in starts]
@@ -165,7 +161,7 @@ class Oracle:
         answers: Any = parts
         singles, pairs = np.vstack(answers).reshape(2, len(nodes), -1).mean(axis=1, dtype=float)
         # A step beyond the lone nodes could lead out of the range of probabilities.
-        return singles if "probs" in self.problem.readout.returns else 2 * singles - pairs
+        return singles if "probs" in self.game.readout.returns else 2 * singles - pairs
 
     @property
     def can_empty(self) -> bool:
@@ -179,7 +175,7 @@ class Oracle:
         self,
         n: int,
         answer: Callable[[int, int], Any],
-        graphs: Callable[[int, int], Perturbations],
+        graphs: Callable[[int, int], Edits],
         first: int | None,
     ) -> Floats:
         def name(row: int) -> str:
@@ -209,7 +205,7 @@ class Oracle:
                 self._check_pace(time.perf_counter() - began, start, n)
         return self.task.read(outputs)
 
-    def _evaluate(self, batch: Perturbations) -> Any:
+    def _evaluate(self, batch: Edits) -> Any:
         if batch.nodes is not None and self._can_empty(batch.nodes.shape[1]):
             occupied = batch.nodes.any(axis=1)
             if not occupied.all():
@@ -249,7 +245,7 @@ class Oracle:
                 f"time_limit={limit:g}. Lower n_samples= or hops=, or raise time_limit=."
             )
 
-    def _not_finite(self, name: str, change: Perturbations) -> str:
+    def _not_finite(self, name: str, change: Edits) -> str:
         deleted = self.players.schema.split_edges(np.sort(change.edge_ids[~change.edges[0]]))[1]
         listed = ", ".join(map(str, deleted[:10])) + (", ..." if len(deleted) > 10 else "")
         return (
@@ -268,7 +264,7 @@ def _checked_empty_value(given: Any, width: int) -> Floats | None:
     return np.broadcast_to(value, width)
 
 
-def ask_together(questions: Sequence[tuple[Oracle, Switches, int]]) -> list[Floats | Exception]:
+def ask_together(questions: Sequence[tuple[Oracle, Edits, int]]) -> list[Floats | Exception]:
     """`Oracle.ask` for each, in as few calls as their shortcuts allow."""
     alike = defaultdict(list)
     for place, (oracle, switches, _) in enumerate(questions):
@@ -295,10 +291,8 @@ def baselines(oracles: Sequence[Oracle]) -> list[Floats]:
     questions = []
     for oracle in oracles:
         off = oracle.adapter.backend.array(np.zeros((oracle.players.n, 1), np.uint8))
-        questions.append((oracle, oracle.players.switches(off, 1, oracle.adapter.backend), -1))
+        questions.append((oracle, oracle.players.packed_edits(off, 1, oracle.adapter.backend), -1))
     return [
-        np.full(len(oracle.problem.prediction), np.nan)
-        if isinstance(found, Exception)
-        else found[0]
+        np.full(len(oracle.game.prediction), np.nan) if isinstance(found, Exception) else found[0]
         for oracle, found in zip(oracles, ask_together(questions), strict=True)
     ]

@@ -1,4 +1,4 @@
-"""From targets to problems: their players, how the output is read, and the way to the model."""
+"""From targets to games: their players, how the output is read, and the way to the model."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ from surrograph._players.groups import kinds_grouped
 from surrograph._plugins import make_surrogate, registry
 from surrograph._predictors import Predictor
 from surrograph._predictors.predictor import Question, Route
-from surrograph._results import Problem, Readout, Source
+from surrograph._results import Game, Readout, Source
 from surrograph._results.readout import OWN_NUMBERS, consensus, proven_returns
 from surrograph._surrogates import Surrogate
 from surrograph._text import counted
@@ -46,9 +46,9 @@ class Target:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """For each model, the problem and the way to ask. They share their players."""
+    """For each model, the game and the way to ask. They share their players."""
 
-    problems: Sequence[Problem]
+    games: Sequence[Game]
     oracles: Sequence[Oracle]
     doubts: Sequence[tuple[str, ...]]
     source: Source
@@ -61,18 +61,18 @@ class Plan:
 
 def plan(targets: Sequence[Target]) -> Iterator[list[Plan | Exception]]:
     """The plans in order, as many at a time as leave most of the memory to the model."""
-    batch: list[tuple[Target, list[Problem] | Exception]] = []
+    batch: list[tuple[Target, list[Game] | Exception]] = []
     taken = 0.0
     marks: dict[int, str | None] = {}
     for target in targets:
         marks |= {id(model): mark_of(model) for model in target.models if id(model) not in marks}
         own = [marks[id(model)] for model in target.models]
-        batch.append((target, problems := attempt(_problems, target, own)))
+        batch.append((target, games := attempt(_games, target, own)))
         options = target.source.options
-        for problem in problems if isinstance(problems, list) else ():
-            p = problem.players.n
+        for game in games if isinstance(games, list) else ():
+            p = game.players.n
             n = options.n_samples or min(3 * default_budget(p), MOST_BY_DEFAULT)
-            taken += bytes_for(n, problem) + _ROUTE_BYTES * p
+            taken += bytes_for(n, game) + _ROUTE_BYTES * p
             taken += options.memory * (options.precision is not None)  # its size is not known
         if taken > options.memory / 4:
             yield _routed(batch)
@@ -87,8 +87,8 @@ def mark_of(model: Any) -> str | None:
     return weights and weights.mark()
 
 
-def _problems(target: Target, marks: list[str | None]) -> list[Problem]:
-    """Each model's problem, with players that may yet prove unable to reach the output."""
+def _games(target: Target, marks: list[str | None]) -> list[Game]:
+    """Each model's game, with players that may yet prove unable to reach the output."""
     task, options = target.task, target.source.options
     adapters = [predictor.adapter for predictor in target.predictors]
     predictions, readouts = _read(target)
@@ -129,7 +129,7 @@ def _problems(target: Target, marks: list[str | None]) -> list[Problem]:
         {**_origin(target), "marks": marks, **adapters[0].context()},
     )
     return [
-        Problem(*shared, readout, prediction, seed, context, own)
+        Game(*shared, readout, prediction, seed, context, own)
         for readout, prediction, own in zip(readouts, predictions, terms, strict=True)
     ]
 
@@ -172,40 +172,40 @@ def _read(target: Target) -> tuple[list[Any], list[Readout]]:
     return [raw[0] for raw in predictions], readouts
 
 
-def _routed(batch: Sequence[tuple[Target, list[Problem] | Exception]]) -> list[Plan | Exception]:
+def _routed(batch: Sequence[tuple[Target, list[Game] | Exception]]) -> list[Plan | Exception]:
     """Each predictor checks the shortcuts of all its targets in one go."""
     asked: dict[Predictor, list[Question]] = defaultdict(list)
     options: Options = batch[0][0].source.options
-    for target, problems in batch:
-        for predictor in target.predictors if isinstance(problems, list) else ():
-            assert isinstance(problems, list)
-            first, refuted = problems[0], target.refuted.get(predictor, {})
+    for target, games in batch:
+        for predictor in target.predictors if isinstance(games, list) else ():
+            assert isinstance(games, list)
+            first, refuted = games[0], target.refuted.get(predictor, {})
             asked[predictor].append(Question(target.task, first.players, first.remove, refuted))
     routes = {predictor: iter(predictor.routes(own, options)) for predictor, own in asked.items()}
     return [
-        attempt(_plan, target, problems, [next(routes[own]) for own in target.predictors])
-        if isinstance(problems, list)
-        else problems
-        for target, problems in batch
+        attempt(_plan, target, games, [next(routes[own]) for own in target.predictors])
+        if isinstance(games, list)
+        else games
+        for target, games in batch
     ]
 
 
-def _plan(target: Target, problems: list[Problem], found: Sequence[Route | Exception]) -> Plan:
+def _plan(target: Target, games: list[Game], found: Sequence[Route | Exception]) -> Plan:
     routes = []
     for route in found:
         if isinstance(route, Exception):
             raise route
         routes.append(route)
-    players, options = problems[0].players, target.source.options
+    players, options = games[0].players, target.source.options
     reached = [route.shortcut.edges for route in routes if route.shortcut.edges is not None]
     if len(reached) == len(routes):
         players = players.reaching(
             reached[0] if len(routes) == 1 else np.unique(np.hstack(reached))
         )
-    problems = [replace(problem, players=players) for problem in problems]
+    games = [replace(game, players=players) for game in games]
     oracles, doubts = [], []
-    for predictor, problem, route in zip(target.predictors, problems, routes, strict=True):
-        oracles.append(Oracle(predictor, problem, route, options))
+    for predictor, game, route in zip(target.predictors, games, routes, strict=True):
+        oracles.append(Oracle(predictor, game, route, options))
         guessed = options.returns is None and predictor.returns(target.task)[1]
         doubts.append((OWN_NUMBERS,) * guessed)
-    return Plan(problems, oracles, doubts, target.source, make_surrogate(options.surrogate))
+    return Plan(games, oracles, doubts, target.source, make_surrogate(options.surrogate))

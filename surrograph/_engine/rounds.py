@@ -29,8 +29,8 @@ class TooLarge(ValueError):
 class Rounds(ABC):
     def __init__(self, plan: Plan, times: int) -> None:
         """The budget is by default `times` what the effects need."""
-        self.plan, self.problem, self.options = plan, plan.problems[0], plan.source.options
-        self.p = self.problem.players.n
+        self.plan, self.game, self.options = plan, plan.games[0], plan.source.options
+        self.p = self.game.players.n
         usual, asked = default_budget(self.p), self.options.n_samples
         if hasattr(plan.surrogate, "budget"):
             usual = max(usual, min(plan.surrogate.budget(self.p), default_cap(self.p)))
@@ -56,9 +56,9 @@ class Rounds(ABC):
         return result
 
     def _require_room(self, n_samples: float) -> None:
-        needed = len(self.plan.problems) * bytes_for(n_samples, self.problem)
+        needed = len(self.plan.games) * bytes_for(n_samples, self.game)
         if needed < _TRIFLE:
-            needed = n_samples * (self.p / 8 + 8 * len(self.problem.prediction))
+            needed = n_samples * (self.p / 8 + 8 * len(self.game.prediction))
         if needed > self.options.memory:
             raise TooLarge(
                 f"Keeping {n_samples:,.0f} samples of {self.p:,} players would take "
@@ -82,14 +82,14 @@ class Plain(Rounds):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan, 1)
         self.sampler: Any = make_sampler(
-            self.options.plain_sampler, self.options.rate, self.problem.players.n_units
+            self.options.plain_sampler, self.options.rate, self.game.players.n_units
         )
         if not self.may_enumerate and hasattr(self.sampler, "exact"):
             self.sampler = copy.copy(self.sampler)
             vars(self.sampler)["exact"] = False
         # Targets draw apart, and alike whether they are explained alone or among others.
-        marks = self.problem.task.anchors or (self.p, zlib.crc32(self.problem.players.structure))
-        self.rng = np.random.default_rng([self.problem.seed, *marks])
+        marks = self.game.task.anchors or (self.p, zlib.crc32(self.game.players.structure))
+        self.rng = np.random.default_rng([self.game.seed, *marks])
 
     def begin(self) -> Schedule:
         enumerated = getattr(self.sampler, "exact", False) and can_enumerate(self.p, self.budget)

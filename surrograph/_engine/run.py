@@ -1,4 +1,4 @@
-"""From problems to evidence: draw each target's masks, and put them to its models."""
+"""From games to evidence: draw each target's masks, and put them to its models."""
 
 import zlib
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ from surrograph._arrays import Ints
 from surrograph._backend import Draw, keys_from
 from surrograph._engine.oracle import Oracle, ask_together, baselines
 from surrograph._engine.plan import Plan
-from surrograph._players import Switches
-from surrograph._results import Evidence, Masks, Problem
+from surrograph._players import Edits
+from surrograph._results import Evidence, Game, Masks
 from surrograph._samplers import Design
 from surrograph._samplers.bits import trimmed
 from surrograph._samplers.design import extended
@@ -40,7 +40,7 @@ def run(
     batch = [(plan, asked, () if asked.fresh else had) for plan, asked, had in batch]
     backend = batch[0][0].backend
     drawn = iter(backend.draw([draw for one in batch for draw in _draws(*one)]))
-    questions: list[tuple[Oracle, Switches, int]] = []
+    questions: list[tuple[Oracle, Edits, int]] = []
     masks = []
     for plan, asked, had in batch:
         columns, design = None, asked.design
@@ -52,7 +52,7 @@ def run(
         for oracle in plan.oracles:
             own = oracle.adapter.backend
             there = columns if columns is not None and own == backend else own.array(design.columns)
-            switches = oracle.players.switches(there, design.n_samples, own)
+            switches = oracle.players.packed_edits(there, design.n_samples, own)
             questions.append((oracle, switches, len(had[0].raw) if had else 0))
     answers = iter(ask_together(questions))
     outputs = [[next(answers) for _ in plan.oracles] for plan, _, _ in batch]
@@ -71,14 +71,14 @@ def _draws(plan: Plan, asked: Round, had: Sequence[Evidence]) -> list[Draw]:
         return []
     before = len(had[0].masks.strata or ()) if had else 0
     streams = before + np.arange(len(asked.strata))
-    keys = keys_from(target_key(plan.problems[0]), streams[:, None], plan.problems[0].players.keys)
+    keys = keys_from(target_key(plan.games[0]), streams[:, None], plan.games[0].players.keys)
     return [Draw(own, s.rates, s.n_samples) for own, s in zip(keys, asked.strata, strict=True)]
 
 
-def target_key(problem: Problem) -> Ints:
+def target_key(game: Game) -> Ints:
     """Targets draw apart, and alike whether they are explained alone or among others."""
-    marks = problem.task.anchors or (zlib.crc32(problem.players.structure),)
-    return keys_from(problem.seed % (2**63 - 25), *marks)
+    marks = game.task.anchors or (zlib.crc32(game.players.structure),)
+    return keys_from(game.seed % (2**63 - 25), *marks)
 
 
 def _masks(design: Design, asked: Round, had: Sequence[Evidence]) -> Masks:

@@ -66,7 +66,7 @@ def _widest(result: Result) -> float:
             f"precision= needs intervals, and {analysis.fit.method} gives none with this sampler. "
             "Use n_samples=, or surrogate='auto' and then refit()."
         )
-    tables = [*result.problem.remove, "groups", "directed_edges"]
+    tables = [*result.game.remove, "groups", "directed_edges"]
     rows = vstack([analysis.contrasts(table) for table in tables], format="csr")
     errors = np.nan_to_num(standard_errors(analysis.estimates, rows), nan=np.inf)
     z = critical_value(result.settings.confidence)

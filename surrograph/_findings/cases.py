@@ -87,5 +87,5 @@ def check_alike(found: Mapping[int, Result]) -> None:
                     f"against {value!r}, so their effects cannot be averaged. {remedy}, or "
                     "aggregate each sort by itself."
                 )
-    if first.problem.remove == ("features",):
+    if first.game.remove == ("features",):
         raise ValueError("aggregate needs the effects of edges or nodes. Add them to remove=.")

@@ -75,7 +75,7 @@ def lay_out(result: Result, place: int, by: str | Key, table: str) -> Layout:
         kinds = _between(ends, mutual, nodes, edges, node_types)
     removed: list[Hashable] = [node_kinds[i] for i in np.flatnonzero(players.node_switch != HELD)]
     groups = list(players.group_names)
-    if (named := result.problem.context.get("group_kinds")) is not None:
+    if (named := result.game.context.get("group_kinds")) is not None:
         # The atoms of a molecule's group share its effect, and have none of their own.
         groups, removed = list(named), [None] * len(removed)
     of = {"groups": groups, "edges": kinds, "nodes": removed}

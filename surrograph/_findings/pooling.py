@@ -111,8 +111,8 @@ def pool(
         )
     method = Method(
         noun="molecule"
-        if "smiles" in first.problem.context
-        else next(iter(first.problem.request), "graph"),
+        if "smiles" in first.game.context
+        else next(iter(first.game.request), "graph"),
         n_models=origin.n_models,
         n_explanations=len(found),
         n_clusters=origin.n_clusters,

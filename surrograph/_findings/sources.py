@@ -43,7 +43,7 @@ def sources(found: Mapping[int, Result], clusters: Any, count: int) -> Sources:
     seen: dict[Hashable, dict[Hashable, int]] = defaultdict(dict)
     targets: dict[int, tuple[Hashable, int]] = {}
     for place, result in found.items():
-        looks, prediction = _looks(result), tuple(f"{v:.4g}" for v in result.problem.prediction)
+        looks, prediction = _looks(result), tuple(f"{v:.4g}" for v in result.game.prediction)
         turns = seen[looks, marks[place]]
         targets[place] = looks, turns.setdefault(prediction, len(turns))
 
@@ -83,11 +83,11 @@ def _marks(result: Result, comparable: bool) -> tuple[Hashable, ...]:
 
 
 def _sort_key(result: Result) -> tuple[Any, ...]:
-    rounded = [f"{value:.4g}" for value in result.problem.prediction]
-    return result.task.anchors, repr(_looks(result)), rounded, result.problem.seed
+    rounded = [f"{value:.4g}" for value in result.game.prediction]
+    return result.task.anchors, repr(_looks(result)), rounded, result.game.seed
 
 
 def _looks(result: Result) -> Hashable:
-    players, made = result.players, result.problem
+    players, made = result.players, result.game
     edges = players.node_id[players.edge_ends].tobytes()
     return made.task.anchors, made.task.edge_type, edges, players.node_labels

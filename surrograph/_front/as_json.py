@@ -39,7 +39,7 @@ def explanation_record(whole: Result, k: int | None) -> dict[str, Any]:
         "n_models": result.n_models,
         "n_samples": result.n_samples,
         "r2": result.r2,
-        "seed": result.problem.seed,
+        "seed": result.game.seed,
         "options": as_json(whole.run.options),
         "notes": whole.notes,
         "warnings": whole.warnings,

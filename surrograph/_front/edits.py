@@ -16,7 +16,7 @@ from surrograph._front.reasons import Reasons, WhatIf
 from surrograph._options import Options
 
 
-class Edits:
+class Asks:
     _engine: Engine
 
     @spelt_out(Asking)

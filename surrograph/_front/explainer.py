@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from surrograph._engine import Engine, Job, request_of
 from surrograph._errors import StatisticsWarning, SurrographWarning
-from surrograph._front.edits import Edits
+from surrograph._front.edits import Asks
 from surrograph._front.explanation import Explanation
 from surrograph._front.keywords import Keywords, spelt_out
 from surrograph._front.queries import Queries
@@ -18,7 +18,7 @@ from surrograph._plugins import make_sampler, make_surrogate
 from surrograph._results import Failure, Result
 
 
-class Explainer(Queries, Edits):
+class Explainer(Queries, Asks):
     """A model, its graph and default options, with the set-up that all targets share.
 
     Each call is confirmed against the live model, so the model and graph may change in between.

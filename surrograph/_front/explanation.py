@@ -68,7 +68,7 @@ class Explanation(Tables, Exports):
            source  settled
         0       2     True
         """
-        k, table = whole_number("k", k, 1), self._result.problem.remove[0]
+        k, table = whole_number("k", k, 1), self._result.game.remove[0]
         leading = self._result.for_output().table(table).head(k)
         return leading.assign(settled=self._result.analysis.settled(table, k))
 

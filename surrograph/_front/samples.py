@@ -6,7 +6,7 @@ import numpy as np
 
 from surrograph._arrays import Bools, Floats, frozen
 from surrograph._graph import Mask
-from surrograph._players import Perturbations
+from surrograph._players import Edits
 from surrograph._results import Result
 from surrograph._samplers import Design
 
@@ -83,10 +83,10 @@ class Samples:
             raise ValueError("No features were removed. Pass remove='features' to explain them.")
         return np.array(features[0])
 
-    def _change(self, i: int) -> Perturbations:
+    def _change(self, i: int) -> Edits:
         if not -len(self) <= i < len(self):
             raise IndexError(f"There is no sample {i}: this result has {len(self)}.")
-        return self._players.perturb(self.design.rows(i % len(self), i % len(self) + 1))
+        return self._players.edits(self.design.rows(i % len(self), i % len(self) + 1))
 
     def __len__(self) -> int:
         return self._result.n_samples

@@ -102,7 +102,7 @@ class Tables:
     @property
     def seed(self) -> int:
         """Passing this as `rng=`, with the same options, gives this result again."""
-        return self._result.problem.seed
+        return self._result.game.seed
 
     @property
     def options(self) -> Mapping[str, Any]:

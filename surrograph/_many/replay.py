@@ -48,16 +48,16 @@ def _replays(oracle: Oracle, analysis: Analysis) -> bool:
     if oracle.random:
         return True
     raw, design = analysis.evidence.raw, analysis.evidence.masks.design
-    leading = raw[:, analysis.problem.prediction.argmax()]
+    leading = raw[:, analysis.game.prediction.argmax()]
     spread = np.linspace(0, len(raw) - 1, _SPREAD_SAMPLES).astype(int)
     rows = np.unique([*spread, leading.argmin(), leading.argmax()])
-    graphs = oracle.players.perturb(np.vstack([design.rows(row, row + 1) for row in rows]))
+    graphs = oracle.players.edits(np.vstack([design.rows(row, row + 1) for row in rows]))
     if oracle.can_empty and graphs.nodes is not None:  # an empty graph's value may be a stand-in
         has_nodes = graphs.nodes.any(axis=1)
         rows, graphs = rows[has_nodes], graphs[has_nodes]
 
     def agrees() -> bool:
-        eps = analysis.problem.readout.eps
+        eps = analysis.game.readout.eps
         return agrees_with_saved(oracle.predict(graphs), raw[rows], eps, size_of(raw))
 
     if agrees():

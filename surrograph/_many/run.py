@@ -114,7 +114,7 @@ def _warn(results: Sequence[Result | Failure]) -> None:
             SurrographWarning,
             stacklevel=_CALLER,
         )
-    runs = [result.problem for result in done if result.task.anchors]
+    runs = [result.game for result in done if result.task.anchors]
     targets = {run.task.anchors for run in runs}
     if len(targets) > 1 and len({run.prediction.tobytes() for run in runs}) == 1:
         warnings.warn(

@@ -168,7 +168,7 @@ def _mean_auc(draws: Floats, truth: Bools) -> float:
 def _reruns(engine: Engine, ranking: Ranking, graph: Any, seeds: int) -> Ints:
     result: Result = ranking.result
     orders = [ranking.rows[ranking.by_fit]]
-    for seed in range(result.problem.seed + 1, result.problem.seed + seeds):
+    for seed in range(result.game.seed + 1, result.game.seed + seeds):
         again = explain_again(engine, result, graph, {"rng": seed}, ranking.players.absent)
         orders.append((other := Ranking(again)).rows[other.by_fit])
     return np.array(orders)

@@ -121,7 +121,7 @@ def _nodes(results: list[Result], count: int) -> list[int] | None:
 
 
 def _label(given: Any, result: Result) -> float:
-    raw, label = result.problem.prediction, result.task.label
+    raw, label = result.game.prediction, result.task.label
     readout, values = result.readout.single(raw), np.ravel(given)
     exclusive = readout.exclusive(raw[None])
     if len(values) == len(raw) and not exclusive:

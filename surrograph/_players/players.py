@@ -12,10 +12,9 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from surrograph._arrays import Bools, Ints, locate
-from surrograph._backend import Backend, keys_from
+from surrograph._backend import NUMPY, Backend, keys_from
 from surrograph._graph import Schema
-from surrograph._players.perturbations import Perturbations
-from surrograph._players.switches import ON, Switches, Wiring
+from surrograph._players.edits import ALWAYS_ON, Edits, Wiring
 
 # In place of a switch's number:
 HELD = -1  # not a player
@@ -122,21 +121,23 @@ class Players:
         copy[order] = np.arange(self.n) - np.searchsorted(names[order], names[order])
         return keys_from(names, copy)
 
-    def perturb(self, switches: Bools) -> Perturbations:
+    def edits(self, switches: Bools) -> Edits:
         """The graphs for these settings (samples x n) of the switches."""
-        overlaps = [switches[:, own].all(axis=1) for own in self._wired[1]]
-        return self.wiring.perturb(np.column_stack([switches, *overlaps]) if overlaps else switches)
+        return self.packed_edits(np.packbits(switches.T, axis=1), len(switches))
 
-    def switches(self, columns: Any, n_samples: int, backend: Backend) -> Switches:
+    def packed_edits(self, columns: Any, n_samples: int, backend: Backend = NUMPY) -> Edits:
         """Likewise from a packed row per switch, in an array of the backend's."""
-        overlaps = [reduce(and_, (columns[at] for at in own))[None] for own in self._wired[1]]
-        columns = backend.xp.concatenate([columns, *overlaps]) if overlaps else columns
-        return Switches(columns, n_samples, self.wiring)
+        wiring, overlaps = self._wired
+        further = [
+            reduce(and_, (columns[switch] for switch in groups))[None] for groups in overlaps
+        ]
+        if further:
+            columns = backend.xp.concatenate([columns, *further])
+        return Edits.from_columns(columns, n_samples, wiring)
 
-    def keep_rows(self, rows: Bools) -> Perturbations:
+    def keep_rows(self, rows: Bools) -> Edits:
         """The graphs that keep these undirected edges (samples x n_rows), and all else."""
-        ids, row = self._row_wiring
-        return self.wiring.without_absent(Perturbations(ids, rows[:, row]))
+        return Edits.from_columns(np.packbits(rows.T, axis=1), len(rows), self._row_wiring)
 
     def reaching(self, edges: Ints | None) -> Players:
         """These players, less the switches that touch none of the sorted `edges`."""
@@ -168,7 +169,10 @@ class Players:
     @cached_property
     def _wired(self) -> tuple[Wiring, list[tuple[int, ...]]]:
         """A member of several groups gets a further switch, which is on while these all are."""
-        edge, node = np.maximum(self.edge_switch, ON), np.maximum(self.node_switch, ON)
+        edge, node = (
+            np.maximum(self.edge_switch, ALWAYS_ON),
+            np.maximum(self.node_switch, ALWAYS_ON),
+        )
         overlaps: dict[tuple[int, ...], int] = {}
         for switch, (members, groups) in (edge, self.group_edges), (node, self.group_nodes):
             for member in np.flatnonzero(np.bincount(members) > 1):
@@ -186,9 +190,11 @@ class Players:
         return Wiring(*edges, *nodes, self.feature_switch, self.absent), list(overlaps)
 
     @cached_property
-    def _row_wiring(self) -> tuple[Ints, Ints]:
+    def _row_wiring(self) -> Wiring:
         playing = self.edge_row != HELD
-        return self.edge_id[playing], self.edge_row[playing]
+        switches = np.full((3, np.count_nonzero(playing)), ALWAYS_ON)
+        switches[0] = self.edge_row[playing]
+        return Wiring(self.edge_id[playing], switches, absent=self.absent)
 
 
 def first_groups(memberships: Ints, count: int) -> Ints:

@@ -11,10 +11,10 @@ import numpy as np
 from surrograph._arrays import Ints
 from surrograph._backend import NUMPY, Backend
 from surrograph._graph import Graph
-from surrograph._players import Attribute, Perturbations, Switches, Task, Wiring
+from surrograph._players import Attribute, Edits, Task, Wiring
 
 # The model itself on the part of the graph that some targets need: samples x targets x outputs.
-Excerpt = Callable[[Perturbations], Any]
+Excerpt = Callable[[Edits], Any]
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ class Shortcut:
     """
 
     name: str
-    run: Callable[[Perturbations], Any]  # gives samples x outputs
+    run: Callable[[Edits], Any]  # gives samples x outputs
     bytes_per_sample: int
     max_batch: int | None = None
     # If given, sorted: no other edge can change the output, so no other edge is sampled.
     edges: Ints | None = None
     # If given, runs several targets' samples in one go within so many bytes, and gives each one's
     # outputs. It gets the shortcuts whose `run_many` are equal, and knows each by its `plan`.
-    run_many: Callable[[Sequence[tuple["Shortcut", Switches]], float], list[Any]] | None = None
+    run_many: Callable[[Sequence[tuple["Shortcut", Edits]], float], list[Any]] | None = None
     plan: Any = None
     # For a crop that is not proven: gives the same shortcut on one that holds these edges too.
     widened: Callable[[Ints], "Shortcut"] | None = None
@@ -59,13 +59,13 @@ class Adapter(ABC):
     --------
     >>> import numpy as np
     >>> import surrograph as sg
-    >>> from surrograph.extend import Adapter, Perturbations, Task
+    >>> from surrograph.extend import Adapter, Edits, Task
     >>> class CountsEdges(Adapter):
     ...     graph = sg.Graph([[1, 2], [0, 0]])
     ...
     ...     def call(self, task, change):
     ...         return change.edges_over(np.arange(2)).sum(dtype=float)
-    >>> float(CountsEdges().call(Task("node", (0,), 0, "node 0"), Perturbations.intact()))
+    >>> float(CountsEdges().call(Task("node", (0,), 0, "node 0"), Edits.intact()))
     2.0
     """
 
@@ -78,7 +78,7 @@ class Adapter(ABC):
     pinned: Ints = np.empty(0, dtype=np.int64)
 
     @abstractmethod
-    def call(self, task: Task, change: Perturbations) -> Any:
+    def call(self, task: Task, change: Edits) -> Any:
         """Run the model plainly on one perturbed graph.
 
         Give the target's output or, for a node or an edge, a row for every one of its type.
@@ -86,9 +86,9 @@ class Adapter(ABC):
 
     def call_untouched(self, task: Task) -> Any:
         """As `call`, on the user's own graph. Every other form is compared with this."""
-        return self.call(task, Perturbations.intact())
+        return self.call(task, Edits.intact())
 
-    def call_on_pairs(self, task: Task, pairs: Ints, change: Perturbations | None) -> Any:
+    def call_on_pairs(self, task: Task, pairs: Ints, change: Edits | None) -> Any:
         """A row for each of several links (links x 2) like `task`; None if that can't be done.
 
         Without a `change`, the graph is the user's own.
@@ -147,7 +147,7 @@ class Adapter(ABC):
     def call_empty(self, task: Task) -> Any:
         """A whole graph's output with no node left. It may raise, or give NaN."""
         edges, nodes = np.arange(self.graph.num_edges), np.arange(self.graph.num_nodes)
-        nothing = Perturbations(edges, edges[None] < 0, nodes, nodes[None] < 0, complete=True)
+        nothing = Edits(edges, edges[None] < 0, nodes, nodes[None] < 0, complete=True)
         return self.call(task, nothing)
 
     def check_addition(self, task: Task) -> None:

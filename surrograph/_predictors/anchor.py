@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from surrograph._errors import ModelError
-from surrograph._players import Perturbations, Task
+from surrograph._players import Edits, Task
 from surrograph._predictors.adapter import Adapter
 from surrograph._predictors.agreement import gap, size_of, tolerance
 
@@ -15,7 +15,7 @@ from surrograph._predictors.agreement import gap, size_of, tolerance
 CHECK_RATES = np.array([[0.0], [0.2], [0.5], [0.8]])
 # From this many nodes and edges on, whole-graph runs are spared and crops do part of their work.
 _LARGE = 200_000
-_INTACT = Perturbations.intact()
+_INTACT = Edits.intact()
 
 
 class Anchor:
@@ -24,11 +24,9 @@ class Anchor:
     `ask(change)` is the same on a rebuilt graph. A random model's noise is held still for both.
     """
 
-    def __init__(
-        self, adapter: Adapter, task: Task, ask: Callable[[Perturbations | None], Any]
-    ) -> None:
+    def __init__(self, adapter: Adapter, task: Task, ask: Callable[[Edits | None], Any]) -> None:
         self._adapter, self._task, self._ask = adapter, task, ask
-        self._runs: dict[int, tuple[Perturbations, Any] | None] = {}
+        self._runs: dict[int, tuple[Edits, Any] | None] = {}
         self.outputs = self.still(None)
         self.eps = max(float(np.finfo(self.outputs.dtype).eps), adapter.rounding_error(task))
         self.tolerance = tolerance(self.eps)
@@ -46,7 +44,7 @@ class Anchor:
     def is_large(self) -> bool:
         return self._adapter.graph.num_nodes + self._adapter.graph.num_edges >= _LARGE
 
-    def still(self, change: Perturbations | None) -> Any:
+    def still(self, change: Edits | None) -> Any:
         with self._adapter.holding_noise():
             return self._ask(change)
 
@@ -70,7 +68,7 @@ class Anchor:
             )
         self._confirmed = True
 
-    def runs(self, n_features: int) -> tuple[Perturbations, Any] | None:
+    def runs(self, n_features: int) -> tuple[Edits, Any] | None:
         """Graphs with edges deleted all over, and their outputs (graphs x rows x outputs).
 
         They test every target's shortcut at once, so that each is checked at no further
@@ -85,7 +83,7 @@ class Anchor:
                 self._runs[n_features] = None
         return self._runs[n_features]
 
-    def known_runs(self) -> tuple[Perturbations, Any]:
+    def known_runs(self) -> tuple[Edits, Any]:
         """The intact graph and, if it has been run, one that lacks half its edges."""
         if not (made := [runs for runs in self._runs.values() if runs is not None]):
             return _INTACT, self.outputs[None]
@@ -93,7 +91,7 @@ class Anchor:
         rows = slice(None, None, len(batch) // 2)
         return batch[rows], outputs[rows]
 
-    def _scattered(self, n_features: int) -> Perturbations:
+    def _scattered(self, n_features: int) -> Edits:
         rng, n_edges = np.random.default_rng(0), self._adapter.graph.num_edges
         rates = CHECK_RATES[::2] if self.is_large else CHECK_RATES
         edges = np.ones((len(rates), n_edges), dtype=bool)
@@ -103,7 +101,7 @@ class Anchor:
             while (stranded := edges & ~edges[:, needs] & (needs >= 0)).any():
                 edges &= ~stranded
         features = rng.random((len(rates), n_features)) >= rates if n_features else None
-        return Perturbations(np.arange(n_edges), edges, features=features, complete=True)
+        return Edits(np.arange(n_edges), edges, features=features, complete=True)
 
     @cached_property
     def typical_size(self) -> float:

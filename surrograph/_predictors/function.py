@@ -11,7 +11,7 @@ from surrograph._arrays import Bools, Ints, to_numpy
 from surrograph._errors import ModelError
 from surrograph._graph import Graph
 from surrograph._options import Options
-from surrograph._players import Perturbations, Task
+from surrograph._players import Edits, Task
 from surrograph._predictors.adapter import Adapter, Shortcut
 from surrograph._predictors.noise import Noise, referred_to
 
@@ -40,7 +40,7 @@ class FunctionAdapter(Adapter):
         # Each call has a seed of its own, made of these. The count stands still with the noise.
         self._seed, self._count, self._step = 0, 0, 1
 
-    def call(self, task: Task, change: Perturbations) -> Any:
+    def call(self, task: Task, change: Edits) -> Any:
         masks = self._masks(change, self._takes, 0)
         output = self._answer(self._predict, masks)
         if task.scores_pairs and output.shape == (self.graph.num_nodes,) * 2:
@@ -94,7 +94,7 @@ class FunctionAdapter(Adapter):
             "outputs. If it gives one number per node, return them as a column: out[:, None]."
         ]
 
-    def _call_batch(self, task: Task, batch: Perturbations) -> Any:
+    def _call_batch(self, task: Task, batch: Edits) -> Any:
         assert self._predict_batch is not None
         masks = self._masks(batch, self._batch_takes, slice(None))
         outputs = self._answer(self._predict_batch, masks)
@@ -116,7 +116,7 @@ class FunctionAdapter(Adapter):
             self._draws = self._draws or self._noise.position() != before
         return _numbers(output)
 
-    def _edge_rows(self, task: Task, change: Perturbations, output: Any) -> Any:
+    def _edge_rows(self, task: Task, change: Edits, output: Any) -> Any:
         """A row for every edge of the type, from a row for each that was kept."""
         schema = self.graph.schema
         kind = task.output_row(schema)[0]
@@ -132,7 +132,7 @@ class FunctionAdapter(Adapter):
         rows[kept] = output
         return rows
 
-    def _masks(self, batch: Perturbations, takes: Sequence[str], rows: Any) -> dict[str, Any]:
+    def _masks(self, batch: Edits, takes: Sequence[str], rows: Any) -> dict[str, Any]:
         """Fresh masks for `rows` of the batch, as far as a function `takes` them."""
         schema = self.graph.schema
 

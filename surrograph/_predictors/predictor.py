@@ -8,7 +8,7 @@ import numpy as np
 
 from surrograph._errors import ModelError
 from surrograph._options import Options
-from surrograph._players import Perturbations, Task
+from surrograph._players import Edits, Task
 from surrograph._predictors.adapter import Adapter, Shortcut
 from surrograph._predictors.agreement import agrees_with_saved
 from surrograph._predictors.routes import Question, Route, Trial, answers_together
@@ -53,7 +53,7 @@ class Predictor:
         """No shortcut at all, in the same form."""
         width = len(self.prediction(task))
 
-        def run(batch: Perturbations) -> Any:
+        def run(batch: Edits) -> Any:
             self._truth.anchor(task).confirm()
             output = self._truth.plain(task, batch)
             if output.shape[1] != width:
@@ -121,7 +121,7 @@ class Predictor:
         key = task.level, task.anchors, task.edge_type, task.own_edges, task.own_relation
         if key not in self._means:
             self.adapter.reseed(0)
-            intact = Perturbations.intact()
+            intact = Edits.intact()
             calls = np.vstack([self._truth.plain(task, intact) for _ in range(_REPEATS)])
             self._means[key] = calls.mean(axis=0, dtype=np.float64).astype(calls.dtype)
         return self._means[key]

@@ -9,7 +9,7 @@ import numpy as np
 
 from surrograph._arrays import locate
 from surrograph._options import Options
-from surrograph._players import Perturbations, Players, Switches, Task, Wiring
+from surrograph._players import Edits, Players, Task, Wiring
 from surrograph._predictors.adapter import Shortcut
 from surrograph._predictors.anchor import CHECK_RATES
 from surrograph._predictors.truth import Truth
@@ -40,7 +40,7 @@ class Route:
 class _Check:
     """Perturbed graphs, with the plain model's outputs for the first so many of them."""
 
-    graphs: Perturbations
+    graphs: Edits
     truth: Any
 
 
@@ -118,16 +118,16 @@ class Trial:
             intact = self._truth.intact(task)[None]
         return [self._with_plain_runs(graphs, intact) if proved else _Check(graphs, intact)]
 
-    def _own_graphs(self) -> Perturbations:
+    def _own_graphs(self) -> Edits:
         """The graph with all its players, and a few that lack some at random."""
         # The user's generator is left alone, so a check never changes the samples.
         draws = np.random.default_rng(0).random((len(CHECK_RATES), self._question.players.n))
         switches = draws >= CHECK_RATES
         if self._task.is_pooled:
             switches[:, self._wiring.node_switches[:1]] = True
-        return self._wiring.perturb(switches).keeping(self._task.own_edges)
+        return self._question.players.edits(switches).keeping(self._task.own_edges)
 
-    def _with_plain_runs(self, graphs: Perturbations, intact: Any) -> _Check:
+    def _with_plain_runs(self, graphs: Edits, intact: Any) -> _Check:
         truth = {0: intact}
         for row in range(1, len(graphs)):
             try:
@@ -156,7 +156,7 @@ def answers_together(
     for run_many, group in groups.items():
         with suppress(Exception):  # each is then run alone, which shows whose fault it was
             work = [
-                (offer, _switches(offer, check.graphs))
+                (offer, check.graphs.narrowed(offer.edges))
                 for trial, offer in group
                 for check in trial.checks_for(offer)
             ]
@@ -164,12 +164,6 @@ def answers_together(
             for trial, offer in group:
                 answers[trial] = [next(outputs) for _ in trial.checks_for(offer)]
     return answers
-
-
-def _switches(offer: Shortcut, batch: Perturbations) -> Switches:
-    if batch.complete and offer.edges is not None:
-        batch = Perturbations(offer.edges, batch.edges_over(offer.edges), features=batch.features)
-    return Switches.of(batch)
 
 
 def _run(shortcut: Shortcut, check: _Check) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from surrograph._arrays import Bools, Ints
 from surrograph._graph import Graph, Schema
-from surrograph._players import Added, Patch, Perturbations, Task
+from surrograph._players import Added, Edits, Patch, Task
 
 Orders = Sequence[Ints]
 
@@ -22,8 +22,8 @@ class Stack:
 
     Examples
     --------
-    >>> from surrograph.extend import Crop, Perturbations, Task
-    >>> two = Perturbations(np.array([0]), np.array([[True], [False]]))
+    >>> from surrograph.extend import Crop, Edits, Task
+    >>> two = Edits(np.array([0]), np.array([[True], [False]]))
     >>> Crop(sg.Graph([[1, 2], [0, 0]])).stack(Task("node", (0,), 0, "node 0"), two).edge_index
     [array([[1, 2, 5],
            [0, 0, 3]])]
@@ -108,7 +108,7 @@ class Crop:
         return any(stop > start and not len(kept) for (start, stop), kept in spans)
 
     def stack(
-        self, task: Task, batch: Perturbations, labelled: bool = False, takes_out: bool = False
+        self, task: Task, batch: Edits, labelled: bool = False, takes_out: bool = False
     ) -> Stack:
         """One copy for each graph of `batch`. Removed nodes stay, unless it `takes_out` them."""
         kept = batch.nodes_over(self.nodes)

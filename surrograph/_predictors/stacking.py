@@ -11,7 +11,7 @@ import numpy as np
 
 from surrograph._arrays import Ints, distinct, locate
 from surrograph._graph import Flow, Graph
-from surrograph._players import Perturbations, Task
+from surrograph._players import Edits, Task
 from surrograph._predictors.adapter import Adapter, Excerpt, Shortcut
 from surrograph._predictors.stack import Crop, Stack
 
@@ -40,13 +40,13 @@ class StackingAdapter(Adapter):
 
     Examples
     --------
-    >>> from surrograph.extend import Perturbations, StackingAdapter, Task
+    >>> from surrograph.extend import Edits, StackingAdapter, Task
     >>> class Degrees(StackingAdapter):
     ...     graph = sg.Graph([[1, 2], [0, 0]])
     ...
     ...     def run(self, task, stack):
     ...         return np.bincount(stack.edge_index[0][1], minlength=len(stack.nodes[0]))[:, None]
-    >>> Degrees().call(Task("node", (0,), 0, "node 0"), Perturbations.intact()).ravel().tolist()
+    >>> Degrees().call(Task("node", (0,), 0, "node 0"), Edits.intact()).ravel().tolist()
     [2, 0, 0]
     """
 
@@ -89,7 +89,7 @@ class StackingAdapter(Adapter):
     def whole(self) -> Crop:
         return Crop(self.stacked_graph)
 
-    def call(self, task: Task, change: Perturbations) -> Any:
+    def call(self, task: Task, change: Edits) -> Any:
         stack = self.whole.stack(task, change, takes_out=self._takes_out(task, change))
         outputs = self.run(task, stack)
         if not task.shares_output:
@@ -109,8 +109,8 @@ class StackingAdapter(Adapter):
         rows[ids + row - task.output_row(self.stacked_graph.schema)[1]] = outputs
         return rows
 
-    def call_on_pairs(self, task: Task, pairs: Ints, change: Perturbations | None) -> Any:
-        stack = self.whole.stack(task, Perturbations.intact() if change is None else change)
+    def call_on_pairs(self, task: Task, pairs: Ints, change: Edits | None) -> Any:
+        stack = self.whole.stack(task, Edits.intact() if change is None else change)
         anchors = self.stacked_graph.schema.split_nodes(pairs)[1]
         return self.run(task, replace(stack, anchors=anchors))
 
@@ -121,18 +121,18 @@ class StackingAdapter(Adapter):
         is_there = np.array([[False], [True]])
         edges, nodes = np.arange(self.graph.num_edges), np.arange(self.graph.num_nodes)
         masks = (is_there.repeat(len(ids), axis=1) for ids in (edges, nodes))
-        pair = Perturbations(edges, next(masks), nodes, next(masks), complete=True)
+        pair = Edits(edges, next(masks), nodes, next(masks), complete=True)
         with suppress(Exception):  # the model may take one graph at a time
             return self.run(task, self.whole.stack(task, pair))[0]
         if self.graph.num_nodes > 1:
             return super().call_empty(task)
         # With no second node to extrapolate from, a twin of the only one serves.
-        twins = self.whole.stack(task, Perturbations.intact()[[0, 0]])
+        twins = self.whole.stack(task, Edits.intact()[[0, 0]])
         nodes_in, edges_in = ([0 * c for c in copy] for copy in (twins.node_copy, twins.edge_copy))
         as_one = replace(
             twins, n_copies=1, node_copy=nodes_in, edge_copy=edges_in, anchors=twins.anchors[:1]
         )
-        return 2 * self.call(task, Perturbations.intact()) - self.run(task, as_one)
+        return 2 * self.call(task, Edits.intact()) - self.run(task, as_one)
 
     def centres(self, task: Task) -> Ints:
         """The nodes from whose rows the model may take its answer."""
@@ -178,7 +178,7 @@ class StackingAdapter(Adapter):
         if not task.anchors or reach.steps is None or not self.may_renumber_for(task):
             return None
 
-        def run(batch: Perturbations) -> Any:
+        def run(batch: Edits) -> Any:
             centres = np.concatenate(
                 [self.centres(task), *([batch.added.nodes] if batch.added else [])]
             )
@@ -214,9 +214,7 @@ class StackingAdapter(Adapter):
             yield partial(run, crop, False)
         yield partial(run, Crop(self.stacked_graph, None, edges), False)
 
-    def _excerpt(
-        self, task: Task, together: Task, crop: Crop, stacked: bool, batch: Perturbations
-    ) -> Any:
+    def _excerpt(self, task: Task, together: Task, crop: Crop, stacked: bool, batch: Edits) -> Any:
         if not stacked and len(batch) > 1:
             parts = (batch[i : i + 1] for i in range(len(batch)))
             return np.vstack([self._excerpt(task, together, crop, False, part) for part in parts])
@@ -265,7 +263,7 @@ class StackingAdapter(Adapter):
     def _shortcut(self, name: str, task: Task, crop: Crop) -> Shortcut:
         stacked, whole = name.endswith("stacked"), crop is self.whole
 
-        def run(batch: Perturbations) -> Any:
+        def run(batch: Edits) -> Any:
             kept = batch.keeping(task.own_edges)
             build = partial(crop.stack, labelled=whole, takes_out=self._takes_out(task, batch))
             stack = build(task, kept)
@@ -281,11 +279,11 @@ class StackingAdapter(Adapter):
         most = min(self.max_stack_nodes // len(crop.nodes), self.max_stack_bytes // size)
         return Shortcut(name, run, size, max(2, most) if stacked else 1)
 
-    def _takes_out(self, task: Task, batch: Perturbations) -> bool:
+    def _takes_out(self, task: Task, batch: Edits) -> bool:
         return batch.nodes is not None and self.takes_nodes_out(task)
 
 
-def _with_intact_copy(batch: Perturbations) -> Perturbations:
+def _with_intact_copy(batch: Edits) -> Edits:
     masks = {"edges": batch.edges, "nodes": batch.nodes, "features": batch.features}
     longer: dict[str, Any] = {
         name: np.pad(mask, ((0, 1), (0, 0)), constant_values=True)
@@ -295,4 +293,4 @@ def _with_intact_copy(batch: Perturbations) -> Perturbations:
     more = (0, 1), (0, 0), (0, 0)
     patches = tuple(replace(one, replaced=np.pad(one.replaced, more)) for one in batch.patches)
     added = batch.added and replace(batch.added, present=np.pad(batch.added.present, more[:2]))
-    return replace(batch, patches=patches, added=added, **longer)
+    return batch.changed(patches=patches, added=added, **longer)

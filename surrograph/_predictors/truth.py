@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from surrograph._errors import ModelError
-from surrograph._players import Perturbations, Task
+from surrograph._players import Edits, Task
 from surrograph._predictors.adapter import Adapter, Excerpt, Shortcut
 from surrograph._predictors.anchor import Anchor
 
 # Up to this many nodes and edges, the whole graph costs no more than a crop.
 _SMALL = 2000
 _PANEL = 8
-_INTACT = Perturbations.intact()
+_INTACT = Edits.intact()
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,11 @@ class Truth:
             self._proofs[key] = self._proved(task) is not None and self._proof_holds(task)
         return self._proofs[key]
 
-    def plain(self, task: Task, change: Perturbations) -> Any:
+    def plain(self, task: Task, change: Edits) -> Any:
         """The target's output, as a row, for one perturbed whole graph."""
         return self._pick(task, self._rows(task, change.keeping(task.own_edges)))[None]
 
-    def shared(self, task: Task, n_features: int = 0) -> tuple[Perturbations, Any] | None:
+    def shared(self, task: Task, n_features: int = 0) -> tuple[Edits, Any] | None:
         """The whole-graph runs that the target shares with others, and its output in each."""
         anchor = self.anchor(task)
         if not self._shares or not task.shares_output or len(anchor.outputs) == 1:
@@ -116,7 +116,7 @@ class Truth:
         rows = [task.output_row(self._schema)[1] for task in tasks]
         return self._live(anchor, tasks, batch, outputs[:, rows])
 
-    def _live(self, anchor: Anchor, tasks: list[Task], batch: Perturbations, kept: Any) -> bool:
+    def _live(self, anchor: Anchor, tasks: list[Task], batch: Edits, kept: Any) -> bool:
         # A changed model would not give the old outputs on a crop by chance, so any match will do.
         excerpts = self.adapter.excerpts(tasks)
         matches = (self._gives(anchor, excerpt, batch, kept) for excerpt in excerpts)
@@ -128,7 +128,7 @@ class Truth:
         except Exception:  # setting up afresh will report it
             return False
 
-    def _gives(self, anchor: Anchor, excerpt: Excerpt, batch: Perturbations, truth: Any) -> bool:
+    def _gives(self, anchor: Anchor, excerpt: Excerpt, batch: Edits, truth: Any) -> bool:
         try:
             with self.adapter.holding_noise():
                 outputs = excerpt(batch)
@@ -149,7 +149,7 @@ class Truth:
         links = [replace(task, anchors=tuple(pair)) for pair in self._some_pairs(task)]
         pairs = np.array([link.anchors for link in links])
 
-        def ask(change: Perturbations | None) -> Any:
+        def ask(change: Edits | None) -> Any:
             outputs = self.adapter.call_on_pairs(task, pairs, change)
             if outputs is None or len(outputs) != len(pairs):
                 raise ModelError("The model does not score several pairs at once.")
@@ -192,7 +192,7 @@ class Truth:
             near = near[(self._schema.split_nodes(near)[0] == second) & (near != source)]
             yield [source, int(rng.choice(near)) if len(near) and i < _PANEL - 2 else target]
 
-    def _own(self, task: Task, batch: Perturbations, runs: Any) -> tuple[Perturbations, Any]:
+    def _own(self, task: Task, batch: Edits, runs: Any) -> tuple[Edits, Any]:
         """The target's outputs in those of the runs that have its row."""
         outputs = runs[:, task.output_row(self._schema)[1]]
         if not task.own_edges:
@@ -204,7 +204,7 @@ class Truth:
         kind = task.output_kind(self._schema)
         return kind if task.shares_output else (kind, task.anchors, task.own_relation)
 
-    def _rows(self, task: Task, change: Perturbations | None) -> Any:
+    def _rows(self, task: Task, change: Edits | None) -> Any:
         """The model's answer as a matrix: one row, or one for each node or edge of a type."""
         adapter = self.adapter
         output = adapter.call_untouched(task) if change is None else adapter.call(task, change)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surrograph._arrays import Floats
-from surrograph._players import Perturbations, Task
+from surrograph._players import Edits, Task
 from surrograph._predictors.adapter import Shortcut
 from surrograph._predictors.truth import Truth
 
@@ -18,7 +18,7 @@ class _Stack:
     """Graphs that went through a shortcut in one call, and what came out."""
 
     shortcut: Shortcut
-    graphs: Perturbations
+    graphs: Edits
     outputs: Any
 
 
@@ -45,7 +45,7 @@ class Verifier:
         # The user's generator is left alone, so a check never changes the samples.
         self._rng = np.random.default_rng(0)
 
-    def note(self, shortcut: Shortcut, graphs: Perturbations, outputs: Any) -> None:
+    def note(self, shortcut: Shortcut, graphs: Edits, outputs: Any) -> None:
         """Take in one call's samples."""
         stack = _Stack(shortcut, graphs, outputs)
         for criterion, scores in enumerate(self._scores(graphs, outputs)):
@@ -80,7 +80,7 @@ class Verifier:
             return f"it differed from plain runs by {apart:.1e} of the output's size"
         return None
 
-    def _scores(self, graphs: Perturbations, outputs: Any) -> Floats:
+    def _scores(self, graphs: Edits, outputs: Any) -> Floats:
         """A row for each criterion, in which the likeliest suspect has the highest score."""
         masks = (graphs.edges, graphs.nodes, graphs.features)
         removed = sum(np.count_nonzero(~mask, axis=1) for mask in masks if mask is not None)

@@ -77,7 +77,7 @@ def _words(view: View) -> dict[str, Any]:
 def _still(view: View, layout: Any, size: tuple[float, float], k: int) -> dict[str, Any]:
     """The `k` leading rows and their picture, for where no script runs."""
     table, drawn = view.table(None), None
-    if view.problem.remove != ("features",):
+    if view.game.remove != ("features",):
         drawn = picture(view, layout, size, Choice(k, k, view.q), 2 * size[0])
     cells = forest_cells(view.rows(table, k), view.q)
     return {"view": view, "drawn": drawn, "cells": cells, "table": table}
@@ -91,7 +91,7 @@ def _untrained(view: View, sanity: Checked) -> dict[str, Floats]:
         )
     checked = View(sanity.result)
     same = checked.task.label == view.task.label and checked.players.n == view.players.n
-    if not same or not np.allclose(checked.problem.prediction, view.problem.prediction):
+    if not same or not np.allclose(checked.game.prediction, view.game.prediction):
         raise ValueError(f"sanity= is the check of another result, for {checked.task.label}.")
     fitting = [t for t in checked.tables if len(checked.order(t)) == len(sanity.pvalues)]
     tables = [t for t in fitting if t == sanity.pvalues.name] or fitting[:1]

@@ -15,7 +15,7 @@ def methods(whole: Result) -> Summary:
     opening = (
         f"We explained {subject}the {quantity(result)} for {result.task.label} "
         f"({result.prediction:.3g}) with surrograph {version('surrograph')} "
-        f"(seed {result.problem.seed}). The players were {players_of(result)}."
+        f"(seed {result.game.seed}). The players were {players_of(result)}."
     )
     if not result.players.n:
         return Summary(opening)
@@ -85,19 +85,19 @@ def _importance(result: Result) -> str:
         return "Players were ranked by the importance of the release that saved this result."
     definition = (
         f"Player i's move is m_i = E[{_move(result)}], where Z deletes each other player "
-        f"independently with probability 1/{block_size(result.problem)}."
+        f"independently with probability 1/{block_size(result.game)}."
     )
     if result.task.anchors and result.players.n_rows:
         definition += (
             " The importance of an edge uv is (m_uv min(s_u, s_v)^2)^(1/3), where m_uv sums its "
             "directions' moves and s_u sums those of the edges at u."
         )
-    elif "nodes" in result.problem.remove and result.players.n_rows:
+    elif "nodes" in result.game.remove and result.players.n_rows:
         definition += (
             " Edges were held for this, and the importance of an edge uv is m_u / d_u^2 + "
             "m_v / d_v^2, where d is the degree."
         )
-    if not result.players.n_rows or len(result.problem.remove) > 1 or not result.task.anchors:
+    if not result.players.n_rows or len(result.game.remove) > 1 or not result.task.anchors:
         definition += " A player that is no edge with such ends has its move as its importance."
     return f"{definition} {_flips(result)}"
 
@@ -109,7 +109,7 @@ def _move(result: Result) -> str:
         return f"|{difference}|".replace("g(", "f(")
     if not result.task.anchors:
         return f"max(0, {difference})".replace("g(", "log p(")
-    is_vector = readout.exclusive(result.problem.prediction[None])
+    is_vector = readout.exclusive(result.game.prediction[None])
     return f"||{difference}||".replace("g(", "centred logits(" if is_vector else "logit(")
 
 
@@ -124,6 +124,6 @@ def _flips(result: Result) -> str:
     return (
         f"{screen}Each of {n_leaders:,} {'leaders' if screens else 'players'} was flipped in "
         f"{n_samples // (n_leaders + 1):,} draws of Z, in Latin blocks of "
-        f"{block_size(result.problem)}. Standard errors are those between draws, scaled by the "
+        f"{block_size(result.game)}. Standard errors are those between draws, scaled by the "
         "ratio to those between blocks, which was pooled over the rows."
     )

@@ -36,7 +36,7 @@ def graph(view: View, layout: Any) -> dict[str, Any]:
             "ids": {"edge_id": schema.split_edges(players.edge_id)[1], **_texts(players.edge_tags)},
         },
         "tables": [_table(view, table) for table in view.tables],
-        "picture": None if view.problem.remove == ("features",) else _picture(view, layout),
+        "picture": None if view.game.remove == ("features",) else _picture(view, layout),
     }
 
 

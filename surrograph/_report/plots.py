@@ -49,7 +49,7 @@ def plot(
     if kind == "waterfall":
         return draw_waterfall(view, k=k or 10, title=title, ax=ax)
     # Features have no place in a graph.
-    if kind == "graph" and view.problem.remove != ("features",):
+    if kind == "graph" and view.game.remove != ("features",):
         return draw_graph(view, Choice(k or _LEADING, k, q), layout=layout, title=title, ax=ax)
 
     table = view.table(table)

@@ -14,7 +14,7 @@ def foot(results: Collection[Result]) -> dict[str, str]:
     """By heading, as far as the results record it. Old files have only their options."""
 
     def recorded(key: str) -> list[str]:
-        contexts = (result.problem.context for result in results)
+        contexts = (result.game.context for result in results)
         return list(dict.fromkeys(one_line(known[key]) for known in contexts if key in known))
 
     options = []
@@ -40,7 +40,7 @@ def _listed(values: list[str]) -> str:
 def recipe(view: View) -> str:
     """Python that gives this result again."""
     result = view.whole
-    named = {k: v if k == "target" else view.task.target for k, v in view.problem.request.items()}
+    named = {k: v if k == "target" else view.task.target for k, v in view.game.request.items()}
     lines = [f"{name}={target!r}," for name, target in named.items()]
     for name, given in as_json(result.run.options).items():
         described = isinstance(given, str) and given.startswith("<") and given.endswith(">")
@@ -51,7 +51,7 @@ def recipe(view: View) -> str:
         "model," if result.n_models == 1 else "models,",
         "graph,",
         *lines,
-        f"rng={result.problem.seed},",
+        f"rng={result.game.seed},",
     ]
     arguments = " ".join(lines).removesuffix(",")
     if len(arguments) > 44 or "#" in arguments:

@@ -13,7 +13,7 @@ Phrase = tuple[str, str]  # words, and for a name "supports", "opposes" or "plai
 
 def headline(view: View) -> str:
     """Such as "Node 7 is predicted as class 2"."""
-    label, raw = subject(view), view.problem.prediction
+    label, raw = subject(view), view.game.prediction
     if view.result.readout.exclusive(raw[None]):
         return f"{label} is predicted as {view.class_name(int(raw.argmax()))}"
     if view.is_link and len(raw) == 1 and view.result.readout.scale != "raw":
@@ -23,9 +23,9 @@ def headline(view: View) -> str:
 
 def subject(view: View) -> str:
     """What the prediction is about, to open a sentence with."""
-    if not view.problem.request and view.molecule is not None:
+    if not view.game.request and view.molecule is not None:
         return "The molecule"
-    if view.players.node_labels is not None and (view.is_link or "node" in view.problem.request):
+    if view.players.node_labels is not None and (view.is_link or "node" in view.game.request):
         return "Link " * view.is_link + BOTH_WAYS.join(view.node_texts[i] for i in view.anchors)
     return text.capital(text.one_line(view.task.label))
 
@@ -48,7 +48,7 @@ def of_change(
     if not done:
         return f"{opening}: no counterfactual was found"
     what, ends = f"the {view.quantity}", [value(view, output) for output in outputs]
-    if labels[0] != labels[1] and view.result.readout.exclusive(view.problem.prediction[None]):
+    if labels[0] != labels[1] and view.result.readout.exclusive(view.game.prediction[None]):
         what, ends = "it", [view.class_name(label or 0) for label in labels]
     return f"{opening}: {' and '.join(done)} takes {what} from {ends[0]} to {ends[1]}"
 
@@ -93,8 +93,8 @@ def drivers(view: View) -> list[Phrase]:
 
 def tiles(view: View) -> list[tuple[str, str, str]]:
     """The few figures that frame the effects: a name, a value and a remark each."""
-    result, raw = view.result, view.problem.prediction
-    removed = view.in_own_words(" and ".join(view.problem.remove))
+    result, raw = view.result, view.game.prediction
+    removed = view.in_own_words(" and ".join(view.game.remove))
     remark = view.quantity + f", the mean of {result.n_models} models" * (result.n_models > 1)
     if result.readout.scale == "probability" and result.readout.exclusive(raw[None]):
         chances = result.readout.probabilities(raw[None])[0]

@@ -27,7 +27,7 @@ def summarise(whole: Result, k: int) -> Summary:
     lines += [wrapped(text, f"{name:<12}") for name, text in facts(result).items()]
     if whole.readout.output == "all":
         lines.append(wrapped("All were fitted; for_output(c) shows another.", f"{'Outputs':<12}"))
-    for table in ("groups", *result.problem.remove, "interactions"):
+    for table in ("groups", *result.game.remove, "interactions"):
         if table in result.analysis.tables:
             lines += _table(result, table, k)
     lines.append("")
@@ -39,8 +39,8 @@ def summarise(whole: Result, k: int) -> Summary:
 
 def quantity(result: Result) -> str:
     """What a one-output result explains, such as "probability of class 3"."""
-    problem = result.problem
-    return quantity_of(result.readout, len(problem.prediction), "link" in problem.request)
+    game = result.game
+    return quantity_of(result.readout, len(game.prediction), "link" in game.request)
 
 
 def facts(result: Result) -> dict[str, str]:
@@ -48,7 +48,7 @@ def facts(result: Result) -> dict[str, str]:
     settings, fit, n = result.settings, result.analysis.fit.method, result.n_samples
     if np.isfinite(result.r2):
         fit += f"; R2 {result.r2:.3f}" + ("" if result.analysis.fit.exact else " out of sample")
-    drawn = f"{n:,} by {result.run.sampler}, seed {result.problem.seed}"
+    drawn = f"{n:,} by {result.run.sampler}, seed {result.game.seed}"
     if result.evidence.masks.design.exact:
         drawn = f"all {n:,} combinations, enumerated, so the effects are exact" if n > 1 else "none"
     against = f", against effects up to {settings.min_effect:g}" if settings.min_effect else ""
@@ -70,7 +70,7 @@ def facts(result: Result) -> dict[str, str]:
 
 def finding(result: Result) -> str:
     """How many players have an effect that is large enough to matter."""
-    tables = ("groups", *result.problem.remove)
+    tables = ("groups", *result.game.remove)
     marks = {table: result.matters(table) for table in tables}
     size = f"the {quantity(result).partition(' of ')[0]} by {result.least_effect:g} or more"
     if result.log_odds is not None:
@@ -87,7 +87,7 @@ def finding(result: Result) -> str:
     if _is_rounded_to_certainty(result):
         return "Nothing can be told: the model rounds every sample's probability to certainty"
     stays = abs(result.prediction - result.baseline) <= 10 * result.least_effect
-    if stays and result.players.n and result.problem.remove == ("edges",):
+    if stays and result.players.n and result.game.remove == ("edges",):
         return (
             f"Nothing here matters much, so the graph is not the reason: no edge clearly moves "
             f"{size}, and with none of them it is still {result.baseline:.3g}"
@@ -133,7 +133,7 @@ def meaning(result: Result) -> str:
 
 
 def players_of(result: Result) -> str:
-    players, made = result.players, result.problem
+    players, made = result.players, result.game
     directed = np.count_nonzero(players.edge_row != HELD)
     counts = {
         "edges": f"{counted(players.n_rows, 'edge')} ({directed:,} directed)",

@@ -14,7 +14,7 @@ _SLOWER_SURROGATE = 200
 
 def variants(view: View) -> list[View]:
     """`view`, and as many others as are quick to fit: its other scale, then the likely classes."""
-    result, raw = view.result, view.problem.prediction
+    result, raw = view.result, view.game.prediction
     readout, kind = result.readout, type(result.settings.surrogate)
     if not view.tables or view.analysis.fit.pairs is not None:
         return [view]  # Another fit would choose other pairs.

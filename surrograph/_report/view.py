@@ -41,10 +41,10 @@ class View:
         self, whole: Result, class_names: Any = None, others: Mapping[int, str] | None = None
     ) -> None:
         self.whole, self.result = whole, whole.for_output()
-        self.problem, self.analysis = self.result.problem, self.result.analysis
-        self.task = self.problem.task
+        self.game, self.analysis = self.result.game, self.result.analysis
+        self.task = self.game.task
         self.players = _including(self.analysis.players, others or {})
-        self.class_names = _class_names(class_names, len(self.problem.prediction))
+        self.class_names = _class_names(class_names, len(self.game.prediction))
         confidence = self.analysis.settings.confidence
         self.q, self.level = round(1 - confidence, 10), f"{100 * confidence:g}%"
         self._orders: dict[str, Ints] = {}
@@ -61,10 +61,10 @@ class View:
     def table(self, name: str | None) -> str:
         """The table that the caller asked for, or else the main one."""
         if name is None:
-            return self.tables[0] if self.tables else self.problem.remove[0]
+            return self.tables[0] if self.tables else self.game.remove[0]
         if name not in NOUNS:
             raise unknown("table", name, NOUNS)
-        if name not in self.tables and name not in self.problem.remove:
+        if name not in self.tables and name not in self.game.remove:
             raise ValueError(f"This result has no {name}. Its tables are: {self.tables}.")
         return name
 
@@ -127,7 +127,7 @@ class View:
     def parts(self) -> pd.DataFrame:
         """Every player once, table by table, with its `table` and its `rank` there."""
         frames = []
-        for table in ("groups", *self.problem.remove):
+        for table in ("groups", *self.game.remove):
             rows = self.statistics(table).rename_axis("rank").reset_index().assign(table=table)
             if table == "edges":
                 edges = naming.edge_positions(self.players, table)[self.order(table)]
@@ -144,7 +144,7 @@ class View:
 
     def in_own_words(self, sentence: str) -> str:
         """Our own prose, with "player" spelt out, and with bonds and atoms for a molecule."""
-        kinds = [NOUNS[t] for t in self.tables if t in ("groups", *self.problem.remove)]
+        kinds = [NOUNS[t] for t in self.tables if t in ("groups", *self.game.remove)]
         sentence = sentence.replace("player", " or ".join(kinds) or "edge")
         if self.molecule is not None:
             sentence = re.sub(r"\bnode", "atom", re.sub(r"\bedge", "bond", sentence))
@@ -167,7 +167,7 @@ class View:
     @property
     def is_link(self) -> bool:
         """Whether the prediction is about a pair of nodes, which need not be an edge."""
-        return "link" in self.problem.request and len(self.anchors) == 2
+        return "link" in self.game.request and len(self.anchors) == 2
 
     def part_name(self, table: str, rank: int, most: int) -> str:
         return self.names(table, np.array([rank]), most)[0]
@@ -200,7 +200,7 @@ class View:
 
     @cached_property
     def smiles_molecule(self) -> Any:
-        return molecule.from_smiles(self.problem.context.get("smiles"), self.players)
+        return molecule.from_smiles(self.game.context.get("smiles"), self.players)
 
     @cached_property
     def molecule(self) -> Any:
@@ -214,7 +214,7 @@ class View:
         words, output = quantity(self.result), int(self.result.readout.output)
         if self.class_names is None:
             return words
-        name = self.class_names[-1 if len(self.problem.prediction) == 1 else output]
+        name = self.class_names[-1 if len(self.game.prediction) == 1 else output]
         if self.result.readout.returns == "values":
             return name
         return (

@@ -19,7 +19,7 @@ def steps(view: View, k: int) -> pd.DataFrame:
 
     They add up to the prediction: for an additive model, to its raw output.
     """
-    if view.problem.terms is not None:
+    if view.game.terms is not None:
         terms = decompose(view.result)
         start = ("intercept", terms["effect"].iloc[0])
         total, parts = terms["effect"].sum(), terms[~terms["kind"].isin(["intercept", "remainder"])]
@@ -65,7 +65,7 @@ def draw_waterfall(view: View, *, k: int, title: str, ax: Any) -> Any:
     margin = 0.05 * (np.ptp(levels) or 1)
     ax.set_xlim(levels.min() - margin, levels.max() + margin)
     values = [text.number(levels[0]), *map(text.signed, effects[1:]), text.number(levels[-1])]
-    additive = view.problem.terms is not None and view.result.readout.scale != "raw"
+    additive = view.game.terms is not None and view.result.readout.scale != "raw"
     xlabel = f"raw output for the {view.quantity}" if additive else view.quantity
     frame_rows(ax, names, values, title, text.capital(xlabel))
     return ax

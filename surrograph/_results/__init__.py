@@ -3,16 +3,16 @@
 from surrograph._results.analysis import Analysis
 from surrograph._results.pooled import Pooled
 from surrograph._results.readout import Readout
-from surrograph._results.records import Evidence, Masks, Problem, Run, Settings, Source, Terms
+from surrograph._results.records import Evidence, Game, Masks, Run, Settings, Source, Terms
 from surrograph._results.result import Failure, Result
 
 __all__ = [
     "Analysis",
     "Evidence",
     "Failure",
+    "Game",
     "Masks",
     "Pooled",
-    "Problem",
     "Readout",
     "Result",
     "Run",

@@ -17,7 +17,7 @@ from surrograph._results import importance
 from surrograph._results.contrasts import TABLES, contrasts, directions
 from surrograph._results.moves import Estimate, largest_move, mean_moves
 from surrograph._results.readout import Readout
-from surrograph._results.records import Evidence, Problem, Settings
+from surrograph._results.records import Evidence, Game, Settings
 from surrograph._samplers import Design
 from surrograph._samplers.design import subset
 from surrograph._surrogates import SURROGATES, Estimates, Surrogate
@@ -50,25 +50,25 @@ class Analysis:
 
     members: tuple[Analysis, ...] = ()
 
-    def __init__(self, problem: Problem, evidence: Evidence, settings: Settings) -> None:
-        self.problem, self.evidence, self.settings = problem, evidence, settings
-        self.players = problem.players
+    def __init__(self, game: Game, evidence: Evidence, settings: Settings) -> None:
+        self.game, self.evidence, self.settings = game, evidence, settings
+        self.players = game.players
         # The column to rank by.
-        self.lead = int(problem.prediction.argmax()) if problem.readout.output == "all" else 0
+        self.lead = int(game.prediction.argmax()) if game.readout.output == "all" else 0
         self.known: dict[str, Statistics] = {}
         # The tables of a loaded result whose importance this release cannot work out.
         self.saved: dict[str, Statistics] = {}
 
     def explained(self, rows: Any = slice(None)) -> tuple[Floats, Floats]:
         """Some samples' outputs on the explained scale, and how much of that may be rounding."""
-        return self.problem.readout.read(self.evidence.rows(rows))
+        return self.game.readout.read(self.evidence.rows(rows))
 
     @cached_property
     def ends(self) -> Floats:
         """The explained outputs on the whole graph, and with every player off."""
         with np.errstate(invalid="ignore"):
-            raw = np.stack([self.problem.prediction, self.evidence.baseline])
-            return self.problem.readout.values(raw)
+            raw = np.stack([self.game.prediction, self.evidence.baseline])
+            return self.game.readout.values(raw)
 
     @cached_property
     def least_effects(self) -> Floats:
@@ -77,7 +77,7 @@ class Analysis:
         Otherwise a point of probability, what that is in log-odds at even odds, or a hundredth of
         the range over which the players move a value.
         """
-        readout, width = self.problem.readout, self.ends.shape[1]
+        readout, width = self.game.readout, self.ends.shape[1]
         if self.settings.min_effect:
             return np.full(width, self.settings.min_effect)
         if readout.classifier:
@@ -100,7 +100,7 @@ class Analysis:
 
     @property
     def observed(self) -> Observed:
-        eps = self.problem.readout.eps
+        eps = self.game.readout.eps
         return Observed(self.part[0], *self.explained(self.part[1]), self.ends[1], eps)
 
     @property
@@ -118,7 +118,7 @@ class Analysis:
 
     @cached_property
     def moves(self) -> Estimate:
-        return mean_moves(self.problem, self.evidence)
+        return mean_moves(self.game, self.evidence)
 
     @cached_property
     def fit(self) -> Fit:
@@ -171,11 +171,9 @@ class Analysis:
             value, n_backgrounds = measured.value, len(measured.pulls)
             # A row with an effect that no flip showed may yet move the answer in a rare background.
             is_missed = (value == 0) & (columns["qvalue"] <= 1 - self.settings.confidence)
-            if n_backgrounds and self.problem.task.anchors and is_missed.any():
+            if n_backgrounds and self.game.task.anchors and is_missed.any():
                 chance = -np.log(1 - self.settings.confidence) / n_backgrounds
-                reach = np.where(
-                    is_missed, chance * largest_move(self.problem, self.evidence), reach
-                )
+                reach = np.where(is_missed, chance * largest_move(self.game, self.evidence), reach)
             return importance_columns(value, error, np.maximum(value - reach, 0), value + reach)
         if not self.ranks_by_effect(table):
             unknown = np.full(columns["coef"].shape, np.nan)
@@ -201,7 +199,7 @@ class Analysis:
 
     def measured(self, table: str) -> Estimate:
         """The importance of a table that ranks by flips."""
-        return importance.importance_of(self.problem, self.moves, table)
+        return importance.importance_of(self.game, self.moves, table)
 
     def importance(self, table: str) -> Floats:
         """What the rows are ranked by: more is more important."""
@@ -236,10 +234,10 @@ class Analysis:
 
     def refitted(self, settings: Settings, scale: str, output: Any) -> Analysis:
         """The same evidence, read another way."""
-        problem = self.problem
-        returns, eps = problem.readout.returns, problem.readout.eps
-        readout = Readout.resolve(problem.prediction, returns, scale, output, eps)
-        other = Analysis(replace(problem, readout=readout), self.evidence, settings)
+        game = self.game
+        returns, eps = game.readout.returns, game.readout.eps
+        readout = Readout.resolve(game.prediction, returns, scale, output, eps)
+        other = Analysis(replace(game, readout=readout), self.evidence, settings)
         return self._with_saved_importance(other)
 
     def take_fit_of(self, earlier: Analysis) -> None:
@@ -251,7 +249,7 @@ class Analysis:
         """What was saved holds for its own output. Another is ranked by its effects."""
         if not self.saved or other.settings.rank_by != self.settings.rank_by:
             return other
-        own, asked = self.problem.readout.output, other.problem.readout.output
+        own, asked = self.game.readout.output, other.game.readout.output
         if own in (asked, "all"):
             columns = slice(None) if asked == own else [asked]
             other.saved = {
@@ -264,7 +262,7 @@ class Analysis:
 
     def of_output(self, output: int) -> Analysis:
         """One column of an analysis of all outputs, with the very same numbers."""
-        one = self.refitted(self.settings, self.problem.readout.scale, output)
+        one = self.refitted(self.settings, self.game.readout.scale, output)
         for table in self.tables:
             one.known[table] = {k: v[:, [output]] for k, v in self.statistics(table).items()}
         one.fit = replace(self.fit, r2=self.fit.r2[[output]])

@@ -13,10 +13,10 @@ from surrograph._results.result import Result
 
 
 def decompose(result: Result) -> pd.DataFrame:
-    terms = result.problem.terms
+    terms = result.game.terms
     if terms is None:
         raise ValueError("A decomposition needs an additive model, such as surrograph_gam.GAMGCN.")
-    if result.problem.remove != ("edges",):
+    if result.game.remove != ("edges",):
         raise ValueError(
             "The main effects already account for nodes and features, so a decomposition needs "
             "an explanation that removes edges alone. Explain again with remove='edges'."

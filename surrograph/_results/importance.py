@@ -10,21 +10,21 @@ from surrograph._players import HELD, Players
 from surrograph._results.contrasts import contrasts, directions
 from surrograph._results.moves import Estimate
 from surrograph._results.naming import edge_positions
-from surrograph._results.records import Problem
+from surrograph._results.records import Game
 
 _MOST_INDEPENDENT = 3
 """However many rows there are, they count for at most so many in the degrees of freedom."""
 
 
-def importance_of(problem: Problem, moves: Estimate, table: str) -> Estimate:
+def importance_of(game: Game, moves: Estimate, table: str) -> Estimate:
     """A table's rows, from the switches' mean moves."""
-    players = problem.players
+    players = game.players
     changes = np.concatenate([np.zeros_like(moves.value)[None], [moves.screen_error], moves.pulls])
     replicates = np.maximum(moves.value + changes, 0)
     by_switch = replicates.swapaxes(0, 1).reshape(players.n, -1)
     rows = contrasts(players, table) @ by_switch
     if table.endswith("edges") and players.n_rows:
-        with_ends = _joined_with_ends if problem.task.anchors else _plus_shares_of_ends
+        with_ends = _joined_with_ends if game.task.anchors else _plus_shares_of_ends
         rows = with_ends(players, table, rows, by_switch)
     rows = rows.reshape(len(rows), len(replicates), moves.value.shape[1]).swapaxes(0, 1)
     return Estimate(rows[0], rows[2:] - rows[0], rows[1] - rows[0], moves.block)

@@ -22,7 +22,7 @@ COLUMNS = {
 
 def is_confident(analysis: Analysis) -> bool:
     """Whether an explained probability is near 0 or 1."""
-    if not analysis.problem.readout.reads_probability:
+    if not analysis.game.readout.reads_probability:
         return False
     probabilities = analysis.ends[0]
     return bool((np.maximum(probabilities, 1 - probabilities) >= CONFIDENT).any())
@@ -33,7 +33,7 @@ class LogOdds:
 
     def __init__(self, analysis: Analysis) -> None:
         settings = replace(analysis.settings, surrogate=Auto())
-        self.analysis = analysis.refitted(settings, "margin", analysis.problem.readout.output)
+        self.analysis = analysis.refitted(settings, "margin", analysis.game.readout.output)
         self.fit = self.analysis.fit
         self._tables: dict[str, Statistics] = {}
 

@@ -8,7 +8,7 @@ from surrograph._samplers import Poisson
 
 def meaning_of(result: Result) -> dict[str, Any]:
     """All that decides what an effect is an effect on, and of."""
-    made, schema, given = result.problem, result.players.schema, result.run.options
+    made, schema, given = result.game, result.players.schema, result.run.options
     # The default design estimates the same effects as the plain one.
     sampler = given.get("sampler", "poisson")
     target: Any = made.task.edge_type or made.task.level

@@ -30,17 +30,17 @@ class Pooled(Analysis):
                 "Each model would choose other pairs for surrogate='interactions'. Take one "
                 "model's with for_model(i).refit('interactions')."
             )
-        readouts = [member.problem.readout for member in members]
+        readouts = [member.game.readout for member in members]
 
         def mean(raws: Sequence[Floats]) -> Floats:
             return consensus(readouts, [np.atleast_2d(raw) for raw in raws])
 
         with np.errstate(invalid="ignore"):
             baseline = mean([member.evidence.baseline for member in members])[0]
-        prediction = mean([member.problem.prediction for member in members])[0]
+        prediction = mean([member.game.prediction for member in members])[0]
         readout = Readout.of_consensus(readouts, prediction)
         super().__init__(
-            replace(first.problem, prediction=prediction, readout=readout, terms=None),
+            replace(first.game, prediction=prediction, readout=readout, terms=None),
             Evidence(first.evidence.masks, mean([m.evidence.raw for m in members]), baseline),
             first.settings,
         )
@@ -117,7 +117,7 @@ class Pooled(Analysis):
         return np.array(found, dtype=bool)
 
     def refitted(self, settings: Settings, scale: str, output: Any) -> Analysis:
-        output = int(self.problem.prediction.argmax()) if output is None else output
+        output = int(self.game.prediction.argmax()) if output is None else output
         # A file holds the importance of the models' mean alone.
         keeps_saved = self.saved and settings.rank_by == self.settings.rank_by
         own = replace(settings, rank_by="magnitude") if keeps_saved else settings

@@ -32,7 +32,7 @@ class Terms:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Game:
     """One prediction, and what can be switched off around it."""
 
     task: Task

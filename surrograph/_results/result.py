@@ -18,7 +18,7 @@ from surrograph._results import log_odds, naming
 from surrograph._results.analysis import LEAST_LOG_ODDS, Analysis, Statistics
 from surrograph._results.log_odds import LogOdds
 from surrograph._results.readout import Readout
-from surrograph._results.records import Evidence, Problem, Run, Settings
+from surrograph._results.records import Evidence, Game, Run, Settings
 
 _STRONG_OPPOSITION = 0.25
 """As a share of the largest effect in the table."""
@@ -66,8 +66,8 @@ class Result:
     run: Run
 
     @property
-    def problem(self) -> Problem:
-        return self.analysis.problem
+    def game(self) -> Game:
+        return self.analysis.game
 
     @property
     def evidence(self) -> Evidence:
@@ -79,15 +79,15 @@ class Result:
 
     @property
     def task(self) -> Task:
-        return self.problem.task
+        return self.game.task
 
     @property
     def players(self) -> Players:
-        return self.problem.players
+        return self.game.players
 
     @property
     def readout(self) -> Readout:
-        return self.problem.readout
+        return self.game.readout
 
     @property
     def n_samples(self) -> int:
@@ -100,13 +100,13 @@ class Result:
     @property
     def marks(self) -> list[str | None]:
         """For each model, what tells it from a retrained one. None if it has no known weights."""
-        marks, one = self.problem.context.get("marks"), self.run.model
+        marks, one = self.game.context.get("marks"), self.run.model
         return [None] * self.n_models if marks is None else marks if one is None else [marks[one]]
 
     @property
     def main_table(self) -> str:
         """The table that a reader is shown first."""
-        return "groups" if self.players.group_names else self.problem.remove[0]
+        return "groups" if self.players.group_names else self.game.remove[0]
 
     @property
     def prediction(self) -> Any:
@@ -182,7 +182,7 @@ class Result:
             return np.empty(0, dtype=np.int64)
         if not self.analysis.ranks_by_flips(table):
             return np.empty(0, dtype=np.int64)
-        whole, order = self.problem.prediction[None], self.analysis.order(table)
+        whole, order = self.game.prediction[None], self.analysis.order(table)
         is_for_output = self.readout.exclusive(whole) or self.readout.labels(whole)[0] == 1
         support = self.criteria(table)[-1][0]["coef"][order, 0] * (1 if is_for_output else -1)
         is_strong = support < -_STRONG_OPPOSITION * np.abs(support).max(initial=0)

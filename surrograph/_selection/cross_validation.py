@@ -52,22 +52,22 @@ def cross_validated_size(ranking: Ranking, connected: bool) -> int:
 
 def _on_effect_samples(result: Result) -> Result:
     """A result of one model and one design, which is ranked as the subgraph's edges are taken."""
-    analysis, problem, settings = result.analysis, result.problem, result.settings
+    analysis, game, settings = result.analysis, result.game, result.settings
     if result.evidence.masks.strata is None and not analysis.members and not analysis.saved:
         return result
     design, rows = analysis.part
-    readout = Readout("values", "raw", 0, problem.readout.eps)
-    problem = replace(problem, readout=readout, prediction=analysis.ends[0])
+    readout = Readout("values", "raw", 0, game.readout.eps)
+    game = replace(game, readout=readout, prediction=analysis.ends[0])
     evidence = Evidence(Masks(design), analysis.explained(rows)[0], analysis.ends[1])
     if settings.rank_by != "support":
         settings = replace(settings, rank_by="magnitude")
-    return Result(Analysis(problem, evidence, settings), result.run)
+    return Result(Analysis(game, evidence, settings), result.run)
 
 
 def _ranking_from(result: Result, rows: Bools) -> Ranking:
     masks, raw = Masks(subset(result.evidence.masks.design, rows)), result.evidence.raw[rows]
     evidence = replace(result.evidence, masks=masks, raw=raw)
-    return Ranking(Result(Analysis(result.problem, evidence, result.settings), result.run))
+    return Ranking(Result(Analysis(result.game, evidence, result.settings), result.run))
 
 
 def _losses(

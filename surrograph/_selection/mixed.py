@@ -7,7 +7,7 @@ import numpy as np
 from surrograph._arrays import Floats, Ints
 from surrograph._edits.asker import Asker
 from surrograph._edits.new_edges import NewEdges
-from surrograph._players import Perturbations
+from surrograph._players import Edits
 from surrograph._selection.ranking import Ranking
 
 _DELETIONS = 16
@@ -23,7 +23,7 @@ def mixed_search(
     support = np.abs(ranking.statistic("coef"))[ranking.live]
     places = ranking.live[np.argsort(-support, kind="stable")[:_DELETIONS]]
 
-    def graph(moves: list[int]) -> Perturbations:
+    def graph(moves: list[int]) -> Edits:
         """The first moves are deletions, and the rest additions."""
         made = np.isin(np.arange(len(places) + len(new)), moves)
         kept = ranking.players.keep_rows(

@@ -11,7 +11,7 @@ import numpy as np
 from surrograph._arrays import Bools, Floats, Ints
 from surrograph._engine import Engine, Oracle
 from surrograph._errors import SurrographWarning
-from surrograph._players import Perturbations
+from surrograph._players import Edits
 from surrograph._results.readout import consensus
 from surrograph._selection.ranking import Ranking
 
@@ -35,7 +35,7 @@ class Probe:
                 "This result was re-estimated on a subgraph alone. Pass the original result."
             )
         self.ranking, self.readout = ranking, ranking.result.readout
-        self.intact: Floats = _joined(oracles, [o.problem.prediction[None] for o in oracles])
+        self.intact: Floats = _joined(oracles, [o.game.prediction[None] for o in oracles])
         self.value = float(self.values(self.intact)[0])
         self.label = int(self.readout.labels(self.intact)[0]) if self.readout.classifier else None
         self.calls, self.is_random = 0, any(oracle.random for oracle in oracles)
@@ -103,7 +103,7 @@ class Probe:
         """The standard error that a random model leaves in a measure of one answer."""
         if not self.is_random:
             return 0.0
-        draws = [oracle.repeated(Perturbations.intact())[:, 0] for oracle in self._plain]
+        draws = [oracle.repeated(Edits.intact())[:, 0] for oracle in self._plain]
         values = measure(_joined(self._plain, draws))
         return float(values.std(ddof=1) / np.sqrt(len(values)))
 
@@ -152,4 +152,4 @@ def probing(engine: Engine, ranking: Ranking, graph: Any) -> Iterator[Probe]:
 
 def _joined(oracles: Sequence[Oracle], raws: Sequence[Floats]) -> Floats:
     """Several models answer as an ensemble."""
-    return raws[0] if len(raws) == 1 else consensus([o.problem.readout for o in oracles], raws)
+    return raws[0] if len(raws) == 1 else consensus([o.game.readout for o in oracles], raws)

@@ -22,7 +22,7 @@ class Ranking:
 
     def __init__(self, result: Result, fixed: Ints | None = None) -> None:
         """The edges with the `fixed` ids are not `live`."""
-        if "edges" not in result.problem.remove:
+        if "edges" not in result.game.remove:
             raise ValueError(
                 "This result has no effects for edges. Explain again with 'edges' in remove=."
             )
@@ -53,7 +53,7 @@ class Ranking:
     @cached_property
     def by_fit(self) -> Ints:
         """All places, from the edge that should do most to reproduce the prediction."""
-        result, whole = self.result, self.result.problem.prediction[None]
+        result, whole = self.result, self.result.game.prediction[None]
         if result.settings.rank_by != "dependence" or not result.readout.classifier:
             return self.by_size
         label = int(result.readout.labels(whole)[0])

@@ -42,7 +42,7 @@ def reestimate(
         "directions": "joint",
         "groups": None,
         # The samples that chose these edges would overstate their effects.
-        "rng": result.problem.seed + 1,
+        "rng": result.game.seed + 1,
     }
     absent = players.absent
     if rest == "deleted":
@@ -73,7 +73,7 @@ def options_of(engine: Engine, result: Result, changes: dict[str, Any]) -> Optio
     analysis = {name: v for name, v in vars(result.settings).items() if v is not None}
     if analysis["rank_by"] not in BY_EFFECT:
         analysis["rank_by"] = "auto"
-    analysis |= {"output": readout.output, "scale": readout.scale, "hops": result.problem.hops}
+    analysis |= {"output": readout.output, "scale": readout.scale, "hops": result.game.hops}
     return replace(options, **analysis).updated(changes)
 
 

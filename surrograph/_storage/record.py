@@ -15,9 +15,9 @@ from surrograph._players import Players, Task
 from surrograph._results import (
     Analysis,
     Evidence,
+    Game,
     Masks,
     Pooled,
-    Problem,
     Readout,
     Result,
     Run,
@@ -50,7 +50,7 @@ _FIELDS = {
 def save(result: Result, path: str | os.PathLike[str]) -> None:
     analysis, players, masks = result.analysis, result.players, result.evidence.masks
     parts = {
-        "problem": result.problem,
+        "problem": result.game,
         "task": result.task,
         "schema": players.schema,
         "players": players,
@@ -63,9 +63,9 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
     built_in = next((name for name, kind in SURROGATES.items() if type(surrogate) is kind), None)
     models = zip(analysis.members or [analysis], result.run.members or [result.run], strict=True)
     record |= {
-        "request": {name: _listed(value) for name, value in result.problem.request.items()},
+        "request": {name: _listed(value) for name, value in result.game.request.items()},
         "options": dict(result.run.options),
-        "context": dict(result.problem.context),
+        "context": dict(result.game.context),
         "node_tags": {name: tags.tolist() for name, tags in players.node_tags.items()},
         "edge_tags": {name: tags.tolist() for name, tags in players.edge_tags.items()},
         "surrogate": built_in and {"name": built_in, "settings": asdict(surrogate)},
@@ -74,9 +74,9 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         "models": [
             {
                 "run": _fields("run", run),
-                "readout": _fields("readout", own.problem.readout),
-                "terms": own.problem.terms and _fields("terms", own.problem.terms),
-                "prediction": own.problem.prediction,
+                "readout": _fields("readout", own.game.readout),
+                "terms": own.game.terms and _fields("terms", own.game.terms),
+                "prediction": own.game.prediction,
                 "baseline": own.evidence.baseline,
                 "raw_outputs": own.evidence.raw,
             }
@@ -116,7 +116,7 @@ def _result(record: Mapping[str, Any]) -> Result:
     is_of_mean = record["is_ranked_as_saved"] and len(record["models"]) > 1
     own = replace(settings, rank_by="magnitude") if is_of_mean else settings
     for model in record["models"]:
-        problem = Problem(
+        game = Game(
             **_part("problem", record),
             task=Task(**_part("task", record)),
             request=_values(record["request"]),
@@ -132,7 +132,7 @@ def _result(record: Mapping[str, Any]) -> Result:
             len(model["prediction"]),
         ):
             raise ValueError("its samples do not match its players")
-        members.append(Analysis(problem, Evidence(masks, raw, model["baseline"]), own))
+        members.append(Analysis(game, Evidence(masks, raw, model["baseline"]), own))
         runs.append(Run(record["options"], **_part("run", model)))
     analysis = Pooled(members) if len(members) > 1 else members[0]
     analysis.fit, analysis.known = Fit(**_part("fit", record)), record["tables"]

@@ -1,7 +1,6 @@
 """Does an adapter give what the model gives, and leave the model as it found it?"""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from surrograph._arrays import to_numpy
 from surrograph._graph import Graph
 from surrograph._options import RETURNS, Options
-from surrograph._players import Perturbations, Task
+from surrograph._players import Edits, Task
 from surrograph._plugins import make_adapter, make_task
 from surrograph._predictors import Adapter, Predictor, Shortcut
 from surrograph.testing._require import global_randomness_untouched, require
@@ -90,22 +89,22 @@ def check_adapter(
     return tuple(dict.fromkeys(names))
 
 
-def _perturbations(adapter: Adapter, task: Task) -> Perturbations:
+def _perturbations(adapter: Adapter, task: Task) -> Edits:
     """Graphs that each lose another share, with the edges listed in no order."""
     graph, rng = adapter.graph, np.random.default_rng(0)
     ids = rng.permutation(graph.num_edges)
     edges = rng.random((len(_RATES), len(ids))) >= _RATES
     if not task.is_pooled or not adapter.drops_nodes:
-        return Perturbations(ids, edges)
+        return Edits(ids, edges)
     with adapter.session():  # an adapter may learn its pinned nodes from the first call
-        adapter.call(task, Perturbations.intact())
+        adapter.call(task, Edits.intact())
     nodes = rng.random((len(_RATES), graph.num_nodes)) >= _RATES / 2
     nodes[:, [0, *adapter.pinned]] = True
     edges &= nodes[:, graph.edge_index[:, ids]].all(axis=1)
-    return Perturbations(ids, edges, np.arange(graph.num_nodes), nodes)
+    return Edits(ids, edges, np.arange(graph.num_nodes), nodes)
 
 
-def _check_calls(adapter: Adapter, task: Task, batch: Perturbations, truths: Any) -> None:
+def _check_calls(adapter: Adapter, task: Task, batch: Edits, truths: Any) -> None:
     predictor = Predictor(adapter)
     require(_close(predictor.prediction(task), truths[0]), "call must give the model's output.")
     plain = predictor.plain(task)
@@ -118,10 +117,10 @@ def _check_calls(adapter: Adapter, task: Task, batch: Perturbations, truths: Any
     require(predictor.returns(task)[0] in RETURNS, f"returns must give one of {RETURNS}.")
 
 
-def _agrees(shortcut: Shortcut, batch: Perturbations, truths: Any) -> bool:
+def _agrees(shortcut: Shortcut, batch: Edits, truths: Any) -> bool:
     """A shortcut may be wrong for a model, as the core then drops it; but not by batch size."""
 
-    def run(given: Perturbations, size: int) -> bool:
+    def run(given: Edits, size: int) -> bool:
         size = min(size, shortcut.max_batch or size)
         try:
             parts = [shortcut.run(given[i : i + size]) for i in range(0, len(given), size)]
@@ -137,7 +136,7 @@ def _agrees(shortcut: Shortcut, batch: Perturbations, truths: Any) -> bool:
         require((np.diff(shortcut.edges) > 0).all(), f"{name} must list its edges in order.")
         others_kept = batch.edges | ~np.isin(batch.edge_ids, shortcut.edges)
         require(
-            run(replace(batch, edges=others_kept), len(batch)),
+            run(batch.changed(edges=others_kept), len(batch)),
             f"{name} must list every edge that can change the output.",
         )
     return True

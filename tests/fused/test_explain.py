@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 from torch_geometric.datasets import Planetoid
 
 import surrograph as sg
-from surrograph.extend import Perturbations
+from surrograph.extend import Edits
 from surrograph_gam import GAMGCN
 from tests.fused.models import CLASSES, FEATURES, HIDDEN, awkward_graph, randomised
 from tests.fused.truth import Case
@@ -47,7 +47,7 @@ def explained(model, data, **options):
 def assert_samples_are_real(result, truth_of, data, node=0):
     masks = np.array([result.samples.adj_mask(i) for i in range(len(result.samples.outputs))])
     case = Case(truth_of, Data(data.x, data.edge_index, data.get("edge_weight")))
-    truth = case.truth(case.task(node), Perturbations(np.arange(data.num_edges), masks))
+    truth = case.truth(case.task(node), Edits(np.arange(data.num_edges), masks))
     np.testing.assert_allclose(result.samples.outputs, truth[:, node], atol=1e-5, rtol=1e-5)
 
 

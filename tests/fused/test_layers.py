@@ -6,7 +6,7 @@ import torch
 from torch_geometric import nn, utils
 from torch_geometric.data import Data
 
-from surrograph.extend import Perturbations
+from surrograph.extend import Edits
 from tests.fused.models import (
     CLASSES,
     FEATURES,
@@ -271,7 +271,7 @@ def test_the_edges_of_a_shortcut_are_those_that_move_the_output(kind, options, e
     if edge_shape is not None:
         graph.edge_attr = torch.cat([graph.edge_attr, graph.edge_attr.new_ones(30, *edge_shape)])
     case, count = Case(randomised(two_layers(kind, **options)), graph), graph.num_edges
-    batch = Perturbations(np.arange(count), ~np.eye(count + 1, count, dtype=bool))
+    batch = Edits(np.arange(count), ~np.eye(count + 1, count, dtype=bool))
     outputs = case.truth(case.task(0), batch)
     moved = np.abs(outputs[:-1] - outputs[-1]).max(2) > 1e-13
     for node in range(30):

@@ -1,6 +1,5 @@
 """How targets take their switches, alone and together, and what that costs."""
 
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ from torch.profiler import ProfilerActivity, profile
 from torch_geometric import nn
 from torch_geometric.data import Data
 
-from surrograph.extend import Perturbations, Switches, Wiring
+from surrograph.extend import Edits, Wiring
 from tests.fused.models import (
     awkward_graph,
     gin,
@@ -43,7 +42,7 @@ def random_switches(graph, n_samples, seed, nodes=False):
     needed = np.vstack([own, of_node[graph.edge_index[:, listed]]])
     on = rng.random((graph.num_edges + graph.num_nodes, n_samples)) < 0.8
     wiring = Wiring(listed, needed, node_ids, of_node[node_ids], absent=absent)
-    return Switches(np.packbits(on, axis=1), n_samples, wiring)
+    return Edits.from_columns(np.packbits(on, axis=1), n_samples, wiring)
 
 
 def together(items, memory=512e6):
@@ -60,8 +59,8 @@ def test_nodes_together(kind, memory):
         (case.shortcut(case.task(node)), random_switches(case.graph, count, seed, seed % 2))
         for seed, (node, count) in enumerate(targets)
     ]
-    for found, (node, count), (_, one) in zip(together(items, memory), targets, items, strict=True):
-        truth = case.truth(case.task(node), one.perturbations(0, count))
+    for found, (node, _), (_, one) in zip(together(items, memory), targets, items, strict=True):
+        truth = case.truth(case.task(node), one)
         np.testing.assert_allclose(found, truth[:, node], atol=1e-9)
 
 
@@ -83,14 +82,17 @@ def test_graphs_together(kind, options, edge_shape, memory):
     ]
     assert len({shortcut.plan.family for shortcut, _ in items[:6]}) == 1
     for found, case, (_, one) in zip(together(items, memory), cases, items, strict=True):
-        truth = case.truth(case.task(), one.perturbations(0, one.n_samples))
+        truth = case.truth(case.task(), one)
         np.testing.assert_allclose(found, truth, atol=1e-9)
 
 
 def test_switches_may_be_torch_tensors():
     case = Case(randomised(two_layers(nn.GCNConv)), awkward_graph())
     items = [(case.shortcut(case.task(n)), random_switches(case.graph, 20, n, n)) for n in (0, 1)]
-    tensors = [(one, replace(on, columns=torch.from_numpy(on.columns))) for one, on in items]
+    tensors = [
+        (one, Edits.from_columns(torch.from_numpy(on.columns), len(on), on.wiring))
+        for one, on in items
+    ]
     np.testing.assert_array_equal(together(tensors), together(items))
 
 
@@ -105,24 +107,24 @@ def test_models_with_other_weights_are_not_run_as_one():
     models[2].head.weight.data *= 2
     cases = [Case(model, molecule(), on_graph) for model in models]
     batch = cases[0].samples()
-    found = together([(case.shortcut(case.task()), Switches.of(batch)) for case in cases])
+    found = together([(case.shortcut(case.task()), batch) for case in cases])
     np.testing.assert_allclose(found, [case.truth(case.task(), batch) for case in cases])
 
 
 def test_every_edge_listed_or_none_or_no_samples():
     case = Case(randomised(two_layers(nn.GCNConv)), awkward_graph())
     run, ids = case.shortcut(case.task(5)).run, np.arange(case.graph.num_edges)
-    batch = Perturbations(ids, case.samples().edges, complete=True)
+    batch = Edits(ids, case.samples().edges, complete=True)
     truth = case.truth(case.task(5), batch)[:, 5]
     np.testing.assert_allclose(run(batch), truth)
-    np.testing.assert_allclose(run(Perturbations.intact()), truth[:1])
+    np.testing.assert_allclose(run(Edits.intact()), truth[:1])
     assert run(batch[:0]).shape == (0, 3)
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=label)
 def test_a_graph_without_edges(kind):
     graph = Data(awkward_graph().x, torch.empty(2, 0, dtype=torch.long))
-    intact = Perturbations.intact()
+    intact = Edits.intact()
     case = Case(randomised(two_layers(kind)), graph)
     shortcut = case.shortcut(case.task(3))
     assert not len(shortcut.edges)
@@ -153,5 +155,5 @@ def test_recording_passes_no_messages():
     case = Case(randomised(two_layers(nn.GATConv)), awkward_graph(nodes=50, edges=20_000))
     task = case.task(3)
     with case.adapter.session():
-        plain = peak_bytes(lambda: case.adapter.call(task, Perturbations.intact()))
+        plain = peak_bytes(lambda: case.adapter.call(task, Edits.intact()))
         assert peak_bytes(lambda: case.adapter.fusion.steps(case.adapter, task)) < plain / 4

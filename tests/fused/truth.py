@@ -6,7 +6,7 @@ from torch_geometric.data import Data, HeteroData
 
 import surrograph_dgl
 import surrograph_pyg
-from surrograph.extend import Options, Perturbations, Task
+from surrograph.extend import Edits, Options, Task
 from tests.fused.models import inputs_of
 
 # The chance of each part to stay, from the intact graph to one with nothing left.
@@ -38,7 +38,7 @@ class Case:
     def shortcut(self, task, remove=("edges",)):
         """The fused shortcut, or why there is none."""
         with self.adapter.session():
-            self.adapter.call(task, Perturbations.intact())
+            self.adapter.call(task, Edits.intact())
             return self.offer(task, remove)
 
     def offer(self, task, remove=("edges",)):
@@ -58,7 +58,7 @@ class Case:
         if "features" in remove:
             width = sum(store.x.shape[1] for store in self.given.node_stores)
             features = rng.random((len(keep), width)) < keep
-        return Perturbations(ids, edges, node_ids, nodes, features)
+        return Edits(ids, edges, node_ids, nodes, features)
 
     @torch.no_grad()
     def truth(self, task, batch):

@@ -125,7 +125,7 @@ def _numbered_hub():
 def rebuilt(exp, *, context=None, **players):
     """As an adapter would give it, with more context or other tags."""
     old = result_of(exp)
-    problem = replace(old.problem, players=replace(old.players, **players), context=context or {})
+    problem = replace(old.game, players=replace(old.players, **players), context=context or {})
     return sg.Explanation(Result(Analysis(problem, old.evidence, old.settings), old.run))
 
 

@@ -38,7 +38,7 @@ def check_kind(kind, **options):
     if not whole:
         _check_zeros(kind, pristine, original, exp)
 
-    found = result_of(exp).problem.hops, exp.returns
+    found = result_of(exp).game.hops, exp.returns
     assert found == (kind.hops, kind.returns), found
     doubts = result_of(exp).run.warnings
     assert [kind.warns in doubt for doubt in doubts if kind.warns] == [True] * bool(kind.warns)

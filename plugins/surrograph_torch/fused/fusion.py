@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from surrograph.extend import Perturbations, Shortcut, Task
+from surrograph.extend import Edits, Shortcut, Task
 from surrograph_torch.adapter import Fusion
 from surrograph_torch.prepared import Prepared
 
@@ -122,10 +122,8 @@ class RecordedFusion(Fusion):
 
 
 def _shortcut(adapter: Any, plan: Plan, edges: Any) -> Shortcut:
-    def run(batch: Perturbations) -> Any:
-        if batch.complete and edges is not None:
-            batch = Perturbations(edges, batch.edges_over(edges), features=batch.features)
-        return run_one(plan, batch, adapter.options.memory)
+    def run(batch: Edits) -> Any:
+        return run_one(plan, batch.narrowed(edges), adapter.options.memory)
 
     size = plan.bytes_per_sample
     return Shortcut("fused", run, size, edges=edges, run_many=run_many, plan=plan, proved=True)

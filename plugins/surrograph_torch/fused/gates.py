@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surrograph.extend import Ints, Perturbations, Switches, locate
+from surrograph.extend import Edits, Ints, locate
 from surrograph_torch.bits import unpack
 
 from .spaces import EDGE, FEATURE, KINDS, NODE, ROW_BITS
@@ -32,24 +32,8 @@ class Gates:
         self.rows[places], self.rows[NEVER] = np.arange(2, len(places) + 2), SHUT
 
     @classmethod
-    def listed(cls, batch: Perturbations, elements: Ints, device: torch.device) -> Self:
-        """For one target, to which only the sorted `elements` matter."""
-        listed, masks = KINDS * batch.edge_ids + EDGE, batch.edges
-        if batch.node_ids is not None and batch.nodes is not None:
-            listed = np.concatenate([listed, KINDS * batch.node_ids + NODE])
-            masks = np.hstack([masks, batch.nodes])
-        if batch.features is not None:
-            listed = np.concatenate([listed, KINDS * np.arange(batch.features.shape[1]) + FEATURE])
-            masks = np.hstack([masks, batch.features])
-        at = locate(elements, listed)
-        used = (at >= 0).nonzero()[0]
-        bits = np.empty((len(used) + 2, -(-len(batch) // 8)), dtype=np.uint8)
-        bits[OPEN], bits[SHUT], bits[2:] = 255, 0, np.packbits(masks.T[used], axis=1)
-        return cls(elements, at[used], bits, len(batch), device)
-
-    @classmethod
     def switched(
-        cls, switches: Sequence[Switches], elements: Sequence[Ints], device: torch.device
+        cls, switches: Sequence[Edits], elements: Sequence[Ints], device: torch.device
     ) -> Self:
         """For some targets. One with fewer samples is padded with its intact graph."""
         wirings, keys = [one.wiring for one in switches], keyed(elements)
@@ -71,7 +55,7 @@ class Gates:
         bits = columns[np.concatenate([[OPEN, SHUT], needed[0]])]
         for more in needed[1:] if (needed != needed[0]).any() else ():
             bits[2:] &= columns[more]
-        gates = cls(keys, at[used], bits, max(one.n_samples for one in switches), device)
+        gates = cls(keys, at[used], bits, max(len(one) for one in switches), device)
         if any(len(wiring.absent) for wiring in wirings):
             absent = locate(keys, keyed([wiring.absent for wiring in wirings], EDGE))
             gates.rows[absent[absent >= 0]] = SHUT
@@ -91,7 +75,7 @@ def keyed(parts: Sequence[Ints], kind: int | None = None) -> Ints:
     return joined + (np.arange(len(parts)) << ROW_BITS).repeat([len(part) for part in parts])
 
 
-def _side_by_side(switches: Sequence[Switches], starts: Ints, device: torch.device) -> Any:
+def _side_by_side(switches: Sequence[Edits], starts: Ints, device: torch.device) -> Any:
     shape = (int(starts[-1]), max(one.columns.shape[1] for one in switches))
     if in_numpy := all(isinstance(one.columns, np.ndarray) for one in switches):
         columns: Any = np.full(shape, 255, dtype=np.uint8)

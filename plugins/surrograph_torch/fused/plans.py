@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surrograph.extend import Ints, Perturbations, Shortcut, Switches
+from surrograph.extend import Edits, Ints, Shortcut
 
 from .gates import Gates
 
@@ -39,10 +39,10 @@ class Plan(ABC):
         """For some plans of this one's family: targets x outputs x samples."""
 
 
-def run_many(items: Sequence[tuple[Shortcut, Switches]], memory: float) -> list[Any]:
+def run_many(items: Sequence[tuple[Shortcut, Edits]], memory: float) -> list[Any]:
     """Each item's outputs, samples x numbers, in about `memory` bytes."""
     plans: list[Plan] = [shortcut.plan for shortcut, _ in items]
-    counts, outputs = [switches.n_samples for _, switches in items], {}
+    counts, outputs = [len(switches) for _, switches in items], {}
     for pack in _packs(plans, counts, memory):
         members = [plans[i] for i in pack]
         elements = [plan.elements for plan in members]
@@ -52,8 +52,8 @@ def run_many(items: Sequence[tuple[Shortcut, Switches]], memory: float) -> list[
     return [outputs[i] for i in range(len(items))]
 
 
-def run_one(plan: Plan, batch: Perturbations, memory: float) -> Any:
-    gates = Gates.listed(batch, plan.elements, plan.device)
+def run_one(plan: Plan, batch: Edits, memory: float) -> Any:
+    gates = Gates.switched([batch], [plan.elements], plan.device)
     return np.ascontiguousarray(_run([plan], gates, memory)[0, :, : len(batch)].T)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surrograph.extend import Crop, Perturbations, Task
+from surrograph.extend import Crop, Edits, Task
 from surrograph_torch.prepared import Prepared
 
 from .features import masked
@@ -37,7 +37,7 @@ def record(
     graph = adapter.stacked_graph
     baselines = _baselines(adapter, task) if features else {}
     crop = adapter.whole if with_edges else Crop(graph, None, _NONE)
-    ready = adapter.prepare(task, crop.stack(task, Perturbations.intact()))
+    ready = adapter.prepare(task, crop.stack(task, Edits.intact()))
     # The recording keeps these, so no later call may write to them.
     adapter.inputs(task).release()
     spaces.portable &= not (features or with_edges)
@@ -81,7 +81,7 @@ def _baselines(adapter: Any, task: Task) -> dict[Any, Tensor]:
     graph, items = adapter.stacked_graph, adapter.inputs(task).features
     nodes = np.union1d(graph.schema.node_offsets[:-1], [*task.anchors, *adapter.pinned])
     none = np.zeros((1, sum(item.value.shape[1] for item in items)), dtype=bool)
-    change = Perturbations(_NONE, np.ones((1, 0), dtype=bool), features=none)
+    change = Edits(_NONE, np.ones((1, 0), dtype=bool), features=none)
     crop = Crop(graph, nodes[nodes < graph.num_nodes].astype(np.int64), _NONE)
     values = adapter.prepare(task, crop.stack(task, change)).values
     return {item: values[item].to_dense()[0] for item in items}

@@ -10,9 +10,9 @@ import numpy as np
 
 from surrograph import ModelError
 from surrograph.extend import (
+    Edits,
     Noise,
     Options,
-    Perturbations,
     Rebuilt,
     Relay,
     Shortcut,
@@ -67,7 +67,7 @@ class RebuiltAdapter(Relay):
                 self._compare_intact(task, np.ravel(output))
         return output
 
-    def call(self, task: Task, change: Perturbations) -> Any:
+    def call(self, task: Task, change: Edits) -> Any:
         (key,) = self._graphs.keys(change)
         if self._is_random(task):
             intact = key == self._graphs.intact
@@ -120,7 +120,7 @@ class RebuiltAdapter(Relay):
     def _alone(self, task: Task, key: bytes) -> Any:
         return self._caller.alone(task, self._graphs.get(key, self._room))
 
-    def _run(self, task: Task, batch: Perturbations) -> Any:
+    def _run(self, task: Task, batch: Edits) -> Any:
         keys = self._graphs.keys(batch)
         if new := [key for key in dict.fromkeys(keys) if key not in self._batched]:
             graphs = [self._graphs.get(key, self._room) for key in new]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surrograph.extend import Perturbations, Rebuilt
+from surrograph.extend import Edits, Rebuilt
 
 
 class Graphs:
@@ -19,7 +19,7 @@ class Graphs:
         self._last: tuple[bytes, Any] = (self.intact, rebuilt.original)
         self.n_users = 0
 
-    def keys(self, batch: Perturbations) -> list[bytes]:
+    def keys(self, batch: Edits) -> list[bytes]:
         nodes = batch.nodes_over(np.arange(self._parts.num_nodes))
         edges = batch.edges_over(np.arange(self._parts.num_edges))
         return [row.tobytes() for row in np.hstack([nodes, edges])]
