@@ -121,15 +121,16 @@ def _peer_scores(model: RuleModel, graph: Data) -> dict[str, np.ndarray]:
     return {"CAM": cam.detach().numpy(), "Integrated Gradients": integrated.numpy()}
 
 
-def rule_model(rule: str, kind: str) -> RuleModel:
+def rule_model(rule: str, kind: str, seed: int = 0) -> RuleModel:
     def steps() -> list[Batch]:
         train = labelled(rule).train
         parts = torch.randperm(len(train)).split(32)
         batches = [Batch.from_data_list([train[i] for i in part]) for part in parts]
         return [batches[i] for _ in range(_EPOCHS) for i in torch.randperm(len(batches))]
 
-    torch.manual_seed(0)
-    return trained(RuleModel(kind), f"{rule}-{kind}", steps, 0.003, scored=logits_and_labels)
+    torch.manual_seed(seed)
+    name = f"{rule}-{kind}-{seed}"
+    return trained(RuleModel(kind), name, steps, 0.003, scored=logits_and_labels)
 
 
 def logits_and_labels(model: nn.Module, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
