@@ -87,9 +87,11 @@ def by_target(edges, i):
 
 def coverage(results, sizes, repeats):
     """Draw targets from the explained ones, whose mean is then the truth."""
-    pooled = sg.aggregate(results, motif_size=0, by=by_target).edges
-    target, kind = zip(*pooled["kind"], strict=True)
-    rows = pd.DataFrame({"row": pooled["output"].astype(str) + list(kind), "value": pooled["coef"]})
+    by_kind = sg.aggregate(results, motif_size=0, by=by_target).edges
+    target, kind = zip(*by_kind["kind"], strict=True)
+    rows = pd.DataFrame(
+        {"row": by_kind["output"].astype(str) + list(kind), "value": by_kind["coef"]}
+    )
     rows.index = list(target)
     truth, rng = rows.groupby("row")["value"].mean(), np.random.default_rng(0)
     print("\ntargets  rows tested  all intervals hold  (plain t)  any wrong sign")

@@ -44,12 +44,6 @@ class Dataset:
             that attaches a motif does not.
         motif: (n,) which motif each node is in, or -1.
         train_mask, val_mask, test_mask: (n,) the split.
-
-    Examples
-    --------
-    >>> from surrograph.datasets import tree_cycles
-    >>> tree_cycles(rng=0).edge_index.shape[0]
-    2
     """
 
     x: NDArray[np.float32]
@@ -66,12 +60,6 @@ def ba_shapes(rng: _Seed = None) -> Dataset:
     """80 five-node houses on a Barabási-Albert graph of 300 nodes, plus 70 random edges.
 
     Class 0 is the base; 1, 2 and 3 are a house's top, middle and bottom. All features are 1.
-
-    Examples
-    --------
-    >>> from surrograph.datasets import ba_shapes
-    >>> ba_shapes(rng=0).x.shape
-    (700, 10)
     """
     rng = np.random.default_rng(rng)
     return _record(_houses(rng), rng)
@@ -82,18 +70,13 @@ def ba_community(rng: _Seed = None) -> Dataset:
 
     Features 0 and 1 are normal with deviation 0.5 about -1 in the first community and +1 in the
     second. The other eight are standard normal noise.
-
-    Examples
-    --------
-    >>> from surrograph.datasets import ba_community
-    >>> ba_community(rng=0).x.shape
-    (1400, 10)
     """
     rng = np.random.default_rng(rng)
     first, second = _houses(rng), _houses(rng)
     for _, node in second.nodes(data=True):
         node["y"] += 4
-        node["motif"] += _MOTIFS if node["motif"] >= 0 else 0
+        if node["motif"] >= 0:
+            node["motif"] += _MOTIFS
     size = len(first)
     graph = nx.disjoint_union(first, second)
     _add_random_edges(graph, size // 2, range(size), range(size, 2 * size), rng)
@@ -103,27 +86,13 @@ def ba_community(rng: _Seed = None) -> Dataset:
 
 
 def tree_cycles(rng: _Seed = None) -> Dataset:
-    """80 six-node cycles (class 1) on a balanced binary tree of height 8. All features are 1.
-
-    Examples
-    --------
-    >>> from surrograph.datasets import tree_cycles
-    >>> tree_cycles(rng=0).x.shape
-    (991, 10)
-    """
+    """80 six-node cycles (class 1) on a balanced binary tree of height 8. All features are 1."""
     rng = np.random.default_rng(rng)
     return _record(_attach(nx.balanced_tree(2, 8), nx.cycle_graph(6), [1] * 6, rng), rng)
 
 
 def tree_grid(rng: _Seed = None) -> Dataset:
-    """80 grids of 3 by 3 (class 1) on a balanced binary tree of height 8. All features are 1.
-
-    Examples
-    --------
-    >>> from surrograph.datasets import tree_grid
-    >>> tree_grid(rng=0).x.shape
-    (1231, 10)
-    """
+    """80 grids of 3 by 3 (class 1) on a balanced binary tree of height 8. All features are 1."""
     rng = np.random.default_rng(rng)
     grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(3, 3))
     return _record(_attach(nx.balanced_tree(2, 8), grid, [1] * 9, rng), rng)
@@ -134,12 +103,6 @@ def additive_regression(rng: _Seed = None) -> Dataset:
 
     The ten features are uniform on [0, 1], and `y` is the row sum of `additive_effects(x)` plus
     normal noise with deviation 0.1. There are no motifs.
-
-    Examples
-    --------
-    >>> from surrograph.datasets import additive_regression
-    >>> len(additive_regression(rng=0).y)
-    2000
     """
     rng = np.random.default_rng(rng)
     graph = _barabasi_albert(2000, rng)
@@ -152,13 +115,6 @@ def additive_effects(x: ArrayLike) -> Floats:
     """The true effect of each feature of `additive_regression`, in the shape of `x`, (n, 10).
 
     They are 20 (x - 1/2)^2, 0.15 exp(4 - 8x), 2 sin(2 pi x), 3 cos(4 pi x), and six times zero.
-
-    Examples
-    --------
-    >>> from surrograph.datasets import additive_effects, additive_regression
-    >>> x = additive_regression(rng=0).x
-    >>> additive_effects(x).shape == x.shape
-    True
     """
     x = np.asarray(x, dtype=np.float64)
     if x.ndim != 2 or x.shape[1] != _FEATURES:
@@ -188,12 +144,12 @@ def _attach(
     """Hang copies of `motif`, each by its node 0, on different nodes of `graph`."""
     nx.set_node_attributes(graph, 0, "y")
     nx.set_node_attributes(graph, -1, "motif")
-    for number, anchor in enumerate(rng.choice(len(graph), _MOTIFS, replace=False).tolist()):
+    for number, base_node in enumerate(rng.choice(len(graph), _MOTIFS, replace=False).tolist()):
         start = len(graph)
         for offset, label in enumerate(classes):
             graph.add_node(start + offset, y=label, motif=number)
         graph.add_edges_from(((start + u, start + v) for u, v in motif.edges), in_motif=True)
-        graph.add_edge(anchor, start)
+        graph.add_edge(base_node, start)
     return graph
 
 

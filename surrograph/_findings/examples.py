@@ -68,9 +68,9 @@ def caption(example: Example) -> str:
     return f"{where}explanations[{example.place}]. Mean effect there: {signed(example.effect)}."
 
 
-def draw(example: Example, output: int, of: str, pattern: Motif | Hashable) -> Canvas:
+def draw(example: Example, of: str, pattern: Motif | Hashable) -> Canvas:
     """The example's graph, in which a copy of the motif, or what is of the kind, has colour."""
-    view, case = View(example.result.for_output(output)), example.case
+    view, case = View(example.result.for_output(example.case.output)), example.case
     if of == "motifs":
         assert isinstance(pattern, tuple)
         rows = _copy(case, pattern, example.effect)

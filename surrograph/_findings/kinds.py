@@ -1,6 +1,6 @@
 """Sorting edges and nodes into kinds: by labels, by type, by distance or by a key."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from surrograph._arrays import Bools, Ints
 from surrograph._errors import unknown
 from surrograph._findings.cases import Layout, geometry
 from surrograph._findings.sources import by_value
-from surrograph._graph.traversal import Neighbours
+from surrograph._graph import Neighbours, Schema
 from surrograph._players import HELD
 from surrograph._results import Result
 from surrograph._results.naming import edge_positions, identify
@@ -19,97 +19,135 @@ Key = Callable[[pd.DataFrame, int], Any]
 
 _NEEDS = {
     "labels": "node labels: explain with node_labels=",
-    "type": "a heterogeneous graph",
+    "type": "a heterogeneous graph, or edges with an edge_type",
     "distance": "node or link targets",
 }
 
 
-def resolve(by: str | Key, explanations: Iterable[Result]) -> str | Key:
+def resolve(by: str | Key, results: Collection[Result]) -> str | Key:
     """`by`, checked. For "auto", the first way that all the explanations allow."""
     if callable(by):
         return by
     if not isinstance(by, str) or by not in ("auto", *_NEEDS):
         raise unknown("by=", by, ["auto", *_NEEDS, "a function key(edges, i)"])
-    allowed = dict.fromkeys(("type", "labels", "distance"), True)
-    for result in explanations:
-        players = result.players
-        allowed["type"] &= players.schema.heterogeneous
-        allowed["labels"] &= players.node_labels is not None
-        allowed["distance"] &= bool(result.task.anchors)
-    if by == "auto":
-        return next((way for way, fits in allowed.items() if fits), "nothing")
-    if not allowed[by]:
-        raise ValueError(f"by={by!r} needs {_NEEDS[by]}. A function key(edges, i) always works.")
-    return by
+    has_node_types = all(result.players.schema.heterogeneous for result in results)
+    has_relations = all("relation" in result.players.edge_tags for result in results)
+    is_allowed = {
+        "labels": all(result.players.node_labels is not None for result in results),
+        "type": has_node_types or has_relations,
+        "distance": all(result.task.anchors for result in results),
+    }
+    if by != "auto":
+        if not is_allowed[by]:
+            raise ValueError(
+                f"by={by!r} needs {_NEEDS[by]}. A function key(edges, i) always works."
+            )
+        return by
+    if has_node_types:
+        return "type"
+    # Kinds by label name an edge's relation too, so they say more than relations alone.
+    return next((way for way, allowed in is_allowed.items() if allowed), "nothing")
+
+
+def texts_of_nodes(schema: Schema, ids: Ints, labels: Sequence[str] | None) -> list[str]:
+    """Each node's type and label, as far as it has them."""
+    if not schema.heterogeneous:
+        return [""] * len(ids) if labels is None else list(labels)
+    types = [schema.node_types[kind] for kind in schema.split_nodes(ids)[0]]
+    if labels is None:
+        return types
+    return [f"{kind} {label}" for kind, label in zip(types, labels, strict=True)]
+
+
+def texts_of_edges(schema: Schema, ids: Ints, relations: Iterable[object] | None) -> list[str]:
+    """Each edge's relation, if it has one."""
+    if schema.heterogeneous:
+        return [schema.edge_types[kind][1] for kind in schema.split_edges(ids)[0]]
+    return [""] * len(ids) if relations is None else [str(name) for name in relations]
 
 
 def lay_out(result: Result, place: int, by: str | Key, table: str) -> Layout:
-    players = result.players
-    schema = players.schema
+    players, schema = result.players, result.players.schema
     ends, mutual, anchors = geometry(result, table)
-    nodes, edges = [""] * len(players.node_id), [""] * len(mutual)
-    node_types = schema.split_nodes(players.node_id)[0]
-    if schema.heterogeneous:
-        nodes = [schema.node_types[kind] for kind in node_types]
-        types = schema.split_edges(players.edge_id[edge_positions(players, table)])[0]
-        edges = [schema.edge_types[kind][1] for kind in types]
-    if players.node_labels is not None and by not in ("type", "distance"):
-        nodes = [f"{a} {b}" if a else b for a, b in zip(nodes, players.node_labels, strict=True)]
+    labels = None if by in ("type", "distance") else players.node_labels
+    node_texts = texts_of_nodes(schema, players.node_id, labels)
+    listed_texts = texts_of_edges(schema, players.edge_id, players.edge_tags.get("relation"))
+    edge_texts = [listed_texts[edge] for edge in edge_positions(players, table)]
 
-    kinds: list[Hashable]
-    node_kinds = [text or "any node" for text in nodes]
+    edge_kinds: list[Hashable]
+    node_kinds = [text or "any node" for text in node_texts]
     if callable(by):
-        kinds = _keys(by, result, place, table)
-        edges = ["" if kind is None else str(kind) for kind in kinds]
+        edge_kinds = _kinds_by_key(by, result, place, table)
+        edge_texts = ["" if kind is None else str(kind) for kind in edge_kinds]
     elif by == "distance":
-        steps = _steps(result, anchors)
-        node_kinds = ["further off" if step < 0 else f"hop {step}" for step in steps]
-        pairs = np.where(mutual, np.sort(steps[ends], axis=0), steps[ends]).T.tolist()
-        kinds = [
-            "further off" if a < 0 else f"hop {a} {bond('', True, both)} hop {b}"
-            for (a, b), both in zip(pairs, mutual, strict=True)
-        ]
+        hops = _hops_from(anchors, result)
+        node_kinds = ["further off" if hop < 0 else f"hop {hop}" for hop in hops]
+        edge_kinds = _kinds_by_distance(hops[ends], mutual)
     elif by == "nothing":
-        kinds = ["any edge"] * len(mutual)
+        edge_kinds = ["any edge"] * len(mutual)
+    elif by == "type" and not schema.heterogeneous:
+        edge_kinds = [f"relation {text}" if text.isdigit() else text for text in edge_texts]
     else:
-        kinds = _between(ends, mutual, nodes, edges, node_types)
-    removed: list[Hashable] = [node_kinds[i] for i in np.flatnonzero(players.node_switch != HELD)]
-    groups = list(players.group_names)
-    if (named := result.game.context.get("group_kinds")) is not None:
+        node_types = schema.split_nodes(players.node_id)[0]
+        edge_kinds = _kinds_by_ends(ends, mutual, node_texts, edge_texts, node_types)
+
+    kinds: dict[str, list[Hashable]] = {
+        "groups": group_kinds(result),
+        "edges": edge_kinds,
+        "nodes": [node_kinds[node] for node in np.flatnonzero(players.node_switch != HELD)],
+        "features": list(players.feature_names),
+    }
+    if "group_kinds" in result.game.context:
         # The atoms of a molecule's group share its effect, and have none of their own.
-        groups, removed = list(named), [None] * len(removed)
-    of = {"groups": groups, "edges": kinds, "nodes": removed}
-    return Layout(table, ends, mutual, anchors, nodes, edges, of)
+        kinds["nodes"] = [None] * len(kinds["nodes"])
+    return Layout(table, ends, mutual, anchors, node_texts, edge_texts, kinds)
+
+
+def group_kinds(result: Result) -> list[Hashable]:
+    """Each group's name, or the kind that a plugin gave it: "hydroxyl" for "hydroxyl 2"."""
+    return list(result.game.context.get("group_kinds", result.players.group_names))
 
 
 def bond(text: str, forward: bool, backward: bool) -> str:
     """An edge between two names: "-", "->", "<-", or with its text, as in "-[cites]->"."""
     line = f"-[{text}]-" if text else "-"
-    return line if forward == backward else f"{line}>" if forward else f"<{line}"
+    if forward == backward:
+        return line
+    return f"{line}>" if forward else f"<{line}"
 
 
-def _between(
-    ends: Ints, mutual: Bools, nodes: list[str], edges: list[str], node_types: Ints
+def _kinds_by_ends(
+    ends: Ints, mutual: Bools, node_texts: list[str], edge_texts: list[str], node_types: Ints
 ) -> list[Hashable]:
     kinds: list[Hashable] = []
-    # A relation between two node types already has its ends in one order.
-    unordered = mutual & (node_types[ends[0]] == node_types[ends[1]])
-    for (a, b), both, free, text in zip(ends.T.tolist(), mutual, unordered, edges, strict=True):
-        source, target = sorted([nodes[a], nodes[b]]) if free else (nodes[a], nodes[b])
-        kinds.append(f"{source} {bond(text, True, both)} {target}")
+    for (source, target), is_mutual, text in zip(ends.T.tolist(), mutual, edge_texts, strict=True):
+        first, second = node_texts[source], node_texts[target]
+        # A relation between two node types already has its ends in one order.
+        if is_mutual and node_types[source] == node_types[target]:
+            first, second = sorted([first, second])
+        kinds.append(f"{first} {bond(text, True, is_mutual)} {second}")
     return kinds
 
 
-def _steps(result: Result, anchors: Ints) -> Ints:
+def _kinds_by_distance(hops_of_ends: Ints, mutual: Bools) -> list[Hashable]:
+    kinds: list[Hashable] = []
+    for hops, is_mutual in zip(hops_of_ends.T.tolist(), mutual, strict=True):
+        first, second = sorted(hops) if is_mutual else hops
+        line = bond("", True, is_mutual)
+        kinds.append("further off" if first < 0 else f"hop {first} {line} hop {second}")
+    return kinds
+
+
+def _hops_from(anchors: Ints, result: Result) -> Ints:
     """Each listed node's distance from the target along the listed edges, or -1."""
     players = result.players
-    steps = np.full(len(players.node_id), -1)
-    for step, ring in enumerate(Neighbours(players.edge_ends, len(steps)).rings(anchors)):
-        steps[ring] = step
-    return steps
+    hops = np.full(len(players.node_id), -1)
+    for hop, ring in enumerate(Neighbours(players.edge_ends, len(hops)).rings(anchors)):
+        hops[ring] = hop
+    return hops
 
 
-def _keys(key: Key, result: Result, place: int, table: str) -> list[Hashable]:
+def _kinds_by_key(key: Key, result: Result, place: int, table: str) -> list[Hashable]:
     # The key sees no effects: kinds that were drawn around them would void the tests.
     edges = pd.DataFrame(identify(result.players, table))
     if not len(edges):

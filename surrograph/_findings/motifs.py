@@ -12,7 +12,7 @@ from surrograph._findings.cases import Case, Layout
 
 MAX_EDGES = 8
 _CANDIDATES_PER_SIZE = 4
-_SEEDS_PER_GRAPH = 3
+_STARTS_PER_GRAPH = 3
 # A motif stops growing at edges this much weaker than its strongest.
 _TRIVIAL = 0.05
 
@@ -35,6 +35,8 @@ class Node(NamedTuple):
 Motif = tuple[Node, ...]
 """Nodes in canonical order, each but the first tied to an earlier one. Equal if isomorphic."""
 
+Colour = tuple[bool, str]
+"""What a node must be to stand for a motif's: whether it is the target's, and its text."""
 _Edge = tuple[int, int, str, bool]  # source, target, text, mutual
 
 
@@ -42,30 +44,29 @@ def size(motif: Motif) -> int:
     return sum(len(node.ties) for node in motif)
 
 
-def leading(case: Case, most: int) -> set[Motif]:
-    """The motifs of 2 to `most` edges that a case's most important edges grow into."""
-    layout, found = case.layout, set()
-    seeds, rounds = np.ones(len(case.importance), dtype=bool), _SEEDS_PER_GRAPH
+def leading(case: Case, max_edges: int) -> set[Motif]:
+    """The motifs of 2 to `max_edges` edges that a case's most important edges grow into."""
+    layout, motifs = case.layout, set()
     if len(layout.anchors):
-        seeds[:], rounds = np.isin(layout.ends, layout.anchors).any(axis=0), 1
-    for _ in range(rounds):
-        rows: list[int] = []
-        for row in _grow(case, np.flatnonzero(seeds), most):
-            rows.append(row)
-            if len(rows) > 1:
-                found.add(motif_of(layout, rows))
-        seeds[rows] = False
-    return found
+        can_start, n_starts = np.isin(layout.ends, layout.anchors).sum(axis=0) > 0, 1
+    else:
+        can_start, n_starts = np.ones(len(case.importance), dtype=bool), _STARTS_PER_GRAPH
+    for _ in range(n_starts):
+        rows = list(_grow(case, np.flatnonzero(can_start), max_edges))
+        motifs |= {motif_of(layout, rows[:n_edges]) for n_edges in range(2, len(rows) + 1)}
+        can_start[rows] = False
+    return motifs
 
 
-def candidates(cases: Sequence[Case], most: int) -> list[Motif]:
+def candidates(cases: Sequence[Case], max_edges: int) -> list[Motif]:
     """Of each size, the motifs that lead in the most clusters, and in at least two."""
-    seen = {(case.cluster, motif) for case in cases for motif in leading(case, most)}
+    seen = {(case.cluster, motif) for case in cases for motif in leading(case, max_edges)}
+    n_clusters = Counter(motif for _, motif in seen)
     by_size = defaultdict(list)
-    for motif, count in Counter(motif for _, motif in seen).items():
-        if count > 1:
-            by_size[size(motif)].append((-count, motif))
-    return [m for n in sorted(by_size) for _, m in sorted(by_size[n])[:_CANDIDATES_PER_SIZE]]
+    for motif in sorted(n_clusters, key=lambda motif: (size(motif), -n_clusters[motif], motif)):
+        if n_clusters[motif] > 1:
+            by_size[size(motif)].append(motif)
+    return [motif for ranked in by_size.values() for motif in ranked[:_CANDIDATES_PER_SIZE]]
 
 
 def motif_of(layout: Layout, rows: Sequence[int]) -> Motif:
@@ -81,13 +82,33 @@ def motif_of(layout: Layout, rows: Sequence[int]) -> Motif:
     return _canonical(nodes, edges)
 
 
-def _grow(case: Case, frontier: Ints, most: int) -> Iterator[int]:
+def extended(
+    motif: Motif, start: int, text: str, ways: tuple[bool, bool], end: int | Colour
+) -> Motif:
+    """The motif with one more edge, from its node `start` to its node `end` or to a new node.
+
+    `ways` says whether the edge runs forward, and whether it runs backward.
+    """
+    nodes = [(node.anchor, node.text) for node in motif]
+    ties = [(place, tie) for place, node in enumerate(motif) for tie in node.ties]
+    if not isinstance(end, int):
+        nodes.append(end)
+        end = len(motif)
+    ties.append((end, Tie(start, text, *ways)))
+    edges = []
+    for place, tie in ties:
+        source, target = (tie.earlier, place) if tie.forward else (place, tie.earlier)
+        edges.append((source, target, tie.text, tie.forward and tie.backward))
+    return _canonical(tuple(nodes), tuple(edges))
+
+
+def _grow(case: Case, frontier: Ints, max_edges: int) -> Iterator[int]:
     """Rows, each the most important that touches those before it."""
     ends, importance = case.layout.ends, case.importance
-    inside = np.zeros(len(case.layout.node_texts), dtype=bool)
-    free = np.ones(len(importance), dtype=bool)
+    is_inside = np.zeros(len(case.layout.node_texts), dtype=bool)
+    is_free = np.ones(len(importance), dtype=bool)
     floor = 0.0
-    for _ in range(most):
+    for _ in range(max_edges):
         if not len(frontier):
             return
         row = int(frontier[importance[frontier].argmax()])
@@ -95,21 +116,23 @@ def _grow(case: Case, frontier: Ints, most: int) -> Iterator[int]:
             return
         yield row
         floor = max(floor, _TRIVIAL * importance[row])
-        inside[ends[:, row]] = True
-        a, b = ends[:, row]
-        free &= ~((ends == a).any(axis=0) & (ends == b).any(axis=0))
-        frontier = np.flatnonzero(free & inside[ends].any(axis=0))
+        source, target = ends[:, row]
+        is_inside[[source, target]] = True
+        is_parallel = (ends == source).any(axis=0) & (ends == target).any(axis=0)
+        is_free &= ~is_parallel
+        frontier = np.flatnonzero(is_free & is_inside[ends].any(axis=0))
 
 
 @lru_cache(maxsize=4096)
-def _canonical(nodes: tuple[tuple[bool, str], ...], edges: tuple[_Edge, ...]) -> Motif:
+def _canonical(nodes: tuple[Colour, ...], edges: tuple[_Edge, ...]) -> Motif:
     """The best description over all connected orders of the nodes, built node by node.
 
     Best puts a target first and closes cycles early, which is also the quickest order to match in.
     """
     joins = {}
-    for a, b, text, mutual in edges:
-        joins[a, b], joins[b, a] = (text, True, mutual), (text, mutual, True)
+    for source, target, text, mutual in edges:
+        joins[source, target] = text, True, mutual
+        joins[target, source] = text, mutual, True
     orders: list[tuple[int, ...]] = [()]
     motif: list[Node] = []
     for _ in nodes:

@@ -1,16 +1,21 @@
 """Motifs in words, and as networkx graphs to draw."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, pairwise
 from string import ascii_lowercase
-from typing import Any
+from typing import TYPE_CHECKING
 
 from surrograph._findings.kinds import bond
-from surrograph._findings.motifs import Motif
+from surrograph._findings.motifs import Motif, Node
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
-def to_graph(motif: Motif) -> Any:
+def to_graph(motif: Motif) -> nx.Graph:
     """Nodes have a `text` and `anchor`; edges a `text`, and the `sources` that they run from."""
     import networkx as nx
 
@@ -39,14 +44,16 @@ def describe(motif: Motif) -> str:
     return _shape(graph) + ", ".join(texts)
 
 
-def _walks(graph: Any) -> list[list[int]]:
+def _walks(graph: nx.Graph) -> list[list[int]]:
     """Uses up the graph's edges."""
     walks = []
     while graph.number_of_edges():
         # A walk from a node of odd degree ends at another, which leaves the fewest walks.
-        walk = [min((n for n in graph if graph[n]), key=lambda n: (graph.degree(n) % 2 == 0, n))]
-        while graph[walk[-1]]:
-            walk.append(min(graph[walk[-1]], key=lambda n: (graph.degree(n) == 1, n)))
+        starts = [node for node in graph if graph.degree(node)]
+        walk = [min([node for node in starts if graph.degree(node) % 2] or starts)]
+        while neighbours := list(graph[walk[-1]]):
+            # A dead end comes last, so that the walk goes on for as long as it can.
+            walk.append(min([node for node in neighbours if graph.degree(node) > 1] or neighbours))
             graph.remove_edge(*walk[-2:])
         walks.append(walk)
     return walks
@@ -54,18 +61,25 @@ def _walks(graph: Any) -> list[list[int]]:
 
 def _node_names(motif: Motif, order: Iterable[int]) -> dict[int, str]:
     """Letters for nodes with no text, and numbers after texts that repeat, in reading order."""
-    texts = [(f"{n.text}*" if n.text else "target") if n.anchor else n.text for n in motif]
+    texts = [_node_text(node) for node in motif]
     letters, seen, names = iter(ascii_lowercase), Counter[str](), {}
     for place in order:
         text = texts[place]
         seen[text] += 1
         if text and texts.count(text) > 1:
-            text += f"{'#' if text[-1].isdigit() else ''}{seen[text]}"
+            separator = "#" if text[-1].isdigit() else ""
+            text = f"{text}{separator}{seen[text]}"
         names[place] = text or next(letters)
     return names
 
 
-def _shape(graph: Any) -> str:
+def _node_text(node: Node) -> str:
+    if not node.anchor:
+        return node.text
+    return f"{node.text}*" if node.text else "target"
+
+
+def _shape(graph: nx.Graph) -> str:
     import networkx as nx
 
     shapes = {
@@ -76,6 +90,7 @@ def _shape(graph: Any) -> str:
         "clique": nx.complete_graph(4),
         "ring": nx.cycle_graph(max(5, len(graph))),
     }
-    return next(
-        (f"{name}: " for name, shape in shapes.items() if nx.is_isomorphic(graph, shape)), ""
-    )
+    for name, shape in shapes.items():
+        if nx.is_isomorphic(graph, shape):
+            return f"{name}: "
+    return ""

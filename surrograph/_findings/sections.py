@@ -10,7 +10,13 @@ from surrograph._findings.motifs import Motif
 from surrograph._report.text import capital, interval, one_line, signed
 from surrograph._text import counted
 
-HEADINGS = {"groups": "Group", "edges": "Kind of edge", "nodes": "Kind of node", "motifs": "Motif"}
+HEADINGS = {
+    "groups": "Group",
+    "edges": "Kind of edge",
+    "nodes": "Kind of node",
+    "features": "Feature",
+    "motifs": "Motif",
+}
 _KINDS = {
     "labels": "by the labels at an edge's ends",
     "type": "by edge type",

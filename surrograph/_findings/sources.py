@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,50 +24,54 @@ class Sources:
 
     @property
     def n_models(self) -> int:
-        return len({model for own in self.models.values() for model in own})
+        return len({model for models in self.models.values() for model in models})
 
     @property
     def n_clusters(self) -> int:
         return len(set(self.cluster.values()))
 
 
-def sources(found: Mapping[int, Result], clusters: Any, count: int) -> Sources:
-    """A result does not name its graph, and look-alikes may differ in their features alone.
+def sources(results: Mapping[int, Result], clusters: Any, n_given: int) -> Sources:
+    """Tell the targets and the models apart. `clusters` has a key for each of `n_given` places.
 
-    So a target is known by its looks and its turn: its place among the distinct predictions that
-    its model gave for graphs of those looks.
+    A result does not name its graph, and graphs of one shape may differ in their features alone.
+    So a target is known by its shape and its turn: its place among the distinct predictions that
+    its model gave for graphs of that shape.
     """
     # Files of format version 2 hold a shorter mark, which would make one model look like two.
-    comparable = len({len(mark) for result in found.values() for mark in result.marks if mark}) < 2
-    marks = {place: _marks(result, comparable) for place, result in found.items()}
-    seen: dict[Hashable, dict[Hashable, int]] = defaultdict(dict)
+    mark_lengths = {len(mark) for result in results.values() for mark in result.marks if mark}
+    marks = {place: _marks(result, len(mark_lengths) < 2) for place, result in results.items()}
+    turns: dict[Hashable, dict[Hashable, int]] = defaultdict(dict)
     targets: dict[int, tuple[Hashable, int]] = {}
-    for place, result in found.items():
-        looks, prediction = _looks(result), tuple(f"{v:.4g}" for v in result.game.prediction)
-        turns = seen[looks, marks[place]]
-        targets[place] = looks, turns.setdefault(prediction, len(turns))
+    for place, result in results.items():
+        shape = _shape(result)
+        seen = turns[shape, marks[place]]
+        targets[place] = shape, seen.setdefault(_rounded_prediction(result), len(seen))
 
     # Plain functions have no weights to be known by, but several show in how every target recurs.
-    unmarked = all(own == (0,) for own in marks.values()) and len(seen) >= _FEWEST_REPEATED
-    repeats = math.gcd(*map(len, seen.values())) if unmarked and clusters is None else 1
-    if repeats > 1:
-        for place, (looks, turn) in targets.items():
-            model, turn = divmod(turn, len(seen[looks, (0,)]) // repeats)
-            marks[place], targets[place] = (model,), (looks, turn)
+    n_functions = 1
+    is_unmarked = all(of_result == (0,) for of_result in marks.values())
+    if is_unmarked and clusters is None and len(turns) >= _FEWEST_REPEATED:
+        n_functions = math.gcd(*map(len, turns.values()))
+    if n_functions > 1:
+        for place, (shape, turn) in targets.items():
+            model, turn = divmod(turn, len(turns[shape, (0,)]) // n_functions)
+            marks[place], targets[place] = (model,), (shape, turn)
 
-    keys: Mapping[int, Any] | Sequence[Any] = targets
-    if clusters is not None:
-        keys = clusters.tolist() if hasattr(clusters, "tolist") else list(clusters)
-        if len(keys) != count:
-            raise ValueError(f"clusters= has {len(keys)} entries for {count} explanations.")
     # Whatever is drawn by lot later must not depend on the order in which the results came.
-    order = sorted(found, key=lambda place: (_sort_key(found[place]), str(marks[place])))
-    numbers = pd.factorize(pd.Series([by_value(keys[place]) for place in order], dtype=object))[0]
-    if numbers.min() < 0:
+    order = sorted(results, key=lambda place: (_sort_key(results[place]), str(marks[place])))
+    keys = targets if clusters is None else _listed(clusters, n_given)
+    ordered_keys = pd.Series([by_value(keys[place]) for place in order], dtype=object)
+    cluster_numbers = pd.factorize(ordered_keys)[0]
+    if cluster_numbers.min() < 0:
         raise ValueError("clusters= has a missing value. Give every explanation a cluster.")
-    known: dict[Hashable, int] = {}
-    models = {p: tuple(known.setdefault(m, len(known)) for m in marks[p]) for p in order}
-    return Sources(dict(zip(order, numbers.tolist(), strict=True)), models, repeats > 1)
+    model_numbers: dict[Hashable, int] = {}
+    models = {
+        place: tuple(model_numbers.setdefault(mark, len(model_numbers)) for mark in marks[place])
+        for place in order
+    }
+    cluster = dict(zip(order, cluster_numbers.tolist(), strict=True))
+    return Sources(cluster, models, guessed=n_functions > 1)
 
 
 def by_value(key: Any) -> Any:
@@ -77,17 +81,28 @@ def by_value(key: Any) -> Any:
     return tuple(map(by_value, key)) if type(key) in (list, tuple) else key
 
 
-def _marks(result: Result, comparable: bool) -> tuple[Hashable, ...]:
-    first = result.run.model or 0
-    return tuple((comparable and mark) or first + i for i, mark in enumerate(result.marks))
+def _listed(clusters: Any, n_given: int) -> list[object]:
+    keys: list[object] = clusters.tolist() if hasattr(clusters, "tolist") else list(clusters)
+    if len(keys) != n_given:
+        raise ValueError(f"clusters= has {len(keys)} entries for {n_given} explanations.")
+    return keys
 
 
-def _sort_key(result: Result) -> tuple[Any, ...]:
-    rounded = [f"{value:.4g}" for value in result.game.prediction]
-    return result.task.anchors, repr(_looks(result)), rounded, result.game.seed
+def _marks(result: Result, use_weights: bool) -> tuple[Hashable, ...]:
+    """For each of a result's models, the mark of its weights, or else its place in the list."""
+    places = enumerate(result.marks, start=result.run.model or 0)
+    return tuple(mark if mark and use_weights else place for place, mark in places)
 
 
-def _looks(result: Result) -> Hashable:
-    players, made = result.players, result.game
+def _rounded_prediction(result: Result) -> tuple[str, ...]:
+    return tuple(f"{value:.4g}" for value in result.game.prediction)
+
+
+def _sort_key(result: Result) -> tuple[tuple[int, ...], str, tuple[str, ...], int]:
+    return result.task.anchors, repr(_shape(result)), _rounded_prediction(result), result.game.seed
+
+
+def _shape(result: Result) -> Hashable:
+    players, task = result.players, result.task
     edges = players.node_id[players.edge_ends].tobytes()
-    return made.task.anchors, made.task.edge_type, edges, players.node_labels
+    return task.anchors, task.edge_type, edges, players.node_labels

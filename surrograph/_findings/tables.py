@@ -1,6 +1,9 @@
 """The tables of findings, from the cases of each explained output."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,70 +16,80 @@ from surrograph._findings.notation import describe
 Cases = Mapping[int, Sequence[Case]]
 Test = Callable[[pd.DataFrame], pd.DataFrame]
 
+_VALUE_TYPES = {"row": np.int64, "cluster": np.int64, "model": np.int64, "value": float}
+
+
+class MotifRow(NamedTuple):
+    output: int
+    motif: Motif
+    share: float  # of the cases that measured it, those that hold a copy
+    means: dict[Case, float]  # its mean effect in each of those
+
 
 def kind_table(cases: Cases, test: Test, of: str) -> pd.DataFrame:
-    """A row per output and kind `of` "groups", "edges" or "nodes"."""
-    rows: dict[tuple[int, Hashable], int] = {}
-    parts = []
+    """A row per output and kind `of` "groups", "edges", "nodes" or "features"."""
+    row_numbers: dict[tuple[int, Hashable], int] = {}
+    columns = defaultdict(list)
     for output, of_output in cases.items():
-        counted = set()  # several models share a layout
+        counted_layouts = set()  # several models share a layout
         for case in of_output:
             kinds = case.layout.kinds[of]
-            row = [-1 if k is None else rows.setdefault((output, k), len(rows)) for k in kinds]
-            shared = case.cluster, case.model, case.layout not in counted
-            parts.append(
-                (np.array(row, int), case.coef[of], *(np.full(len(row), v) for v in shared))
-            )
-            counted.add(case.layout)
-    columns = map(np.concatenate, zip(*parts, strict=True))
-    names = "row", "value", "cluster", "model", "first"
-    values = pd.DataFrame(dict(zip(names, columns, strict=True)))
-    values = values[values["row"] >= 0]
+            has_kind = np.array([kind is not None for kind in kinds], dtype=bool)
+            rows = [
+                row_numbers.setdefault((output, kind), len(row_numbers))
+                for kind in compress(kinds, has_kind)
+            ]
+            columns["row"].append(np.array(rows, dtype=np.int64))
+            columns["value"].append(case.coef[of][has_kind])
+            columns["cluster"].append(np.full(len(rows), case.cluster))
+            columns["model"].append(np.full(len(rows), case.model))
+            columns["counts"].append(np.full(len(rows), case.layout not in counted_layouts))
+            counted_layouts.add(case.layout)
+    values = pd.DataFrame({name: np.concatenate(parts) for name, parts in columns.items()})
+    outputs = [output for output, _ in row_numbers]
+    n_cases = [len(cases[output]) for output in outputs]
     table = test(values)
-    outputs = np.array([output for output, _ in rows], dtype=np.int64)
-    table.insert(0, "output", outputs)
-    table.insert(1, "kind", pd.Series([kind for _, kind in rows], dtype=object))
-    table[f"n_{of}"] = values.groupby("row")["first"].sum().astype(np.int64)
-    table["total"] = values.groupby("row")["value"].sum() / [
-        len(cases[o]) for o in outputs.tolist()
-    ]
+    table.insert(0, "output", np.array(outputs, dtype=np.int64))
+    table.insert(1, "kind", pd.Series([kind for _, kind in row_numbers], dtype=object))
+    table[f"n_{of}"] = values.groupby("row")["counts"].sum().astype(np.int64)
+    table["total"] = values.groupby("row")["value"].sum() / n_cases
     return _ranked(table, "kind")
 
 
 def motif_table(
-    cases: Cases, test: Test, most: int, rng: np.random.Generator
-) -> tuple[pd.DataFrame, list[Motif], list[dict[Case, float]]]:
-    """The table, each row's motif, and its mean effect in each case that holds it.
+    cases: Cases, test: Test, max_edges: int, rng: np.random.Generator
+) -> tuple[pd.DataFrame, list[MotifRow]]:
+    """The table, and what lies behind each of its rows.
 
     A third of the clusters proposes motifs, for their large effects. The rest measures them on all
     their copies, large or not, so the choice cannot flatter the estimate.
     """
     clusters = sorted({case.cluster for of_output in cases.values() for case in of_output})
-    lot = dict(zip(clusters, rng.permutation(len(clusters)).tolist(), strict=True))
-    rows: list[tuple[int, Motif, float]] = []
-    values: list[tuple[int, int, int, float]] = []
-    held: list[dict[Case, float]] = []
+    lots = dict(zip(clusters, rng.permutation(len(clusters)).tolist(), strict=True))
+    rows: list[MotifRow] = []
     for output, of_output in cases.items():
-        drawn = sorted({case.cluster for case in of_output}, key=lot.__getitem__)
+        drawn = sorted({case.cluster for case in of_output}, key=lambda cluster: lots[cluster])
         proposers = set(drawn[: len(drawn) // 3])
-        motifs = candidates([case for case in of_output if case.cluster in proposers], most)
+        motifs = candidates([case for case in of_output if case.cluster in proposers], max_edges)
         others = [case for case in of_output if case.cluster not in proposers]
         for motif, means in zip(motifs, mean_effects(others, motifs, rng), strict=True):
-            if len(holders := np.flatnonzero(~np.isnan(means))):
-                values += [
-                    (len(rows), others[i].cluster, others[i].model, means[i]) for i in holders
-                ]
-                held.append({others[i]: float(means[i]) for i in holders})
-                rows.append((output, motif, len(holders) / len(others)))
-    types = {"row": np.int64, "cluster": np.int64, "model": np.int64, "value": float}
-    table = test(pd.DataFrame(values, columns=list(types)).astype(types))
-    table.insert(0, "output", np.array([row[0] for row in rows], dtype=np.int64))
-    table.insert(1, "motif", pd.Series([describe(row[1]) for row in rows], dtype=object))
-    table["size"] = np.array([size(row[1]) for row in rows], dtype=np.int64)
-    table["share"] = np.array([row[2] for row in rows], dtype=float)
+            held = {others[i]: float(means[i]) for i in np.flatnonzero(~np.isnan(means))}
+            if held:
+                rows.append(MotifRow(output, motif, len(held) / len(others), held))
+
+    values = [
+        (number, case.cluster, case.model, mean)
+        for number, row in enumerate(rows)
+        for case, mean in row.means.items()
+    ]
+    table = test(pd.DataFrame(values, columns=list(_VALUE_TYPES)).astype(_VALUE_TYPES))
+    table.insert(0, "output", np.array([row.output for row in rows], dtype=np.int64))
+    table.insert(1, "motif", pd.Series([describe(row.motif) for row in rows], dtype=object))
+    table["size"] = np.array([size(row.motif) for row in rows], dtype=np.int64)
+    table["share"] = np.array([row.share for row in rows], dtype=float)
     table = _ranked(table.assign(row=np.arange(len(rows))), "motif")
     order = table.pop("row")
-    return table, [rows[i][1] for i in order], [held[i] for i in order]
+    return table, [rows[number] for number in order]
 
 
 def _ranked(table: pd.DataFrame, name: str) -> pd.DataFrame:

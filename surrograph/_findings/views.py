@@ -85,7 +85,9 @@ def page(sections: Sequence[Section], method: Method, warnings: Sequence[str], t
                     {
                         "role": one.role,
                         "caption": examples.caption(one),
-                        "drawn": i < section.k and examples.draw(one, row.output, of, row.pattern),
+                        "drawn": i < section.k
+                        and of != "features"
+                        and examples.draw(one, of, row.pattern),
                     }
                     for one in row.examples
                 ]

@@ -4,18 +4,21 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from surrograph._errors import StatisticsWarning
 from surrograph._findings import kinds
-from surrograph._findings.pooling import pool
+from surrograph._findings.aggregation import aggregate_results
 from surrograph._front.explanation import Explanation, result_of
 from surrograph._front.findings import Findings
 from surrograph._results import Failure
 
 
 def aggregate(
-    explanations: Iterable[Any],
+    explanations: Iterable[Explanation | Failure],
     by: str | kinds.Key = "auto",
     *,
+    by_class: bool = True,
     directed: bool = False,
     class_names: Sequence[str] | Mapping[int, str] | None = None,
     clusters: Any = None,
@@ -23,7 +26,7 @@ def aggregate(
     min_clusters: int = 10,
     confidence: float = 0.95,
     correction: str = "bonferroni",
-    rng: Any = 0,
+    rng: int | np.random.Generator | None = 0,
 ) -> Findings:
     """Find the kinds of edge and the small subgraphs that drive each class, over many targets.
 
@@ -33,10 +36,13 @@ def aggregate(
         As `explain_many` returns them. Failures are left out, with a warning. Results of
         several models, together or apart, make the models a second source of error.
     by
-        What makes a kind of edge: "type", "labels" (at its ends), "distance" (of its ends from the
-        target), "auto" (the first of these that applies), or a function `key(edges, i)`. That gets
-        the rows of `explanations[i].edges`, without statistics, and returns a key for each; None
-        leaves an edge out.
+        What makes a kind of edge: "type" (its edge type or relation), "labels" (at its ends),
+        "distance" (of its ends from the target), "auto" (the first of these that applies), or a
+        function `key(edges, i)`. That gets the rows of `explanations[i].edges`, without
+        statistics, and returns a key for each; None leaves an edge out.
+    by_class
+        Whether each class has rows of its own. If not, every target counts with its effects on the
+        class that was explained for it, in rows whose `output` is -1.
     directed
         Keep an edge's two directions apart, as `directed_edges` does.
     class_names
@@ -70,14 +76,16 @@ def aggregate(
     for item in given:
         if not isinstance(item, Explanation | Failure):
             raise TypeError(f"aggregate takes explanations; got a {type(item).__name__}.")
-    found = {i: result_of(item) for i, item in enumerate(given) if isinstance(item, Explanation)}
-    if not found:
-        why = f" All {len(given)} failed, the first with: {given[0].error}" if given else ""
+    results = {i: result_of(item) for i, item in enumerate(given) if isinstance(item, Explanation)}
+    if not results:
+        errors = [item.error for item in given if isinstance(item, Failure)]
+        why = f" All {len(errors)} failed, the first with: {errors[0]}" if errors else ""
         raise ValueError(f"There are no explanations to aggregate.{why}")
-    pooled = pool(
-        found,
-        len(given) - len(found),
+    aggregation = aggregate_results(
+        results,
+        len(given) - len(results),
         by,
+        by_class=by_class,
         directed=directed,
         class_names=class_names,
         clusters=clusters,
@@ -87,6 +95,6 @@ def aggregate(
         correction=correction,
         rng=rng,
     )
-    for message in pooled.warnings:
+    for message in aggregation.warnings:
         warnings.warn(message, StatisticsWarning, stacklevel=2)
-    return Findings(*pooled)
+    return Findings(*aggregation)

@@ -64,6 +64,11 @@ class Findings:
         return self._table("groups")
 
     @property
+    def features(self) -> pd.DataFrame:
+        """Likewise per feature or group of features; empty unless `remove=` had "features"."""
+        return self._table("features")
+
+    @property
     def motifs(self) -> pd.DataFrame:
         """A row per output and recurring `motif` of `size` edges.
 
@@ -80,15 +85,6 @@ class Findings:
         ----------
         k
             How many rows of each table to show for each output.
-
-        Examples
-        --------
-        >>> import surrograph as sg
-        >>> stars = [sg.Graph([list(range(1, n)), [0] * (n - 1)]) for n in range(2, 6)]
-        >>> results = [sg.explain(sum, star, node=0) for star in stars]
-        >>> findings = sg.aggregate(results, min_clusters=2)
-        >>> findings.summary().splitlines()[0]
-        'Findings from 4 explanations'
         """
         return Summary(views.text(self._sections(k), self._method, self.warnings))
 
@@ -100,7 +96,7 @@ class Findings:
         Parameters
         ----------
         kind
-            "edges", "nodes", "groups" or "motifs". By default the first of these with rows.
+            "edges", "nodes", "groups", "features" or "motifs". By default the first with rows.
         output
             Which output; by default each has its own Axes.
         k
@@ -111,14 +107,6 @@ class Findings:
         Returns
         -------
         matplotlib.axes.Axes, or a list of them for several outputs
-
-        Examples
-        --------
-        >>> import surrograph as sg
-        >>> stars = [sg.Graph([list(range(1, n)), [0] * (n - 1)]) for n in range(2, 6)]
-        >>> results = [sg.explain(sum, star, node=0) for star in stars]
-        >>> findings = sg.aggregate(results, min_clusters=2)
-        >>> ax = findings.plot()
         """
         kind = self._named(kind)
         return views.plot(self._sections(k, output), kind, self._method, ax)
@@ -136,15 +124,6 @@ class Findings:
             How many rows of each table have their examples drawn. All clear rows are listed.
         title
             Its heading.
-
-        Examples
-        --------
-        >>> import surrograph as sg
-        >>> stars = [sg.Graph([list(range(1, n)), [0] * (n - 1)]) for n in range(2, 6)]
-        >>> results = [sg.explain(sum, star, node=0) for star in stars]
-        >>> findings = sg.aggregate(results, min_clusters=2)
-        >>> "Typical" in findings.to_html()
-        True
         """
         page = views.page(self._sections(k), self._method, self.warnings, title)
         return deliver(page, path)
@@ -157,16 +136,7 @@ class Findings:
         path
             Where to write it. Without one, its text is returned.
         table
-            "edges", "nodes", "groups" or "motifs". By default the first of these with rows.
-
-        Examples
-        --------
-        >>> import surrograph as sg
-        >>> stars = [sg.Graph([list(range(1, n)), [0] * (n - 1)]) for n in range(2, 6)]
-        >>> results = [sg.explain(sum, star, node=0) for star in stars]
-        >>> findings = sg.aggregate(results, min_clusters=2)
-        >>> findings.to_csv()[:16]
-        'output,kind,coef'
+            "edges", "nodes", "groups", "features" or "motifs". By default the first with rows.
         """
         return write_csv(self._table(table), path)
 
@@ -189,15 +159,6 @@ class Findings:
             How many rows for each output.
         caption, label
             LaTeX for a `table` environment around it.
-
-        Examples
-        --------
-        >>> import surrograph as sg
-        >>> stars = [sg.Graph([list(range(1, n)), [0] * (n - 1)]) for n in range(2, 6)]
-        >>> results = [sg.explain(sum, star, node=0) for star in stars]
-        >>> findings = sg.aggregate(results, min_clusters=2)
-        >>> "toprule" in findings.to_latex()
-        True
         """
         table = self._named(table)
         source = views.latex(self._sections(k), table, self._method, caption=caption, label=label)
@@ -215,7 +176,10 @@ class Findings:
 
     def _named(self, name: str | None) -> str:
         if name is None:
-            return next((n for n in ("edges", "nodes", "groups") if len(self._tables[n])), "edges")
+            filled = [
+                of for of in ("edges", "nodes", "groups", "features") if len(self._tables[of])
+            ]
+            return filled[0] if filled else "edges"
         if name not in self._tables:
             raise unknown("table", name, self._tables)
         return name
@@ -224,8 +188,8 @@ class Findings:
         return self._tables[self._named(name)].copy()
 
     def _sections(self, k: int, output: int | None = None) -> list[Section]:
-        chosen = [each for each in self._outputs if output in (None, each.number)]
+        chosen = [listed for listed in self._outputs if output in (None, listed.number)]
         if not chosen:
-            raise unknown("output", output, [each.number for each in self._outputs])
+            raise unknown("output", output, [listed.number for listed in self._outputs])
         k = whole_number("k", k, 1)
         return sections(self._tables, self._shapes, self._examples, chosen, self._method, k)

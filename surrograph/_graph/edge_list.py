@@ -23,17 +23,17 @@ def read_edge_list(
     if ends.size == 0:
         return np.empty((2, 0), dtype=np.int64), names
     if ends.ndim != 2 or len(ends) != 2:
-        pairs = ends.ndim == 2 and ends.shape[1] == 2
-        remedy = " For a list of pairs, pass its transpose." if pairs else ""
+        is_list_of_pairs = ends.ndim == 2 and ends.shape[1] == 2
+        remedy = " For a list of pairs, pass its transpose." if is_list_of_pairs else ""
         raise ValueError(f"{_SHAPE}; got shape {ends.shape}.{remedy}")
     if ends.dtype == object and all(isinstance(end, Real) for end in ends.flat):
         ends = np.array(ends.tolist())
     if ends.dtype.kind in "OUS":
         return _from_names(ends, names)
-    whole = ends.dtype.kind in "iu" or (
+    is_whole = ends.dtype.kind in "iu" or (
         ends.dtype.kind == "f" and np.isfinite(ends).all() and (ends == np.floor(ends)).all()
     )
-    if not whole:
+    if not is_whole:
         raise ValueError("edge_index must hold whole numbers or node names, with none missing.")
     if ends.min() < 0:
         raise ValueError(f"edge_index holds the negative node {ends.min()}; nodes count from 0.")
@@ -53,7 +53,7 @@ def _from_names(ends: Any, names: Sequence[Hashable] | None) -> tuple[Ints, Sequ
         raise ValueError(f"edge_index names the node {error}, which node_names lacks.") from None
 
 
-def _natural(name: object) -> tuple[list[Any], str]:
+def _natural(name: object) -> tuple[list[int | str], str]:
     """A sort key that puts "n2" before "n10"."""
     parts = re.split(r"(\d+)", str(name))
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], str(name)
+    return [int(part) if part.isdecimal() else part for part in parts], str(name)

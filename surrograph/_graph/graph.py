@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from surrograph._arrays import Ints, frozen, to_numpy
+from surrograph._arrays import Floats, Ints, frozen, to_numpy
 from surrograph._graph.edge_list import read_edge_list
 from surrograph._graph.relations import Relations, reverse_types
 from surrograph._graph.schema import EdgeType, Schema
@@ -99,18 +99,12 @@ class Graph:
         if relations is not None:
             self.relations = Relations(relations, relation_names, ends.shape[1])
             self.edge_tags = {"relation": self.relations.column()}
-        self._weights: Any = None
-        self._name(names, node_labels)
+        self._weights: Floats | None = None
+        self._set_names(names, node_labels)
 
     @classmethod
     def from_adjacency(cls, matrix: Any, **names: Any) -> Graph:
-        """An edge i -> j for each non-zero `matrix[i, j]`, dense or sparse, in row-major order.
-
-        Examples
-        --------
-        >>> Graph.from_adjacency([[0, 2], [0, 0]]).edge_index.tolist()
-        [[0], [1]]
-        """
+        """An edge i -> j for each non-zero `matrix[i, j]`, dense or sparse, in row-major order."""
         if not scipy.sparse.issparse(matrix):
             matrix = to_numpy(matrix)
         if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
@@ -126,30 +120,17 @@ class Graph:
 
     @classmethod
     def from_networkx(cls, graph: Any, *, node_labels: Sequence[object] | None = None) -> Graph:
-        """Nodes keep their names and order. Undirected edges are listed in both directions.
-
-        Examples
-        --------
-        >>> import networkx as nx
-        >>> Graph.from_networkx(nx.path_graph("abc"))
-        Graph(3 nodes, 4 directed edges)
-        """
+        """Nodes keep their names and order. Undirected edges are listed in both directions."""
         position = {name: i for i, name in enumerate(graph)}
         directed = graph if graph.is_directed() else graph.to_directed(as_view=True)
         pairs = [(position[source], position[target]) for source, target in directed.edges()]
-        numbered = all(type(name) is int and name == i for name, i in position.items())
-        names = None if numbered else list(graph)
+        is_numbered = all(type(name) is int and name == i for name, i in position.items())
+        names = None if is_numbered else list(graph)
         return cls(np.array(pairs).T, len(graph), node_names=names, node_labels=node_labels)
 
     @classmethod
     def from_types(cls, edge_index: Mapping[EdgeType, Any], num_nodes: Mapping[str, int]) -> Graph:
-        """A heterogeneous graph, from each edge type's 2 x m array and each node type's size.
-
-        Examples
-        --------
-        >>> Graph.from_types({("user", "buys", "item"): [[0, 1], [0, 0]]}, {"user": 2, "item": 1})
-        Graph(3 nodes, 2 directed edges)
-        """
+        """A heterogeneous graph, from each edge type's 2 x m array and each node type's size."""
         parts = [read_edge_list(ends, None)[0] for ends in edge_index.values()]
         schema = Schema(
             tuple(int(count) for count in num_nodes.values()),
@@ -183,11 +164,6 @@ class Graph:
         """The matrix of the kept edges, with `[i, j]` for i -> j. Duplicates add up.
 
         A graph made by `from_adjacency` keeps that matrix's values.
-
-        Examples
-        --------
-        >>> Graph([[0, 1], [1, 0]]).adjacency([True, False]).tolist()
-        [[0.0, 1.0], [0.0, 0.0]]
         """
         keep = slice(None) if adj_mask is None else self.schema.flatten_edges(adj_mask) != 0
         values = np.ones(self.num_edges) if self._weights is None else self._weights
@@ -196,63 +172,31 @@ class Graph:
         return matrix.tocsr() if sparse else matrix.toarray()
 
     def position(self, node: Any) -> int:
-        """The position of a node given by name, by number, or as (type, name or number).
-
-        Examples
-        --------
-        >>> Graph([["a"], ["b"]]).position("b")
-        1
-        """
-        schema, kind, among = self.schema, 0, "the graph's"
+        """The position of a node given by name, by number, or as (type, name or number)."""
+        schema, kind = self.schema, 0
         if schema.heterogeneous:
             if not isinstance(node, tuple | list) or len(node) != 2:
                 raise ValueError(
                     f"A node of a heterogeneous graph is (type, id), such as "
                     f"({schema.node_types[0]!r}, 0); got {node!r}."
                 )
-            kind, among, node = schema.node_type(node[0]), f"the {node[0]!r}", node[1]
+            kind, node = schema.node_type(node[0]), node[1]
         if hasattr(node, "shape") and np.size(to_numpy(node)) == 1:
             node = to_numpy(node).item()
         if self.node_names is not None and not isinstance(node, Position):
-            if isinstance(node, Hashable) and (kind, node) in self._positions:
-                return self._positions[kind, node]
-            names = [name for of, name in self._positions if of == kind][:10_000]
-            close = difflib.get_close_matches(str(node), map(str, names), 5)
-            shown = [name for name in names if str(name) in close] or names[:10]
-            raise ValueError(f"Unknown node {node!r}. The choices include: {shown}.")
-        if isinstance(node, bool) or not isinstance(node, Integral):
-            several = isinstance(node, list | range) or hasattr(node, "shape")
-            raise TypeError(
-                f"A node is one whole number here, since the graph has no node names; got {node!r}."
-                + " For several, use Explainer.explain_many(nodes=)." * several
-            )
-        count = schema.node_counts[kind]
-        if not 0 <= int(node) < count:
-            raise ValueError(f"Node {node} is out of range: {among} nodes are 0 to {count - 1}.")
-        return int(schema.node_offsets[kind]) + int(node)
+            return self._position_of_name(kind, node)
+        return self._position_of_number(kind, node)
 
     def name(self, position: int) -> Any:
-        """The inverse of `position`.
-
-        Examples
-        --------
-        >>> Graph([["a"], ["b"]]).name(1)
-        'b'
-        """
+        """The inverse of `position`."""
         kind, local = self.schema.split_nodes(position)
         name = int(local) if self.node_names is None else self.node_names[position]
         return (self.schema.node_types[kind], name) if self.schema.heterogeneous else name
 
     def named(self, node_names: Any = None, node_labels: Any = None) -> Graph:
-        """A copy with these names or labels: one per node, in a dict by type if there are types.
-
-        Examples
-        --------
-        >>> Graph([[0], [1]]).named(["Ann", "Bo"]).position("Bo")
-        1
-        """
+        """A copy with these names or labels: one per node, in a dict by type if there are types."""
         graph = copy.copy(self)
-        graph._name(
+        graph._set_names(
             self.node_names if node_names is None else self._per_node(node_names),
             self.node_labels if node_labels is None else self._per_node(node_labels),
         )
@@ -265,6 +209,31 @@ class Graph:
     @cached_property
     def reverse_types(self) -> tuple[int, ...]:
         return reverse_types(self.schema, self.edge_index)
+
+    def _position_of_name(self, kind: int, name: object) -> int:
+        if isinstance(name, Hashable) and (kind, name) in self._positions:
+            return self._positions[kind, name]
+        names = [known for of_kind, known in self._positions if of_kind == kind][:10_000]
+        close = difflib.get_close_matches(str(name), map(str, names), 5)
+        shown = [known for known in names if str(known) in close] or names[:10]
+        raise ValueError(f"Unknown node {name!r}. The choices include: {shown}.")
+
+    def _position_of_number(self, kind: int, number: object) -> int:
+        schema = self.schema
+        if isinstance(number, bool) or not isinstance(number, Integral):
+            is_several = isinstance(number, list | range) or hasattr(number, "shape")
+            remedy = " For several, use Explainer.explain_many(nodes=)." if is_several else ""
+            raise TypeError(
+                "A node is one whole number here, since the graph has no node names; "
+                f"got {number!r}.{remedy}"
+            )
+        count = schema.node_counts[kind]
+        if not 0 <= int(number) < count:
+            which = repr(schema.node_types[kind]) if schema.heterogeneous else "graph's"
+            raise ValueError(
+                f"Node {number} is out of range: the {which} nodes are 0 to {count - 1}."
+            )
+        return int(schema.node_offsets[kind]) + int(number)
 
     def _per_node(self, values: Any) -> Any:
         if not self.schema.heterogeneous:
@@ -281,7 +250,7 @@ class Graph:
             flat.extend(part)
         return flat
 
-    def _name(self, names: Any, labels: Any) -> None:
+    def _set_names(self, names: Sequence[Hashable] | None, labels: Sequence[object] | None) -> None:
         for option, values in [("node_names", names), ("node_labels", labels)]:
             if values is not None and len(values) != self.num_nodes:
                 raise ValueError(f"{option} has {len(values)} entries for {self.num_nodes} nodes.")

@@ -22,6 +22,7 @@ def pair_directions(graph: Graph, edges: Ints) -> tuple[Ints, Ints]:
     family = np.minimum(kind, partner)
     first, second = np.where(backward, target, source), np.where(backward, source, target)
 
+    # Number the copies of each directed edge: 0, 1, 2...
     by_direction = np.lexsort((backward, second, first, family))
     starts = _run_starts([key[by_direction] for key in (family, first, second, backward)])
     position = np.arange(len(edges))
@@ -45,5 +46,6 @@ def _kinds(graph: Graph, edges: Ints) -> tuple[Ints, Ints]:
 
 
 def _run_starts(keys: Sequence[Ints]) -> Ints:
+    """Which places differ from the one before in any of the keys."""
     stacked = np.stack(keys)
     return np.concatenate([[True], (stacked[:, 1:] != stacked[:, :-1]).any(axis=0)])

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surrograph._arrays import Ints, to_numpy
 from surrograph._errors import unknown
 from surrograph._graph.schema import Schema
 
 _INVERSE = re.compile(
-    r"(?:rev|reverse|inv|inverse)[_-](.+)|(.+)(?:[_-](?:rev|reverse|inv|inverse)|\^-1)"
+    r"(?:rev|reverse|inv|inverse)[_-](?P<after>.+)"
+    r"|(?P<before>.+)(?:[_-](?:rev|reverse|inv|inverse)|\^-1)"
 )
 
 
@@ -24,16 +27,20 @@ class Relations:
         if len(values) != n_edges:
             raise ValueError(f"relations has {len(values)} entries for {n_edges} edges.")
         if values.dtype.kind in "OUS":
-            found, values = np.unique(values.astype(str), return_inverse=True)
-            names = found.tolist()
+            distinct_names, values = np.unique(values.astype(str), return_inverse=True)
+            names = distinct_names.tolist()
         elif values.size and values.dtype.kind not in "iub":
             raise ValueError("relations must hold whole numbers or names.")
         self.numbers: Ints = values.astype(np.int64)
         listed = [] if names is None else list(names)
-        self.names = tuple(" ".join(n) if isinstance(n, tuple) else str(n) for n in listed)
+        self.names = tuple(
+            " ".join(name) if isinstance(name, tuple) else str(name) for name in listed
+        )
         if listed and n_edges and not 0 <= self.numbers.min() <= self.numbers.max() < len(listed):
             raise ValueError(f"There are {len(listed)} relation_names, too few for the relations.")
-        self._inverses = _inverses([n if isinstance(n, tuple) else ("", n, "") for n in listed])
+        self._inverses = _inverses(
+            [name if isinstance(name, tuple) else ("", name, "") for name in listed]
+        )
 
     def inverse(self, numbers: Ints) -> Ints:
         """The relation that holds the other direction: itself, unless one is named for that."""
@@ -51,16 +58,18 @@ class Relations:
             "relation", relation, self.names[:20] or np.unique(self.numbers)[:20].tolist()
         )
 
-    def column(self) -> Any:
+    def column(self) -> NDArray[Any]:
         """Each edge's relation as a table shows it."""
         return np.array(self.names, dtype=object)[self.numbers] if self.names else self.numbers
 
 
 def _inverses(triples: Sequence[tuple[Any, ...]]) -> Ints:
+    """For each (source type, name, target type), the one named as its inverse, or itself."""
     place, partner = {triple: i for i, triple in enumerate(triples)}, np.arange(len(triples))
     for i, (source, name, target) in enumerate(triples):
-        named = _INVERSE.fullmatch(str(name))
-        j = place.get((target, (named[1] or named[2]) if named else name, source), i)
+        marked = _INVERSE.fullmatch(str(name))
+        plain_name = name if marked is None else marked["after"] or marked["before"]
+        j = place.get((target, plain_name, source), i)
         if partner[i] == i and partner[j] == j:
             partner[i], partner[j] = j, i
     return partner
@@ -76,26 +85,28 @@ def reverse_types(schema: Schema, edge_index: Ints) -> tuple[int, ...]:
     partner = list(range(len(schema.edge_counts)))
 
     def named_alike(i: int, j: int) -> bool:
-        one, other = types[i][1], types[j][1]
-        return one == other or any(
-            b in (f"rev_{a}", f"rev-{a}", f"{a}_rev") for a, b in [(one, other), (other, one)]
-        )
+        first, second = types[i][1], types[j][1]
+        return first == second or _is_named_after(first, second) or _is_named_after(second, first)
 
     def mirrored(i: int, j: int) -> bool:
-        one, other = (edge_index[:, offsets[k] : offsets[k + 1]] for k in (i, j))
-        if one.shape != other.shape or not one.size:
+        first, second = (edge_index[:, offsets[k] : offsets[k + 1]] for k in (i, j))
+        if first.shape != second.shape or not first.size:
             return False
-        forward, turned = _codes(one), _codes(other[::-1])
+        is_turned = np.array_equal(sorted_pairs(first), sorted_pairs(second[::-1]))
         # Two symmetric relations over the same pairs are parallel, not each other's reverse.
-        return np.array_equal(forward, turned) and not np.array_equal(forward, _codes(other))
+        return is_turned and not np.array_equal(sorted_pairs(first), sorted_pairs(second))
 
-    def _codes(edges: Ints) -> Ints:
+    def sorted_pairs(edges: Ints) -> Ints:
         return np.sort(edges[0] * schema.node_offsets[-1] + edges[1])
 
-    for matches in (named_alike, mirrored):
-        for i, (source, _, target) in enumerate(types):
-            for j in range(i + 1, len(types)):
-                free = partner[i] == i and partner[j] == j
-                if free and (types[j][2], types[j][0]) == (source, target) and matches(i, j):
-                    partner[i], partner[j] = j, i
+    for are_reverses in (named_alike, mirrored):
+        for i, j in combinations(range(len(types)), 2):
+            are_unpaired = partner[i] == i and partner[j] == j
+            ends_fit = (types[i][0], types[i][2]) == (types[j][2], types[j][0])
+            if are_unpaired and ends_fit and are_reverses(i, j):
+                partner[i], partner[j] = j, i
     return tuple(partner)
+
+
+def _is_named_after(reverse: str, relation: str) -> bool:
+    return reverse in (f"rev_{relation}", f"rev-{relation}", f"{relation}_rev")

@@ -47,7 +47,10 @@ class Schema:
         """For each edge type, the positions of its source and target node types."""
         if not self.heterogeneous:
             return [(0, 0)]
-        return [(self.node_type(a), self.node_type(b)) for a, _, b in self.edge_types]
+        return [
+            (self.node_type(source), self.node_type(target))
+            for source, _, target in self.edge_types
+        ]
 
     def node_type(self, name: str) -> int:
         if name not in self.node_types:
@@ -57,10 +60,10 @@ class Schema:
     def edge_type(self, name: object) -> int:
         """The position of a (source, relation, target) triple, or of an unambiguous relation."""
         wanted = tuple(name) if isinstance(name, list) else name
-        found = [i for i, triple in enumerate(self.edge_types) if wanted in (triple, triple[1])]
-        if len(found) != 1:
+        matching = [i for i, triple in enumerate(self.edge_types) if wanted in (triple, triple[1])]
+        if len(matching) != 1:
             raise unknown("edge type", name, self.edge_types)
-        return found[0]
+        return matching[0]
 
     def split_nodes(self, ids: Any) -> tuple[Ints, Ints]:
         """Each node's type, and its position within that type."""
@@ -72,10 +75,10 @@ class Schema:
 
     def edge_mask(self, ids: Ints, keep: Bools) -> Mask:
         """The caller's form of a mask that keeps every edge but those of `ids` not in `keep`."""
-        return _spread(self.edge_offsets, self.edge_types, ids, keep)
+        return _full_mask(self.edge_offsets, self.edge_types, ids, keep)
 
     def node_mask(self, ids: Ints, keep: Bools) -> Mask:
-        return _spread(self.node_offsets, self.node_types, ids, keep)
+        return _full_mask(self.node_offsets, self.node_types, ids, keep)
 
     def flatten_edges(self, values: Any) -> Any:
         """One value per edge, from an array or from a dict of arrays by edge type."""
@@ -94,7 +97,7 @@ def _split(offsets: Ints, ids: Any) -> tuple[Ints, Ints]:
     return kinds, ids - offsets[kinds]
 
 
-def _spread(offsets: Ints, types: tuple[Any, ...], ids: Ints, keep: Bools) -> Mask:
+def _full_mask(offsets: Ints, types: tuple[Any, ...], ids: Ints, keep: Bools) -> Mask:
     mask = np.ones(offsets[-1], dtype=bool)
     mask[ids] = keep
     return dict(zip(types, np.split(mask, offsets[1:-1]), strict=True)) if types else mask

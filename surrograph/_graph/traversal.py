@@ -11,7 +11,7 @@ from surrograph._arrays import Ints, distinct, locate
 
 # The edges of a node: those that arrive at it, those that leave it, or both.
 Flow = Literal["in", "out", "both"]
-_SORTED_DIRECTLY = 2000
+_FEW_EDGES = 2000
 
 
 class Neighbours:
@@ -49,8 +49,10 @@ class Neighbours:
         return np.sort(np.concatenate(list(islice(self.rings(centres, flow), hops + 1))))
 
     def _edges_at(self, nodes: Ints, side: int) -> Ints:
+        """The edges that have one of `nodes` as their source (side 0) or target (side 1)."""
         starts = self._starts[side][nodes]
         counts = self._starts[side][nodes + 1] - starts
+        # The ranges starts[i] to starts[i] + counts[i], one after another.
         shifts = np.repeat(starts - np.cumsum(counts) + counts, counts)
         return self._order[side][np.arange(len(shifts)) + shifts].astype(np.int64)
 
@@ -58,7 +60,7 @@ class Neighbours:
 def _grouped(ends: Ints, num_nodes: int) -> tuple[Any, Ints]:
     """The edges' ids in the order of these ends, and where each node's begin."""
     n = len(ends)
-    if n < _SORTED_DIRECTLY:
+    if n < _FEW_EDGES:
         order = np.argsort(ends, kind="stable")
         return order, np.searchsorted(ends[order], np.arange(num_nodes + 1))
     # Transposing a sparse matrix is a counting sort, several times faster than argsort.

@@ -73,42 +73,58 @@ def _check_enumeration(design: Design, other: Design) -> None:
             np.allclose(_weights(design), chance, atol=0),
             "The weights must be each mask's probability at the stated rate.",
         )
-    elif (inner := (kept > 0) & (kept < p)).any():
-        ratio = (_weights(design) * comb(p, kept) * kept * (p - kept))[inner]
+    elif (is_partial := (kept > 0) & (kept < p)).any():
+        # The kernel weighs a mask that keeps k of p players by 1 / (C(p, k) k (p - k)).
+        ratio = (_weights(design) * comb(p, kept) * kept * (p - kept))[is_partial]
         require(np.allclose(ratio, ratio[0], atol=0), "The weights must be the Shapley kernel.")
 
 
 def _check_draws(design: Design) -> None:
     rows = slice(None, None, 2 if design.paired else 1)
     masks, weights = design.masks[rows].astype(float), _weights(design)[rows]
-    n, p = masks.shape
-    weights = weights / weights.sum()
-    bound = _SIGMAS * np.linalg.norm(weights)
     if design.rate is not None:
-        scores = (masks - 1 + design.rate) / np.sqrt(design.rate * (1 - design.rate))
-        require(
-            abs(weights @ scores.mean(axis=1)) < bound / np.sqrt(p)
-            and np.abs(weights @ scores).max() < bound,
-            f"rate={design.rate} was promised, but players are removed at other rates.",
-        )
-        products = (scores.T * weights @ scores)[np.triu_indices(p, 1)]
-        require(
-            abs(products.mean()) < bound / np.sqrt(len(products))
-            and np.abs(products).max() < 1.5 * bound,
-            "rate= promises independent removal, but the players are correlated.",
-        )
+        _check_rate(masks, weights / weights.sum(), design.rate)
     if design.exchangeable:
-        excess = masks - masks.mean(axis=1, keepdims=True)
-        spread = np.mean(excess**2)
-        products = (excess.T @ excess / n)[np.triu_indices(p, 1)]
-        require(
-            np.abs(excess.mean(axis=0)).max() < _SIGMAS * np.sqrt(spread / n)
-            and np.abs(products - products.mean()).max() < 2 * _SIGMAS * spread / np.sqrt(n),
-            "exchangeable=True was promised, but some players are treated differently.",
-        )
+        _check_exchangeable(masks)
     centred = masks - masks.mean(axis=0)
-    following = np.mean(centred[1:] * centred[:-1]) / np.mean(centred**2)
+    autocorrelation = np.mean(centred[1:] * centred[:-1]) / np.mean(centred**2)
     require(
-        abs(following) < _SIGMAS / np.sqrt(n),
+        abs(autocorrelation) < _SIGMAS / np.sqrt(len(masks)),
         "The rows must be independent draws, but each is correlated with the one before.",
+    )
+
+
+def _check_rate(masks: Floats, weights: Floats, rate: float) -> None:
+    """Standardised, independent masks and their products have mean 0 and variance 1.
+
+    So a weighted mean of them has the standard error sqrt(sum of squared weights).
+    """
+    n_players = masks.shape[1]
+    scores = (masks - 1 + rate) / np.sqrt(rate * (1 - rate))
+    bound = _SIGMAS * np.linalg.norm(weights)
+    means = weights @ scores
+    require(
+        abs(means.mean()) < bound / np.sqrt(n_players) and np.abs(means).max() < bound,
+        f"rate={rate} was promised, but players are removed at other rates.",
+    )
+    products = (scores.T * weights @ scores)[np.triu_indices(n_players, 1)]
+    require(
+        abs(products.mean()) < bound / np.sqrt(len(products))
+        and np.abs(products).max() < 1.5 * bound,
+        "rate= promises independent removal, but the players are correlated.",
+    )
+
+
+def _check_exchangeable(masks: Floats) -> None:
+    """Every player must have the same mean, and every pair the same covariance."""
+    n_samples, n_players = masks.shape
+    excess = masks - masks.mean(axis=1, keepdims=True)
+    variance = np.mean(excess**2)
+    covariances = (excess.T @ excess / n_samples)[np.triu_indices(n_players, 1)]
+    mean_bound = _SIGMAS * np.sqrt(variance / n_samples)
+    covariance_bound = 2 * _SIGMAS * variance / np.sqrt(n_samples)
+    require(
+        np.abs(excess.mean(axis=0)).max() < mean_bound
+        and np.abs(covariances - covariances.mean()).max() < covariance_bound,
+        "exchangeable=True was promised, but some players are treated differently.",
     )

@@ -22,6 +22,7 @@ def _model(masks: Bools) -> Floats:
     return masks @ _SLOPES + 2.0 * (masks[:, 3] | masks[:, 4])
 
 
+# Either of the pair adds 2 when the other is gone, which it is in a fifth of the samples.
 _EFFECTS = _SLOPES + np.array([0, 0, 0, 0.4, 0.4, 0, 0, 0])
 
 

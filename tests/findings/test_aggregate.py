@@ -277,3 +277,46 @@ def test_neither_the_order_nor_the_form_of_keys_changes_a_finding():
     assert len(one.motifs)
     for table in ("edges", "motifs"):
         pd.testing.assert_frame_equal(getattr(one, table), getattr(other, table))
+
+
+def test_classes_can_be_taken_together(classified):
+    findings = sg.aggregate(classified, by_class=False)
+    (row,) = findings.edges.itertuples()
+    wanted = np.mean([exp.for_output().edges.coef.mean() for exp in classified])
+    assert (row.output, row.n_clusters, row.coef) == (-1, 24, pytest.approx(wanted))
+    assert "Raw output of the explained class: 24 nodes" in findings.to_html()
+
+
+def test_features_have_their_own_table():
+    rng, results = np.random.default_rng(0), []
+    slopes = rng.normal([2, 0, -1], 0.1, size=(12, 3))
+    for slope in slopes:
+        results.append(
+            sg.explain(
+                lambda adj_mask, feature_mask, slope=slope: feature_mask @ slope,
+                sg.Graph([[1], [0]]),
+                node=0,
+                remove="features",
+                n_features=3,
+                feature_names=["age", "height", "debt"],
+            )
+        )
+    with pytest.warns(sg.StatisticsWarning, match="too few targets"):
+        findings = sg.aggregate(results)
+    assert findings.features.kind.tolist() == ["age", "debt", "height"]
+    np.testing.assert_allclose(findings.features.coef, slopes.mean(axis=0)[[0, 2, 1]], atol=1e-6)
+    assert "Features that oppose it: debt" in " ".join(findings.summary().split())
+    assert "Examples of age" in findings.to_html()
+    assert findings.plot().get_yticklabels()[0].get_text() == "age"
+    plt.close("all")
+
+
+def test_relations_of_a_graph_without_types_are_kinds():
+    ends = [np.arange(12, 36), np.repeat(np.arange(12), 2)]
+    graph = sg.Graph(ends, relations=["pays", "blocks"] * 12)
+    weights = np.eye(12)[ends[1]] * np.tile([1.0, -2.0], 12)[:, None] * np.linspace(0.5, 1.5, 12)
+    explainer = sg.Explainer(lambda mask: np.pad(mask @ weights, (0, 24))[:, None], graph, hops=1)
+    edges = sg.aggregate(explainer.explain_many(range(12))).edges
+    assert dict(edges[["kind", "coef"]].values) == pytest.approx({"blocks": -2, "pays": 1})
+    labelled = explainer.explain_many(range(12), node_labels=["shop"] * 12 + ["card"] * 24)
+    assert sg.aggregate(labelled).edges.kind[0] == "card -[blocks]-> shop"

@@ -63,7 +63,7 @@ def test_few_targets_are_marked_and_said():
         assert sg.aggregate(results).edges.few_targets.all()
 
 
-def test_groups_are_pooled_by_name():
+def test_groups_are_averaged_by_name():
     results = [linear(2.0, star, groups={"pair": [0, 1]}, rng=0) for star in STARS[1:]]
     findings = sg.aggregate(results, motif_size=0)
     pair = findings.groups.set_index("kind").loc["pair"]

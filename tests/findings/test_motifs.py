@@ -62,8 +62,8 @@ def test_matching_agrees_with_networkx(directed):
         edges = rng.permutation(source.edges)[: rng.integers(2, 7)].tolist()
         if nx.is_connected(nx.Graph(edges)):
             patterns.append(source.edge_subgraph(map(tuple, edges)))
-    found = matching.mean_effects(list(map(case_of, graphs)), list(map(whole, patterns)), rng)
-    for pattern, means in zip(patterns, found, strict=True):
+    matched = matching.mean_effects(list(map(case_of, graphs)), list(map(whole, patterns)), rng)
+    for pattern, means in zip(patterns, matched, strict=True):
         for graph, mean in zip(graphs, means, strict=True):
             matcher = (DiGraphMatcher if directed else GraphMatcher)(
                 graph, pattern, lambda a, b: a == b, lambda a, b: a["text"] == b["text"]
@@ -79,8 +79,8 @@ def test_a_hubs_copies_are_sampled_evenly():
     hub = nx.star_graph(600)
     nx.set_edge_attributes(hub, {edge: edge[1] / 600 for edge in hub.edges}, "effect")
     star = whole(nx.star_graph(5))
-    found = matching.mean_effects([case_of(hub)], [star], np.random.default_rng(0))
-    assert found[0, 0] == pytest.approx(5 * 0.5, abs=0.05)
+    matched = matching.mean_effects([case_of(hub)], [star], np.random.default_rng(0))
+    assert matched[0, 0] == pytest.approx(5 * 0.5, abs=0.05)
 
 
 def test_a_planted_group_leads():

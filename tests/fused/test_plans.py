@@ -1,6 +1,5 @@
 """How targets take their switches, alone and together, and what that costs."""
 
-
 import numpy as np
 import pytest
 import torch
