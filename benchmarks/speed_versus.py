@@ -22,7 +22,7 @@ from benchmarks import speed_cases, speed_peers, speed_released
 from benchmarks.common import CACHE
 from benchmarks.speed_cases import NAMES
 from benchmarks.speed_report import Row, duration, explained, seconds
-from surrograph._predictors.verifier import Verifier
+from surrograph._model.suspects import Suspects
 
 # The smallest crop that leaves the output exact. A GCN also reads its outermost nodes' degrees.
 HOPS = {"gcn": 3, "sage": 2, "gat": 2}
@@ -152,9 +152,9 @@ def precision(quick: bool) -> Iterator[Row]:
 
 def check(quick: bool) -> Iterator[Row]:
     """What it costs to check each target's samples, where a model is not fused."""
-    spent, refutation = [], Verifier.refutation
+    spent, refutation = [], Suspects.faults
 
-    def timed(verifier: Verifier) -> object:
+    def timed(verifier: Suspects) -> object:
         start = time.perf_counter()
         verdict = refutation(verifier)
         spent.append(time.perf_counter() - start)
@@ -164,7 +164,7 @@ def check(quick: bool) -> Iterator[Row]:
     nodes = tested[::50]
     explainer = sg.Explainer(model, data, shortcuts=("crop", "stack"), rng=0, progress=False)
     explainer.explain(node=WARM_UP)
-    with patch.object(Verifier, "refutation", timed):
+    with patch.object(Suspects, "faults", timed):
         total = seconds(lambda: explainer.explain_many(nodes))
     times = (duration(part / len(nodes)) for part in (total, sum(spent)))
     yield f"GCN, {len(nodes)} nodes", *times, f"{sum(spent) / total:.0%}"

@@ -9,6 +9,8 @@ Bools = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bytes = NDArray[np.uint8]
+Outputs = NDArray[np.floating[Any]]
+"""What a model gives, in its own precision."""
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 

@@ -4,7 +4,7 @@ Bad arguments raise plain `ValueError` or `TypeError`.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 _T = TypeVar("_T")
 
@@ -54,9 +54,13 @@ def unknown(what: str, given: object, choices: Iterable[object]) -> ValueError:
     return ValueError(f"Unknown {what} {given!r}. The choices are: {listed}.")
 
 
-def attempt(work: Callable[..., _T], *arguments: Any) -> _T | Exception:
-    """What `work` returns or raises, where one target must not cost the others."""
+def if_model_allows(call: Callable[[], _T]) -> _T | None:
+    """What `call` returns, or None if it raises.
+
+    This is for calls that give the user's model a graph that it was never written for, such as a
+    crop, a stack or an empty graph. It may then fail in any way.
+    """
     try:
-        return work(*arguments)
-    except Exception as error:
-        return error
+        return call()
+    except Exception:
+        return None

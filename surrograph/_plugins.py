@@ -13,11 +13,11 @@ import pluggy
 
 from surrograph._errors import SurrographWarning, unknown
 from surrograph._graph import Graph
+from surrograph._model import Adapter, FunctionAdapter
+from surrograph._model.names import named_graph
 from surrograph._options import Options
 from surrograph._players import Task
 from surrograph._players.task import node_task
-from surrograph._predictors import Adapter, FunctionAdapter
-from surrograph._predictors.names import named_graph
 from surrograph._results import Terms
 from surrograph._samplers import SAMPLERS, Sampler
 from surrograph._surrogates import SURROGATES, Surrogate, as_surrogate

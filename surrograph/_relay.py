@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from surrograph._graph import Graph
+from surrograph._model import Adapter
 from surrograph._options import Options
 from surrograph._players import Task
 from surrograph._plugins import make_adapter
-from surrograph._predictors import Adapter
 
 
 class Relay(Adapter):

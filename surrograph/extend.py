@@ -7,12 +7,12 @@ from surrograph._files import replacing
 from surrograph._front.explanation import result_of
 from surrograph._front.keywords import Keywords, spelt_out
 from surrograph._graph import Flow, Position, Schema
+from surrograph._model import Adapter, Crop, Reach, Shortcut, Stack, StackingAdapter
+from surrograph._model.adapter import Excerpt
+from surrograph._model.agreement import agrees
+from surrograph._model.noise import Noise, referred_to
 from surrograph._options import Options, seed_of
 from surrograph._players import Attribute, Edits, Patch, Task, Wiring
-from surrograph._predictors import Adapter, Crop, Reach, Shortcut, Stack, StackingAdapter
-from surrograph._predictors.adapter import Excerpt
-from surrograph._predictors.agreement import agrees
-from surrograph._predictors.noise import Noise, referred_to
 from surrograph._progress import progress_bar
 from surrograph._rebuilt import Rebuilt
 from surrograph._relay import Relay

@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks.accuracy.studies import Study
 from surrograph._metrics.inputs import per_edge
 from surrograph._results import Result
-from surrograph._selection import Ranking, probing, select
+from surrograph._selection import EdgeSets, Ranking, select
 from surrograph.extend import result_of
 
 BUDGETS = {"fidelity_100": 100, "fidelity": None}
@@ -37,8 +37,8 @@ def errors(on: Study, starts: dict[str, list[np.ndarray]], count: int) -> pd.Dat
         rankings |= {name: _Borrowed(result, given[i]) for name, given in starts.items()}
         rankings["random"] = _Borrowed(result, generator.random(on.graph.num_edges))
         for method, ranking in rankings.items():
-            with probing(on.explainer._engine, ranking, None) as probe:
-                search = partial(select, probe, on.how["k"], tolerance=0)
+            with on.explainer._engine.evaluator_of(result) as evaluator:
+                search = partial(select, EdgeSets(evaluator, ranking), on.how["k"], tolerance=0)
                 found = {name: search(budget=n) for name, n in BUDGETS.items()}
             rows.append({"method": method} | {name: one.fidelity for name, one in found.items()})
     return pd.DataFrame(rows).groupby("method", sort=False, as_index=False).mean()

@@ -18,8 +18,8 @@ from surrograph._checks.straying import straying
 from surrograph._engine import Engine, Job
 from surrograph._options import Options, seed_of, whole_number
 from surrograph._plugins import registry
-from surrograph._results import Result, naming
-from surrograph._results.sanity import Checked
+from surrograph._results import Failure, Result, naming
+from surrograph._results.sanity import Sanity
 from surrograph._selection.reestimate import options_of
 from surrograph._text import counted
 from surrograph._weights import Weights
@@ -36,7 +36,7 @@ def sanity(
     untrained: Callable[[], Any] | None,
     graphs: Sequence[Any],
     rng: Any,
-) -> list[Checked]:
+) -> list[Sanity]:
     n_copies = whole_number("n_copies", n_copies, round(1 / _LEVEL) - 1)
     if not results:
         return []
@@ -62,17 +62,15 @@ def sanity(
     def profiles(layer: str | None) -> list[Floats]:
         """Each case's, for one set of copies."""
         copies = [
-            untrained()
-            if untrained
-            else own.reset([layer] if layer else own.layers, int(seeds.integers(2**31)))
-            for own in weights
+            untrained() if untrained else _reset(of_model, layer, seeds) for of_model in weights
         ]
-        copy = Engine(copies if len(copies) > 1 else copies[0], engine.graph, engine.options)
-        found: dict[_Case, Floats] = {}
+        of_copies = Engine(copies if len(copies) > 1 else copies[0], engine.graph, engine.options)
+        by_case: dict[_Case, Floats] = {}
         for batch in batches.values():
-            outcomes = copy.explain([case.job for case in batch], batch[0].options)
-            found |= {case: case.profile(one) for case, one in zip(batch, outcomes, strict=True)}
-        return [found[case] for case in cases]
+            outcomes = of_copies.explain_many([case.job for case in batch], batch[0].options)
+            for case, outcome in zip(batch, outcomes, strict=True):
+                by_case[case] = case.profile(outcome)
+        return [by_case[case] for case in cases]
 
     null = [profiles(None) for _ in range(n_copies)]
     names = () if untrained else _shared_layers(weights)
@@ -80,8 +78,8 @@ def sanity(
     return [
         _judge(
             case,
-            np.stack([one[i] for one in null]),
-            {name: np.stack([one[i] for one in found]) for name, found in partly.items()},
+            np.stack([copy[i] for copy in null]),
+            {name: np.stack([copy[i] for copy in copies]) for name, copies in partly.items()},
             straying(engine, case.result, case.graph, weights),
         )
         for i, case in enumerate(cases)
@@ -95,7 +93,7 @@ class _Case:
         self.result, self.graph = result.for_output(), graph
         self.table = self.result.main_table
         self.names = naming.row_names(self.result.players, self.table)
-        with engine.oracles(self.result, graph):  # refuses another model or graph
+        with engine.evaluator_of(self.result, graph):  # refuses another model or graph
             self.job: Job = engine.job_of(self.result, graph)
         models = engine.models
         self.models = (
@@ -115,26 +113,31 @@ class _Case:
         if self.options.precision is not None:  # which flat copies would meet at once, or never
             self.options = replace(self.options, precision=None, n_samples=result.n_samples)
 
-    def profile(self, result: Result | Exception) -> Floats:
+    def profile(self, result: Result | Failure) -> Floats:
         """Importance above effects."""
-        if isinstance(result, Exception):
-            result.add_note("This was in a copy of the model with fresh weights.")
-            raise result
+        if isinstance(result, Failure):
+            result.error.add_note("This was in a copy of the model with fresh weights.")
+            raise result.error
         if naming.row_names(result.players, self.table) != self.names:
             raise ValueError("An untrained model has other players. Make it like the trained one.")
         columns = result.analysis.statistics(self.table)
         return np.nan_to_num([columns["importance"][:, 0], columns["coef"][:, 0]])
 
 
+def _reset(weights: Weights, layer: str | None, seeds: np.random.Generator) -> Any:
+    """A copy of the model with this layer's weights drawn afresh, or with None all of them."""
+    return weights.reset([layer] if layer else weights.layers, int(seeds.integers(2**31)))
+
+
 def _shared_layers(weights: Sequence[Weights]) -> Sequence[str]:
     layers = weights[0].layers
-    return layers if len(layers) > 1 and all(own.layers == layers for own in weights) else ()
+    return layers if len(layers) > 1 and all(other.layers == layers for other in weights) else ()
 
 
-def _judge(case: _Case, null: Floats, partly: dict[str, Floats], distance: float) -> Checked:
+def _judge(case: _Case, null: Floats, partly: dict[str, Floats], distance: float) -> Sanity:
     """`null` is copies by (importance, effect) by rows."""
-    result, own = case.result, case.profile(case.result)
-    every = np.concatenate([own[None], null])
+    result, trained = case.result, case.profile(case.result)
+    every = np.concatenate([trained[None], null])
     sizes = np.maximum(np.linalg.norm(every, axis=2, keepdims=True), 1e-30)
     every = every / sizes
     # Effects of ten times the size count as about as different as an unrelated pattern.
@@ -144,21 +147,21 @@ def _judge(case: _Case, null: Floats, partly: dict[str, Floats], distance: float
     pvalues = (every[:, 0] >= every[0, 0] - _TIE * np.abs(every[0, 0])).mean(axis=0)
     order = result.analysis.order(case.table)
     rows = [
-        {"layer": name, **_survival(own[0], found[:, 0])}
-        for name, found in (*partly.items(), ("all", null))
+        {"layer": name, **_survival(trained[0], copies[:, 0])}
+        for name, copies in (*partly.items(), ("all", null))
     ]
     by_row = pd.Series(pvalues[order], index=result.names(case.table), name="pvalue")
     ratio = float(sizes[0, 1, 0] / np.median(sizes[1:, 1]))
     verdict = _verdict(case, pvalue, by_row, rows[-1]["top_overlap"], ratio, distance)
-    return Checked(
+    return Sanity(
         result, verdict, pvalue <= _LEVEL, pvalue, by_row, pd.DataFrame(rows), distance, len(null)
     )
 
 
-def _survival(own: Floats, others: Floats) -> dict[str, Any]:
-    k = min(_TOP, len(own))
-    ranks = pd.DataFrame(np.vstack([own, others]).T).rank()
-    tops = np.argsort(-np.vstack([own, others]), axis=1, kind="stable")[:, :k]
+def _survival(trained: Floats, others: Floats) -> dict[str, Any]:
+    k = min(_TOP, len(trained))
+    ranks = pd.DataFrame(np.vstack([trained, others]).T).rank()
+    tops = np.argsort(-np.vstack([trained, others]), axis=1, kind="stable")[:, :k]
     return {
         "rank_correlation": ranks.corr().iloc[0, 1:].fillna(0).mean(),
         "top_overlap": np.isin(tops[1:], tops[0]).mean() if k else np.nan,
@@ -177,16 +180,17 @@ def _verdict(
         if pvalue <= _LEVEL
         else f"This explanation may owe nothing to training: it is like those of {copies}."
     )
-    whole += f" Its effects are {float(f'{ratio:.2g}'):,g} times the size of theirs." * (
-        ratio < 1e12
-    )
-    special = int((pvalues.iloc[:k] <= _LEVEL).sum())
-    rows = (
+    if ratio < 1e12:  # else the copies have no effects at all
+        whole += f" Its effects are {float(f'{ratio:.2g}'):,g} times the size of theirs."
+    n_special = int((pvalues.iloc[:k] <= _LEVEL).sum())
+    stand = "stands" if n_special < 2 else "stand"
+    whole += (
         f" Of its {counted(k, f'leading {noun}')}, the copies share {overlap * k:.1f} on average, "
-        f"and {special or 'none'} stand{'s' * (special < 2)} out more than in them."
+        f"and {n_special or 'none'} {stand} out more than in them."
     )
-    far = (
-        f" The perturbed graphs lie far from real ones ({distance:.1f} times as far as those from "
-        "each other), so the effects describe inputs unlike the model's own."
-    )
-    return whole + rows + far * (distance > 1)
+    if distance > 1:
+        whole += (
+            f" The perturbed graphs lie far from real ones ({distance:.1f} times as far as those "
+            "from each other), so the effects describe inputs unlike the model's own."
+        )
+    return whole

@@ -22,22 +22,23 @@ def straying(
 
     The unit is the distance between two real nodes. It is NaN where no hidden values can be read.
     """
-    masks, found = result.analysis.part[0].rows(0, _SAMPLES), []
-    changes = result.players.edits(masks)
-    with engine.oracles(result, graph) as oracles:
-        for oracle, own in zip(oracles, weights, strict=True):
-            if own is None:
+    samples, distances = result.players.edits(result.analysis.part[0].rows(0, _SAMPLES)), []
+    with engine.evaluator_of(result, graph) as evaluator:
+        for model, of_model in enumerate(weights):
+            if of_model is None:
                 return np.nan
-            with own.watching() as hidden:
-                oracle.adapter.call(oracle.task, Edits.intact())
-                if (real := hidden()) is None or not (unit := np.sqrt(2 * real.var(axis=0).sum())):
+            plain = evaluator.for_model(model).plain()
+            with of_model.watching() as hidden_values:
+                plain.without_noise(Edits.intact())
+                real = hidden_values()
+                if real is None or not (unit := np.sqrt(2 * real.var(axis=0).sum())):
                     return np.nan
-                oracle.use_plain_model()
-                for i in range(len(masks)):
-                    oracle.predict(changes[i : i + 1])
-                    if (values := hidden()) is not None and values.shape[1] == real.shape[1]:
-                        found.append(_farthest(values, real) / unit)
-    return float(np.median(found)) if found else np.nan
+                for row in range(len(samples)):
+                    plain.without_noise(samples[row : row + 1])
+                    values = hidden_values()
+                    if values is not None and values.shape[1] == real.shape[1]:
+                        distances.append(_farthest(values, real) / unit)
+    return float(np.median(distances)) if distances else np.nan
 
 
 def _farthest(values: Floats, real: Floats) -> float:

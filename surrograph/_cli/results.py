@@ -14,8 +14,8 @@ import pandas as pd
 
 from surrograph import Explanation, Failure, Findings, aggregate
 from surrograph._files import replacing
-from surrograph._front.as_json import explanation_record, write_json
 from surrograph._front.explanation import result_of
+from surrograph._report.as_json import explanation_record, write_json
 from surrograph._report.summary import quantity
 from surrograph._report.tables import write_csv
 from surrograph._report.text import one_line

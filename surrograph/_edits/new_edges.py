@@ -9,9 +9,9 @@ import numpy as np
 
 from surrograph._arrays import Bools, Ints
 from surrograph._edits import names
-from surrograph._edits.asker import Asker
 from surrograph._errors import unknown
 from surrograph._graph import Graph, pair_directions
+from surrograph._model import Evaluator
 from surrograph._players import Added, Attribute, Edits, Patch
 from surrograph._players.lookup import listed_pairs
 
@@ -34,8 +34,8 @@ class NewEdge:
 class NewEdges:
     """Each goes both ways if the edges of its kind do. Its attributes are typical, unless given."""
 
-    def __init__(self, asker: Asker, edges: Sequence[NewEdge]) -> None:
-        self._asker, graph = asker, asker.graph
+    def __init__(self, evaluator: Evaluator, edges: Sequence[NewEdge]) -> None:
+        self._evaluator, graph = evaluator, evaluator.graph
         self._of_kind = cache(lambda kind: edges_of_kind(graph, kind))
         self.edges, backward = _paired(edges, cache(partial(_reverse_kind, graph)))
         directed = [*enumerate(self.edges), *backward.items()]
@@ -52,7 +52,7 @@ class NewEdges:
         return len(self.edges)
 
     def fields(self, i: int) -> dict[str, Any]:
-        graph, edge = self._asker.graph, self.edges[i]
+        graph, edge = self._evaluator.graph, self.edges[i]
         both = {"both_ways": bool(np.count_nonzero(self._owner == i) > 1)}
         return (
             names.pair_fields(graph, edge.source, edge.target, self._types[i], self._like[i]) | both
@@ -69,32 +69,34 @@ class NewEdges:
 
     def _template(self, edge: NewEdge) -> int:
         """The row of an edge of its type. One with the same target keeps a sorted order."""
-        graph, own = self._asker.graph, self._asker.task.own_edges
+        graph, own_edges = self._evaluator.graph, self._evaluator.task.own_edges
         if graph.relations is None and not graph.schema.edge_counts[edge.kind]:
             return 0
         near = graph.neighbours.edges_at(np.array([edge.target]), "in")
         for among in (near[kinds_of(graph, near) == edge.kind], self._of_kind(edge.kind)[:2]):
-            if len(among := among[~np.isin(among, own)]):
+            if len(among := among[~np.isin(among, own_edges)]):
                 return int(graph.schema.split_edges(among[-1])[1])
         raise ValueError("The graph has no other edge of this kind, which a new one could be like.")
 
     def _attributes(self, directed: Sequence[NewEdge]) -> list[tuple[Attribute, Ints, Any]]:
-        asker, schema = self._asker, self._asker.graph.schema
+        evaluator, schema = self._evaluator, self._evaluator.graph.schema
         types, patches = self._types, []
         owned = zip(self._owner.tolist(), directed, strict=True)
         unused = {(i, name) for i, edge in owned for name in edge.values}
         choices = []
-        for attribute in asker.adapter.attributes(asker.task):
-            if attribute.kind != "edge" or not len(own := np.flatnonzero(types == attribute.type)):
+        for attribute in evaluator.attributes:
+            if attribute.kind != "edge" or not len(new := np.flatnonzero(types == attribute.type)):
                 continue
             typical, is_given = attribute.baseline()
             is_known = is_given or schema.edge_counts[attribute.type]
-            values = np.tile(typical if is_known else typical * np.nan, (len(own), 1))
-            choices += names.column_names(asker.graph, attribute, asker.options.feature_names)
-            for row, at in zip(values, own.tolist(), strict=True):
-                written = write(asker, attribute, row, directed[at].values)
+            values = np.tile(typical if is_known else typical * np.nan, (len(new), 1))
+            choices += names.column_names(
+                evaluator.graph, attribute, evaluator.options.feature_names
+            )
+            for row, at in zip(values, new.tolist(), strict=True):
+                written = write(evaluator, attribute, row, directed[at].values)
                 unused -= {(self._owner[at], name) for name in written}
-            patches.append((attribute, schema.edge_counts[attribute.type] + own, values))
+            patches.append((attribute, schema.edge_counts[attribute.type] + new, values))
         for _, name in unused:
             raise unknown("attribute of a new edge", name, list(dict.fromkeys(choices)))
         for attribute, _, values in patches:
@@ -126,10 +128,14 @@ def _paired(
     return once, backward
 
 
-def write(asker: Asker, attribute: Attribute, row: Any, values: Mapping[Any, Any]) -> list[Any]:
+def write(
+    evaluator: Evaluator, attribute: Attribute, row: Any, values: Mapping[Any, Any]
+) -> list[Any]:
     """Put into `row` those of the `values` that name it or its columns, and list them."""
     columns = (
-        names.column_names(asker.graph, attribute, asker.options.feature_names) if values else []
+        names.column_names(evaluator.graph, attribute, evaluator.options.feature_names)
+        if values
+        else []
     )
     written = []
     for name, value in values.items():
@@ -186,47 +192,46 @@ def read_edges(graph: Graph, given: Any, what: str) -> list[NewEdge]:
     return edges
 
 
-def propose(asker: Asker, fixed: Ints) -> list[NewEdge]:
+def propose(evaluator: Evaluator, fixed: Ints) -> list[NewEdge]:
     """Edges to the target from the nearest nodes, and from the nearest that have another class."""
-    graph, task = asker.graph, asker.task
-    hubs = np.setdiff1d(task.anchors or asker.players.node_id, fixed).astype(np.int64)
-    unlike, edges = _unlike(asker), []
+    graph, task = evaluator.graph, evaluator.task
+    hubs = np.setdiff1d(task.anchors or evaluator.players.node_id, fixed).astype(np.int64)
+    unlike, edges = _unlike(evaluator), []
     for hub in hubs[: 4 * _NEAREST].tolist():
         into = graph.neighbours.edges_at(np.array([hub]), "in")
         kinds = list(_kinds_into(graph, hub, into))
-        quota = max(2, _NEAREST // (len(kinds) or 1)) if task.anchors else 2
+        quota = max(2, _NEAREST // (len(kinds) or 1)) if task.is_local else 2
         near = _by_distance(graph, hub, _SEARCHED if len(unlike) else 50 * _NEAREST)
         for kind, (low, high) in kinds:
             joined = graph.edge_index[0, into[kinds_of(graph, into) == kind]]
             barred = np.concatenate([task.anchors or [hub], joined, fixed])
             close, other = (
-                own[(own >= low) & (own < high) & ~np.isin(own, barred)] for own in (near, unlike)
+                nodes[(nodes >= low) & (nodes < high) & ~np.isin(nodes, barred)]
+                for nodes in (near, unlike)
             )
             others = [*close[np.isin(close, other)][: quota // 2], *other[: quota // 2]]
             sources = dict.fromkeys([*close[:quota], *others])
             edges += [NewEdge(int(source), hub, kind) for source in sources]
-    if task.anchors:
+    if task.is_local:
         return edges
     return list({(frozenset((e.source, e.target)), e.kind): e for e in edges}.values())
 
 
-def _unlike(asker: Asker) -> Ints:
+def _unlike(evaluator: Evaluator) -> Ints:
     """The nodes that the model puts in another class than the target, the surest first."""
-    task, readout = asker.task, asker.readouts[0]
-    if task.level != "node" or not readout.classifier:
+    task, readout = evaluator.task, evaluator.games[0].readout
+    if not task.shares_output or task.own_edges or not readout.classifier:
         return np.empty(0, dtype=np.int64)
-    with asker.adapter.holding_noise():
-        rows = np.asarray(asker.adapter.call_untouched(task), dtype=np.float64)
-    kind, own = task.output_row(asker.graph.schema)
-    rows = task.read(rows.reshape(len(rows), -1))
+    rows = evaluator.intact_rows()[0]
+    kind, target_row = task.output_row(evaluator.graph.schema)
     known = np.flatnonzero(np.isfinite(rows).all(axis=1))
-    if own >= len(rows):
+    if target_row >= len(rows):
         return known[:0]
     labels = readout.labels(rows[known])
-    known = known[labels != readout.labels(rows[[own]])[0]]
+    known = known[labels != readout.labels(rows[[target_row]])[0]]
     chances = readout.probabilities(rows[known])
     sureness = chances.max(axis=1) if readout.exclusive(rows) else np.abs(chances[:, 0] - 0.5)
-    return asker.graph.schema.node_offsets[kind] + known[np.argsort(-sureness, kind="stable")]
+    return evaluator.graph.schema.node_offsets[kind] + known[np.argsort(-sureness, kind="stable")]
 
 
 def _by_distance(graph: Graph, node: int, enough: int) -> Ints:
@@ -258,8 +263,8 @@ def kinds_of(graph: Graph, edges: Ints) -> Ints:
 def edges_of_kind(graph: Graph, kind: int) -> Ints:
     """A few edges of a kind, from all over."""
     if graph.relations is not None:
-        own = np.flatnonzero(graph.relations.numbers == kind)
-        return own[:: 1 + len(own) // _SAMPLED]
+        edges = np.flatnonzero(graph.relations.numbers == kind)
+        return edges[:: 1 + len(edges) // _SAMPLED]
     start, stop = graph.schema.edge_offsets[kind : kind + 2]
     return np.arange(start, stop, 1 + (stop - start) // _SAMPLED)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surrograph._arrays import Bools, Floats, Ints, locate
-from surrograph._edits.asker import Asker
+from surrograph._model import Evaluator
 from surrograph._players import HELD, ZERO, Attribute, Edits, Patch
 
 
@@ -24,8 +24,8 @@ class Sheet:
 class Things:
     """`cells` are single values, and `links` are edges with both their directions."""
 
-    def __init__(self, asker: Asker) -> None:
-        self._asker, players, task = asker, asker.players, asker.task
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator, players, task = evaluator, evaluator.players, evaluator.task
         playing = players.edge_row != HELD
         ids, rows = players.edge_id[playing], players.edge_row[playing]
         first = np.flatnonzero(np.diff(rows, prepend=-1))
@@ -35,9 +35,9 @@ class Things:
         self.links = np.unique(rows[live])
         self._nodes = players.node_id
         if task.anchors:
-            self._nodes = np.union1d(task.anchors, asker.graph.edge_index[:, ids[live]])
+            self._nodes = np.union1d(task.anchors, evaluator.graph.edge_index[:, ids[live]])
         # What is near comes first, so that the target's own values are never pooled with others.
-        near = ~np.isin(asker.graph.edge_index[:, self._pairs[0, self.links]], task.anchors)
+        near = ~np.isin(evaluator.graph.edge_index[:, self._pairs[0, self.links]], task.anchors)
         self.links = self.links[np.argsort(near.all(axis=0), kind="stable")]
         self.sheets = [sheet for sheet in self._sheets() if sheet.values.size]
         self._starts = np.cumsum([0, *(sheet.values.size for sheet in self.sheets)])
@@ -81,27 +81,23 @@ class Things:
                 patches += [Patch(attribute, rows[order], typical, replaced[:, order])] * bool(
                     len(used)
                 )
-        return self._asker.players.keep_rows(keep).changed(patches=tuple(patches))
+        return self._evaluator.players.keep_rows(keep).changed(patches=tuple(patches))
 
     def _sheets(self) -> list[Sheet]:
-        asker, task = self._asker, self._asker.task
-        attributes = {
-            (one.kind, one.type, one.name): one
-            for oracle in asker.oracles
-            for one in oracle.adapter.attributes(task)
-        }
+        evaluator, task = self._evaluator, self._evaluator.task
+        attributes = evaluator.attributes
         own = np.isin(self._nodes, task.anchors)
         sheets = [
             self._sheet(attribute, nodes)
             for nodes in (self._nodes[own], self._nodes[~own])
-            for attribute in attributes.values()
+            for attribute in attributes
             if attribute.kind == "node"
         ]
-        of_edges = [attribute for attribute in attributes.values() if attribute.kind == "edge"]
+        of_edges = [attribute for attribute in attributes if attribute.kind == "edge"]
         return sheets + self._of_edges(of_edges)
 
     def _of_edges(self, attributes: Sequence[Attribute]) -> list[Sheet]:
-        graph, pairs = self._asker.graph, self._pairs[:, self.links]
+        graph, pairs = self._evaluator.graph, self._pairs[:, self.links]
         order, sheets, tied = np.argsort(pairs[0]), [], set()
         for attribute in attributes:
             sheet = self._sheet(attribute, pairs[0])
@@ -123,7 +119,7 @@ class Things:
         return sheets
 
     def _sheet(self, attribute: Attribute, ids: Ints) -> Sheet:
-        schema = self._asker.graph.schema
+        schema = self._evaluator.graph.schema
         kinds, rows = (schema.split_nodes if attribute.kind == "node" else schema.split_edges)(ids)
         own = kinds == attribute.type
         return Sheet(attribute, ids[own], rows[own], attribute.read(rows[own]))

@@ -1,6 +1,6 @@
 """The plain model's answer to one edit, and to each of many new edges."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from surrograph._arrays import Floats, Ints
 from surrograph._edits import names, wording
-from surrograph._edits.asker import Asker, estimates, uncertainty
+from surrograph._edits.asking import estimates, uncertainty
 from surrograph._edits.new_edges import (
     NewEdges,
     edges_of_kind,
@@ -21,16 +21,26 @@ from surrograph._edits.new_edges import (
 )
 from surrograph._errors import unknown
 from surrograph._graph import Graph
+from surrograph._model import Evaluator
 from surrograph._players import Attribute, Edits, Patch
 from surrograph._players.lookup import by_kind, edge_ids, node_ids
+from surrograph._report.text import capital, one_line
 
 _CONFIRMED = 3
 _NONE: Ints = np.empty(0, dtype=np.int64)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Answer:
-    """What `what_if` gives. For several models, or a random one, the numbers are means."""
+class WhatIf:
+    """The plain model's answer to an edit. Outputs are on the explained scale.
+
+    For several models, or a random one, the numbers are means.
+
+    Examples
+    --------
+    >>> sg.Explainer(np.sum, sg.Graph([[1, 2], [0, 0]])).what_if(node=0, remove=[(1, 0)])
+    Node 0: the raw output would go from 2 to 1
+    """
 
     prediction: float
     """The explained output on the edited graph."""
@@ -54,56 +64,70 @@ class Answer:
         """`prediction` less `original`."""
         return self.prediction - self.original
 
+    def __repr__(self) -> str:
+        text = f"the {self.quantity} would go from {self.original:.4g} to {self.prediction:.4g}"
+        if not self.exact:
+            text += f" (a change of {self.ci_low:+.3g} to {self.ci_high:+.3g})"
+        if self.label != self.original_label:
+            text += f", and the class from {self.original_label} to {self.label}"
+        return f"{capital(one_line(self.subject))}: {text}"
 
-def what_if(asker: Asker, add: Any, remove: Any, values: Any) -> Answer:
-    edit = _removal(asker, remove).changed(patches=tuple(_patches(asker, values)))
-    if add is not None and len(edges := read_edges(asker.graph, add, "add=")):
-        asker = asker.for_new_edges()
-        new = NewEdges(asker, edges)
+
+def what_if(evaluator: Evaluator, add: Any, remove: Any, values: Any) -> WhatIf:
+    edit = _removal(evaluator, remove).changed(patches=tuple(_patches(evaluator, values)))
+    if add is not None and len(edges := read_edges(evaluator.graph, add, "add=")):
+        evaluator = evaluator.for_new_edges()
+        new = NewEdges(evaluator, edges)
         edit = new.added_to(edit, np.ones((1, len(new)), dtype=bool))
-    before, after = _intact(asker), asker.ask(edit)
-    found = estimates(asker.values(after) - asker.values(before), asker.options.confidence)
+    before, after = _intact(evaluator), evaluator(edit)
+    change = estimates(
+        evaluator.values(after) - evaluator.values(before), evaluator.options.confidence
+    )
     original, label = (
-        int(asker.readout.labels(asker.joined(raw))[0]) if asker.readout.classifier else None
+        int(evaluator.readout.labels(evaluator.mean(raw))[0])
+        if evaluator.readout.classifier
+        else None
         for raw in (before, after)
     )
-    return Answer(
-        prediction=float(asker.values(after).mean()),
-        original=float(asker.values(before).mean()),
-        **{name: found[name].item() for name in ("ci_low", "ci_high", "exact")},
+    return WhatIf(
+        prediction=float(evaluator.values(after).mean()),
+        original=float(evaluator.values(before).mean()),
+        **{name: change[name].item() for name in ("ci_low", "ci_high", "exact")},
         label=label,
         original_label=original,
-        outputs=asker.joined(after)[0],
-        subject=asker.task.label,
-        quantity=wording.quantity(asker),
-        uncertainty=uncertainty(asker),
+        outputs=evaluator.mean(after)[0],
+        subject=evaluator.task.label,
+        quantity=wording.quantity(evaluator),
+        uncertainty=uncertainty(evaluator),
     )
 
 
-def additions(asker: Asker, candidates: Any) -> pd.DataFrame:
+def additions(evaluator: Evaluator, candidates: Any) -> pd.DataFrame:
     """A row for each new edge alone, with the largest change first."""
-    asker, graph = asker.for_new_edges(), asker.graph
+    evaluator, graph = evaluator.for_new_edges(), evaluator.graph
     edges = (
-        propose(asker, _NONE)
+        propose(evaluator, _NONE)
         if candidates is None
         else read_edges(graph, candidates, "candidates=")
     )
-    new = NewEdges(asker, edges)
+    new = NewEdges(evaluator, edges)
 
-    def each(chosen: Any) -> Edits:
-        none = Edits(_NONE, np.ones((len(chosen), 0), dtype=bool))
-        return new.added_to(none, np.arange(len(new)) == np.asarray(chosen)[:, None])
+    def with_each(chosen: Sequence[int] | Ints) -> Edits:
+        is_added = np.arange(len(new)) == np.asarray(chosen)[:, None]
+        return new.added_to(Edits.intact(len(chosen)), is_added)
 
-    before = asker.values(_intact(asker))
-    while True:
-        after = np.concatenate(
-            [before[..., :0], *(asker.values(asker.ask(each([i]))) for i in range(len(new)))],
-            axis=2,
-        )
-        columns = estimates(after - before, asker.options.confidence)
+    before = evaluator.values(_intact(evaluator))
+
+    def measure() -> tuple[Floats, dict[str, Any], Ints]:
+        each = [evaluator.values(evaluator(with_each([i]))) for i in range(len(new))]
+        after = np.concatenate([before[..., :0], *each], axis=2)
+        columns = estimates(after - before, evaluator.options.confidence)
         order = np.argsort(-np.abs(columns["coef"]), kind="stable")
-        if asker.bears_out(each(order[:_CONFIRMED])):
-            break
+        if not evaluator.is_plain:
+            evaluator.confirm(with_each(order[:_CONFIRMED]))
+        return after, columns, order
+
+    after, columns, order = evaluator.verified(measure)
     table = edge_table(new, list(range(len(new))))
     table = table.assign(prediction=after.mean(axis=(0, 1)), **columns)
     return table.iloc[order].reset_index(drop=True)
@@ -123,37 +147,32 @@ def edges_and_nodes(graph: Graph, given: Any, what: str) -> tuple[Ints, Ints]:
     return edges, node_ids(graph, parts["nodes"]) if "nodes" in parts else _NONE
 
 
-def _intact(asker: Asker) -> Floats:
-    return asker.ask(Edits.intact()) if asker.is_random else asker.intact
+def _intact(evaluator: Evaluator) -> Floats:
+    return evaluator(Edits.intact()) if evaluator.is_random else evaluator.intact
 
 
-def _removal(asker: Asker, given: Any) -> Edits:
-    graph, task = asker.graph, asker.task
+def _removal(evaluator: Evaluator, given: Any) -> Edits:
+    graph, task = evaluator.graph, evaluator.task
     edges, nodes = edges_and_nodes(graph, given, "remove=")
     if np.isin(nodes, task.anchors).any() or np.isin(edges, task.own_edges).any():
         raise ValueError(f"remove= would take away {task.label} itself, which the output is for.")
-    if np.isin(nodes, asker.adapter.pinned).any():
+    if np.isin(nodes, evaluator.pinned).any():
         raise ValueError("remove= names a node that one of the model's inputs points to.")
     edges = np.union1d(edges, graph.neighbours.edges_at(nodes))
     change = Edits(edges, np.zeros((1, len(edges)), dtype=bool))
     if len(nodes):
         change = change.changed(node_ids=nodes, nodes=np.zeros((1, len(nodes)), dtype=bool))
     if len(edges) or len(nodes):
-        for oracle in asker.oracles:
-            oracle.adapter.check_removal(task, wiring := change.wiring)
-            oracle.adapter.check_players(task, wiring)
+        evaluator.check_removal(change.wiring)
+        evaluator.check_players(change.wiring)
     return change
 
 
-def _patches(asker: Asker, given: Any) -> list[Patch]:
+def _patches(evaluator: Evaluator, given: Any) -> list[Patch]:
     """From {node: {feature: value}}, or that and {edge: {attribute: value}} by kind."""
     parts = {} if given is None else given if by_kind(given) else {"nodes": given}
-    graph, patches = asker.graph, []
-    attributes = {
-        (one.kind, one.type, one.name): one
-        for oracle in asker.oracles
-        for one in oracle.adapter.attributes(asker.task)
-    }.values()
+    graph, patches = evaluator.graph, []
+    attributes = evaluator.attributes
     for kind, entries in parts.items():
         if not isinstance(entries, Mapping) or not all(
             isinstance(values, Mapping) for values in entries.values()
@@ -170,14 +189,16 @@ def _patches(asker: Asker, given: Any) -> list[Patch]:
                 places = graph.schema.split_edges(_with_mirrors(graph, edges, attributes))
             unused, choices = set(values), []
             for of_type, row in zip(*places, strict=True):
-                for one in (a for a in attributes if (a.kind, a.type) == (kind[:-1], of_type)):
-                    replaced = np.full((1, one.width), np.nan)
-                    unused -= set(write(asker, one, replaced[0], values))
-                    known = ~np.isnan(replaced)
+                for attribute in attributes:
+                    if (attribute.kind, attribute.type) != (kind.removesuffix("s"), of_type):
+                        continue
+                    new_row = np.full((1, attribute.width), np.nan)
+                    unused -= set(write(evaluator, attribute, new_row[0], values))
+                    is_set = ~np.isnan(new_row)[None]
                     patches.append(
-                        Patch(one, np.array([row]), np.nan_to_num(replaced), known[None])
+                        Patch(attribute, np.array([row]), np.nan_to_num(new_row), is_set)
                     )
-                    choices += names.column_names(graph, one, asker.options.feature_names)
+                    choices += names.column_names(graph, attribute, evaluator.options.feature_names)
             for name in unused:
                 if not choices:
                     raise ValueError(

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from surrograph._edits import names
-from surrograph._edits.asker import Asker
 from surrograph._edits.things import Sheet, Things
+from surrograph._model import Evaluator
 from surrograph._results.readout import quantity_of
 
 OWN = "own feature"
@@ -16,15 +16,20 @@ _FEW_ROWS = 30
 _MOST_NAMED = 3
 
 
-def quantity(asker: Asker, scale: str | None = None) -> str:
-    readout = replace(asker.readout, scale=scale or asker.readout.scale)
-    return quantity_of(readout, asker.intact.shape[-1], asker.task.scores_pairs)
+def quantity(evaluator: Evaluator, scale: str | None = None) -> str:
+    readout = replace(evaluator.readout, scale=scale or evaluator.readout.scale)
+    return quantity_of(readout, evaluator.intact.shape[-1], evaluator.task.scores_pairs)
 
 
-def cell(asker: Asker, things: Things, number: int) -> dict[str, Any]:
+def cell(evaluator: Evaluator, things: Things, number: int) -> dict[str, Any]:
     sheet, row, column = things.cell(number)
-    graph, task, attribute, owner = asker.graph, asker.task, sheet.attribute, int(sheet.ids[row])
-    feature = names.column_names(graph, attribute, asker.options.feature_names)[column]
+    graph, task, attribute, owner = (
+        evaluator.graph,
+        evaluator.task,
+        sheet.attribute,
+        int(sheet.ids[row]),
+    )
+    feature = names.column_names(graph, attribute, evaluator.options.feature_names)[column]
     word = f"feature {feature}" if isinstance(feature, int) else str(feature)
     if attribute.kind == "node":
         fields = names.node_fields(graph, owner)
@@ -44,10 +49,10 @@ def cell(asker: Asker, things: Things, number: int) -> dict[str, Any]:
     return {"kind": kind, "name": name, **fields, **held}
 
 
-def link(asker: Asker, things: Things, number: int) -> dict[str, Any]:
+def link(evaluator: Evaluator, things: Things, number: int) -> dict[str, Any]:
     edge, reverse = things.pair(number)
-    fields = names.edge_fields(asker.graph, edge, reverse)
-    both_ways = reverse >= 0 and not asker.graph.schema.heterogeneous
+    fields = names.edge_fields(evaluator.graph, edge, reverse)
+    both_ways = reverse >= 0 and not evaluator.graph.schema.heterogeneous
     return {"kind": "edge", "name": names.edge_text(fields, both_ways), **fields}
 
 
@@ -63,7 +68,7 @@ def amount(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
-def on_baselines(asker: Asker, things: Things) -> tuple[list[str], list[str]]:
+def on_baselines(evaluator: Evaluator, things: Things) -> tuple[list[str], list[str]]:
     """Notes and warnings: where the baselines come from, and which of them hide an effect."""
     by_attribute: dict[Any, list[Sheet]] = {}
     for sheet in things.sheets:
@@ -72,7 +77,7 @@ def on_baselines(asker: Asker, things: Things) -> tuple[list[str], list[str]]:
     hidden: list[str] = []
     unseen: list[str] = []
     for attribute, sheets in by_attribute.items():
-        schema, (row, given) = asker.graph.schema, attribute.baseline()
+        schema, (row, given) = evaluator.graph.schema, attribute.baseline()
         is_node = attribute.kind == "node"
         types = schema.node_types if is_node else [kind[1] for kind in schema.edge_types]
         count = (schema.node_counts if is_node else schema.edge_counts)[attribute.type]
@@ -80,7 +85,7 @@ def on_baselines(asker: Asker, things: Things) -> tuple[list[str], list[str]]:
         guessed += [f"{attribute.name}{of}"] * (not given)
         values = np.vstack([sheet.values for sheet in sheets])
         same = np.isclose(values, row, rtol=1e-6, atol=0).all(axis=0)
-        columns = names.column_names(asker.graph, attribute, asker.options.feature_names)
+        columns = names.column_names(evaluator.graph, attribute, evaluator.options.feature_names)
         # With a real sample behind it, a value that equals its baseline is simply typical.
         doubtful = not given and (count < _FEW_ROWS) | (row != 0)
         for listed, which in (hidden, same & doubtful), (unseen, same & ~np.asarray(doubtful)):

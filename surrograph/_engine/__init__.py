@@ -1,6 +1,5 @@
-"""From targets to results: plan, run and fit, a batch at a time. Start at `pipeline`."""
+"""From targets to results. `engine` keeps the set-up, and `loop` is the work itself."""
 
 from surrograph._engine.engine import Engine, Job, request_of
-from surrograph._engine.oracle import Oracle
 
-__all__ = ["Engine", "Job", "Oracle", "request_of"]
+__all__ = ["Engine", "Job", "request_of"]

@@ -1,24 +1,26 @@
-"""Models and a graph, with the set-up that their targets share."""
+"""Models and a graph: explaining their targets, and opening an Evaluator for other questions."""
 
 import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
-import numpy as np
-
 from surrograph._arrays import Ints
-from surrograph._engine.oracle import Oracle
-from surrograph._engine.pipeline import explain_batch
-from surrograph._engine.plan import Target
-from surrograph._errors import attempt
+from surrograph._engine.games import Target, make_games
+from surrograph._engine.loop import explain_batch
+from surrograph._engine.setup import SetUp, listed
 from surrograph._graph import Graph
-from surrograph._options import SETUP, Options
+from surrograph._model import Evaluator
+from surrograph._model.evaluator import Question, make_evaluators
+from surrograph._options import Options
 from surrograph._players import Task
-from surrograph._plugins import make_adapter, make_task
-from surrograph._predictors.predictor import Predictor, Question
-from surrograph._results import Game, Result, Source
+from surrograph._plugins import make_task
+from surrograph._results import Failure, Game, Result, Source
+
+MOST_PER_BATCH = 128
+"""Enough targets to share the overhead, and few enough to lose when a run is stopped."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,11 @@ class Job:
     """Edges that are deleted in every sample."""
     task: Task | None = None
     """The request's, if it is known already."""
+    name: Any = None
+    """What a `Failure` calls it."""
+
+    def task_on(self, graph: Graph) -> Task:
+        return self.task or make_task(graph, self.request)
 
 
 def request_of(**targets: Any) -> dict[str, Any]:
@@ -46,215 +53,167 @@ class Engine:
     def __init__(self, model: Any, graph: Any, options: Options) -> None:
         self.model, self.graph, self.options = model, graph, options
         self._lock = threading.RLock()
-        self._kept: tuple[Source, list[Any], list[Predictor]] | None = None
+        self._setup: SetUp | None = None
 
-    @property
-    def models(self) -> list[Any]:
-        """Those of the last set-up, one by one."""
-        return [] if self._kept is None else self._kept[1]
+    def explain(self, job: Job, options: Options) -> Result:
+        with self.targets([job], options) as targets:
+            return explain_batch(targets).results[0]
 
-    @property
-    def listed_models(self) -> list[Any]:
-        """As they were given, which needs no set-up."""
-        return list(self.model) if _is_list(self.model) else [self.model]
-
-    def explain(self, jobs: Sequence[Job], options: Options) -> list[Result | Exception]:
-        """Each job's result, or what prevented one."""
-        with self._lock, ExitStack() as sessions:
-            targets: list[Target | Exception] = []
-            for job in jobs:
-                if len(targets) == 0 or job.graph is not jobs[len(targets) - 1].graph:
-                    same = [other for other in jobs if other.graph is job.graph]
-                    ready = attempt(self._enter, sessions, same, options)
-                targets.append(
-                    ready if isinstance(ready, Exception) else attempt(_target, job, *ready)
-                )
-            outcomes = explain_batch([target for target in targets if isinstance(target, Target)])
-            return [next(outcomes) if isinstance(one, Target) else one for one in targets]
-
-    def explain_one(self, job: Job, options: Options) -> Result:
-        (outcome,) = self.explain([job], options)
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+    def explain_many(
+        self, jobs: Sequence[Job], options: Options
+    ) -> Generator[Result | Failure, None, None]:
+        """Each job's outcome in order, as its batch is finished. No session lasts over a yield."""
+        n_done, batch_size = 0, 1
+        while batch := jobs[n_done : n_done + batch_size]:
+            outcomes: Sequence[Result | Failure]
+            try:
+                with self.targets(batch, options) as targets:
+                    outcomes, shares_calls = explain_batch(targets)
+                # A slower path gains nothing from a batch, and would lose more to an interruption.
+                batch_size = MOST_PER_BATCH if shares_calls else 1
+            except Exception as error:  # one target must not cost the others
+                if len(batch) == 1:
+                    outcomes = [Failure(batch[0].name, error)]
+                else:
+                    outcomes = [next(self.explain_many([job], options)) for job in batch]
+            yield from outcomes
+            n_done += len(outcomes)
 
     @contextmanager
-    def ready(self, job: Job, options: Options) -> Iterator[Target]:
-        """The job's target, with its models in session."""
-        with self._lock, ExitStack() as sessions:
-            yield _target(job, *self._enter(sessions, [job], options))
+    def evaluator_for(
+        self, job: Job, options: Options, *, fuse: bool = True
+    ) -> Iterator[Evaluator]:
+        """For a question of its own about a target.
+
+        The fused path holds the values and edges that it recorded, so it can only delete. To
+        replace values or add edges, pass `fuse=False`.
+        """
+        allowed = tuple(name for name in options.shortcuts if fuse or name != "fuse")
+        with self.targets([job], options) as (target,):
+            question = Question(make_games(target), target.setup.verifiers)
+            yield make_evaluators([question], replace(options, shortcuts=allowed))[0]
 
     @contextmanager
-    def oracles(self, result: Result, graph: Any = None) -> Iterator[list[Oracle]]:
-        """Each of a result's models, ready for more questions about its target and players."""
-        job, options = self.job_of(result, graph), (result.run.source or self).options
-        with self.ready(job, options) as target:
-            yield self._oracles(result, target)
+    def evaluator_of(self, result: Result, graph: Any = None) -> Iterator[Evaluator]:
+        """For more questions about a result's target and players. It refuses a changed model."""
+        job = self.job_of(result, graph)
+        with self.targets([job], self.options_of(result)) as (target,):
+            yield _evaluator_of(result, target)
 
-    def oracles_of_each(
+    def evaluators_of(
         self, results: Sequence[Result], graph: Any, options: Options
-    ) -> Generator[list[Oracle], None, None]:
-        """As `oracles`, for results on one graph, within one session."""
+    ) -> Generator[Evaluator, None, None]:
+        """As `evaluator_of`, for results on one graph, within one session."""
         view = self.graph_of(graph, options)
-        jobs = [_job_again(result, view, graph) for result in results]
-        with self._lock, ExitStack() as sessions:
-            ready = self._enter(sessions, jobs, options)
-            for result, job in zip(results, jobs, strict=True):
-                yield self._oracles(result, _target(job, *ready))
+        jobs = [_job_of(result, view, graph) for result in results]
+        with self.targets(jobs, options) as targets:
+            yield from map(_evaluator_of, results, targets)
 
     def job_of(self, result: Result, graph: Any = None) -> Job:
         """A result's target, to be asked about again."""
         source = result.run.source
-        if graph is None and source is not None and (source.given or not result.task.anchors):
+        if graph is None and source is not None and (source.given or not result.task.is_local):
             graph = source.graph
-        return _job_again(result, self.graph_of(graph, (source or self).options), graph)
+        return _job_of(result, self.graph_of(graph, self.options_of(result)), graph)
 
-    def _oracles(self, result: Result, target: Target) -> list[Oracle]:
-        analyses = result.analysis.members or [result.analysis]
-        return [
-            _oracle(predictor, analysis.game, target.task, target.source.options)
-            for predictor, analysis in zip(
-                self.predictors_of(result, target), analyses, strict=True
-            )
-        ]
-
-    @staticmethod
-    def predictors_of(result: Result, target: Target) -> Sequence[Predictor]:
-        own, model = target.predictors, result.run.model
-        own = own[model : model + 1] if model is not None and len(own) > 1 else own
-        if len(own) != result.n_models:
-            raise ValueError(
-                f"This result is of {result.n_models} of the models, and the Explainer has "
-                f"{len(target.predictors)}. Use the Explainer that made it."
-            )
-        return own
+    def options_of(self, result: Result) -> Options:
+        """Those of the call that made it or, for a loaded one, the Engine's."""
+        return (result.run.source or self).options
 
     def graph_of(self, graph: Any, options: Options) -> Graph:
         """The core's view of this graph, or of the Engine's own."""
-        return self.predictors(graph, options, current=True)[0].adapter.graph
+        return self.set_up(graph, options).adapters[0].graph
 
-    def predictors(self, graph: Any, options: Options, current: bool = False) -> list[Predictor]:
-        """The last ones if they are for this graph and set-up.
+    @property
+    def models(self) -> list[Any]:
+        """One by one. A list may prove to be one model's parts, once it has been set up."""
+        return listed(self.model) if self._setup is None else self._setup.models
 
-        They may be out of date. With `current`, at least no tensor has been replaced or edited.
-        """
-        if graph is None and self.graph is None:
+    def set_up(self, graph: Any, options: Options) -> SetUp:
+        """The last set-up, if it is for this graph and options and nothing has been edited."""
+        graph = self.graph if graph is None else graph
+        if graph is None:
             raise ValueError("This Explainer has no graph. Pass graph=, or make it with one.")
-        source = Source(self.graph if graph is None else graph, options)
         with self._lock:
-            if self._kept is not None:
-                last, models, predictors = self._kept
-                same = all(getattr(last.options, n) is getattr(options, n) for n in SETUP)
-                same &= not current or all(p.version == p.adapter.version() for p in predictors)
-                if same and last.graph is source.graph and _holds_all(self.model, models):
-                    return predictors
-            self._set_up(source, self.listed_models)
-            assert self._kept is not None
-            return self._kept[2]
+            last = self._setup
+            if (
+                last is None
+                or not last.serves(self.model, graph, options)
+                or not last.is_unedited()
+            ):
+                self._setup = last = None  # its memory is free before the next one needs as much
+                self._setup = last = SetUp.of(self.model, graph, options)
+            return last
 
-    def _set_up(self, source: Source, models: list[Any]) -> None:
-        if not models:
-            raise ValueError("The list of models is empty.")
-        self._kept = None
-        if source.options.forward is not None and _is_list(self.model) and self._is_one(source):
-            models = [self.model]
-        adapters = [make_adapter(model, source.graph, source.options) for model in models]
-        may_fuse = "fuse" in source.options.shortcuts
-        self._kept = source, models, [Predictor(adapter, may_fuse) for adapter in adapters]
+    @contextmanager
+    def targets(self, jobs: Sequence[Job], options: Options) -> Iterator[list[Target]]:
+        """The jobs' targets, with their models in session."""
+        with self._lock, ExitStack() as sessions:
+            targets = []
+            for _, on_one_graph in groupby(jobs, key=lambda job: id(job.graph)):
+                targets += self._start(list(on_one_graph), options, sessions)
+            yield targets
 
-    def _is_one(self, source: Source) -> bool:
-        """Whether `forward=` takes the whole list, as it may the parts of one model."""
-        taken = []
-
-        def forward(*arguments: Any) -> Any:
-            output = source.options.forward(*arguments)  # type: ignore[misc]
-            taken.append(True)
-            return output
-
-        probe = make_adapter(self.model, source.graph, replace(source.options, forward=forward))
-        for task in Task("graph", (), None, "the graph"), Task("link", (0, 0), None, "a link"):
-            with suppress(Exception), probe.session():
-                Predictor(probe).prediction(task)
-        return bool(taken)
-
-    def _enter(
-        self, sessions: ExitStack, jobs: Sequence[Job], options: Options
-    ) -> tuple[Source, list[Any], list[Predictor]]:
-        """Start the sessions for jobs on one graph, set up afresh if anything has changed."""
-        before, predictors = self._kept, self.predictors(jobs[0].graph, options, current=True)
-        assert self._kept is not None
-        source = Source(self._kept[0].graph, options, given=jobs[0].graph is not None)
-        models = self._kept[1]
-        with ExitStack() as trial:
-            for predictor in predictors:
-                trial.enter_context(predictor.adapter.session())
-            tasks = [attempt(_task, job, predictors[0].adapter.graph) for job in jobs]
-            sound = [task for task in tasks if isinstance(task, Task)]
-            if self._kept is not before or all(own.holds(sound) for own in predictors):
-                sessions.push(trial.pop_all())
-                return source, models, predictors
-        if all(predictor.version is None for predictor in predictors):
-            self._kept = source, models, [Predictor(predictor.adapter) for predictor in predictors]
-        else:
-            self._set_up(source, models)
-        for predictor in self._kept[2]:
-            sessions.enter_context(predictor.adapter.session())
-        return source, models, self._kept[2]
+    def _start(self, jobs: list[Job], options: Options, sessions: ExitStack) -> list[Target]:
+        """Start the sessions for jobs on one graph, set up afresh if the model has changed."""
+        last, setup = self._setup, self.set_up(jobs[0].graph, options)
+        tasks = [job.task_on(setup.adapters[0].graph) for job in jobs]
+        started = sessions.enter_context(setup.start_sessions())
+        # Some changes, such as to a global variable, show only in the model's answers.
+        if setup is last and not all(verifier.is_current(tasks) for verifier in setup.verifiers):
+            started.close()
+            self._setup = setup = setup.renewed(self.model)
+            tasks = [job.task_on(setup.adapters[0].graph) for job in jobs]
+            sessions.enter_context(setup.start_sessions())
+        source = Source(setup.graph, options, given=jobs[0].graph is not None)
+        return [
+            Target(setup, task, job.request, source, job.absent)
+            for job, task in zip(jobs, tasks, strict=True)
+        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process does its own set-up.
         return Engine, (self.model, self.graph, self.options)
 
 
-def _is_list(model: Any) -> bool:
-    listed = isinstance(model, list | tuple) or type(model).__name__ == "ModuleList"
-    return listed and not hasattr(model, "predict")
-
-
-def _holds_all(model: Any, models: list[Any]) -> bool:
-    """Whether `models` are still those that `model` stands for."""
-    given = list(model) if _is_list(model) and models[0] is not model else [model]
-    return list(map(id, given)) == list(map(id, models))
-
-
-def _task(job: Job, graph: Graph) -> Task:
-    return job.task or make_task(graph, job.request)
-
-
-def _target(job: Job, source: Source, models: list[Any], predictors: list[Predictor]) -> Target:
-    task = _task(job, predictors[0].adapter.graph)
-    return Target(models, predictors, task, job.request, source, job.absent)
-
-
-def _job_again(result: Result, view: Graph, graph: Any) -> Job:
+def _job_of(result: Result, view: Graph, graph: Any) -> Job:
     game, players = result.game, result.players
     ends = players.node_id[players.edge_ends]
     if view.schema != players.schema or (view.edge_index[:, players.edge_id] != ends).any():
         raise ValueError("This result is for another graph. Pass its own as graph=.")
-    whole = type(result.task).__qualname__ == game.task_type
-    task = result.task if whole else _task_again(view, game)
+    has_its_code = type(game.task).__qualname__ == game.task_type
+    task = game.task if has_its_code else _task_from_plugin(view, game)
     return Job(game.request, graph, players.absent, task)
 
 
-def _task_again(graph: Graph, game: Game) -> Task:
+def _task_from_plugin(graph: Graph, game: Game) -> Task:
     """A loaded result holds no code, so a plugin's task is made again by its plugin."""
-    task = attempt(make_task, graph, game.request)
-    if type(task).__qualname__ != game.task_type or isinstance(task, Exception):
-        raise ValueError(
-            f"This result's task is a {game.task_type}, which no installed plugin makes of "
-            f"{dict(game.request)}. Install its plugin, or explain the target again."
-        )
-    return task
+    with suppress(TypeError, ValueError):
+        task = make_task(graph, game.request)
+        if type(task).__qualname__ == game.task_type:
+            return task
+    raise ValueError(
+        f"This result's task is a {game.task_type}, which no installed plugin makes of "
+        f"{dict(game.request)}. Install its plugin, or explain the target again."
+    )
 
 
-def _oracle(predictor: Predictor, game: Game, task: Task, options: Options) -> Oracle:
-    if not predictor.still_gives(task, game.prediction, game.readout.eps):
+def _evaluator_of(result: Result, target: Target) -> Evaluator:
+    verifiers, model, task = target.setup.verifiers, result.run.model, target.task
+    if model is not None and len(verifiers) > 1:
+        verifiers = verifiers[model : model + 1]
+    if len(verifiers) != result.n_models:
         raise ValueError(
-            "This model does not give the result's prediction: the weights or features "
-            "have changed, or the result is from another model. Explain it again."
+            f"This result is of {result.n_models} of the models, and the Explainer has "
+            f"{len(target.setup.verifiers)}. Use the Explainer that made it."
         )
-    now = task.read(predictor.prediction(task)[None].astype(np.float64))[0]
-    (route,) = predictor.routes([Question(task, game.players, game.remove)], options)
-    if isinstance(route, Exception):
-        raise route
-    return Oracle(predictor, replace(game, task=task, prediction=now), route, options)
+    games = []
+    for verifier, analysis in zip(verifiers, result.analysis.of_each_model, strict=True):
+        game = analysis.game
+        if not verifier.gives(task, game.prediction, game.readout.eps):
+            raise ValueError(
+                "This model does not give the result's prediction: the weights or features "
+                "have changed, or the result is from another model. Explain it again."
+            )
+        games.append(replace(game, task=task, prediction=verifier.read_prediction(task)))
+    return make_evaluators([Question(games, verifiers)], target.source.options, prune=False)[0]

@@ -1,114 +1,78 @@
-"""What all rounds of samples share, and those under a sampler that was named."""
+"""A round of samples: what a schedule asks for, and the masks that are drawn for it."""
 
-import copy
-import zlib
-from abc import ABC, abstractmethod
-from collections.abc import Generator
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from surrograph._engine.budget import bytes_for, default_budget, default_cap
-from surrograph._engine.plan import Plan
-from surrograph._engine.run import Round
-from surrograph._plugins import make_sampler
-from surrograph._results import Result
+from surrograph._backend import Backend, Draw, keys_from
+from surrograph._players import Edits
+from surrograph._results import Game, Masks
 from surrograph._samplers import Design
+from surrograph._samplers.bits import trimmed
 from surrograph._samplers.design import extended
-from surrograph._samplers.draws import can_enumerate
-
-Schedule = Generator[Round, Result, Result]
-_TRIFLE = 16e6
-"""Work in fewer bytes hides in Python's own, so only the samples that are kept count."""
+from surrograph._samplers.mixture import Stratum, weighted
 
 
-class TooLarge(ValueError):
-    """The samples would not fit the memory or the surrogate."""
+@dataclass(frozen=True, eq=False)
+class Round:
+    """Samples to take: a design that is drawn already, or else strata to draw."""
+
+    design: Design | None
+    strata: tuple[Stratum, ...] | None = None
+    """As in `Masks`: empty for the default design's enumeration, and None for a named sampler."""
+    starts_over: bool = False
+    """Whether they take the place of any samples so far."""
+
+    @property
+    def is_of_flips(self) -> bool:
+        return any(stratum.role == "flip" for stratum in self.strata or ())
 
 
-class Rounds(ABC):
-    def __init__(self, plan: Plan, times: int) -> None:
-        """The budget is by default `times` what the effects need."""
-        self.plan, self.game, self.options = plan, plan.games[0], plan.source.options
-        self.p = self.game.players.n
-        usual, asked = default_budget(self.p), self.options.n_samples
-        if hasattr(plan.surrogate, "budget"):
-            usual = max(usual, min(plan.surrogate.budget(self.p), default_cap(self.p)))
-        self.cap = asked or default_cap(self.p)
-        self.budget = (
-            min(times * usual, self.cap) if self.options.precision else asked or times * usual
-        )
-        self.spent = 0
-        # A random model's answers are no population, whatever was asked.
-        self.may_enumerate = not any(oracle.random for oracle in plan.oracles)
-
-    @abstractmethod
-    def begin(self) -> Schedule: ...
-
-    @abstractmethod
-    def grow(self, result: Result, factor: float) -> Schedule:
-        """Take the effects' samples to `factor` times as many, or enumerate if that is cheaper."""
-
-    def _ask(self, asked: Round, spent: int) -> Schedule:
-        self.spent = spent
-        result = yield asked
-        result.analysis.fit  # noqa: B018 - an error in the fit belongs to this target
-        return result
-
-    def _require_room(self, n_samples: float) -> None:
-        needed = len(self.plan.games) * bytes_for(n_samples, self.game)
-        if needed < _TRIFLE:
-            needed = n_samples * (self.p / 8 + 8 * len(self.game.prediction))
-        if needed > self.options.memory:
-            raise TooLarge(
-                f"Keeping {n_samples:,.0f} samples of {self.p:,} players would take "
-                f"{needed / 1e6:,.1f} MB, past memory={self.options.memory:g} bytes. Lower "
-                "n_samples= or hops=, narrow the players with candidates=, or raise memory=."
-            )
-
-    def _require_fit(self, design: Design) -> None:
-        try:
-            if self.p and hasattr(self.plan.surrogate, "check"):
-                self.plan.surrogate.check(design)
-        except ValueError as limit:
-            if not self.spent:
-                raise
-            raise TooLarge(str(limit)) from limit
+class Drawn(NamedTuple):
+    edits: Edits
+    """The new samples."""
+    first_sample: int
+    """The number of the first of them."""
+    masks: Masks
+    """All the target's samples, with the new ones last."""
 
 
-class Plain(Rounds):
-    """Samples that all come from one sampler."""
+def draw(requests: Sequence[tuple[Game, Round, Masks | None]], backend: Backend) -> list[Drawn]:
+    """For each game, its round, and its masks so far. All strata are drawn in one go."""
+    draws = [_draws(*request) for request in requests]
+    bits = iter(backend.draw([stratum for of_game in draws for stratum in of_game]))
+    drawn = []
+    for (game, asked, before), of_game in zip(requests, draws, strict=True):
+        if asked.design is None:
+            n_samples = sum(stratum.n_samples for stratum in of_game)
+            columns = backend.xp.concatenate(list(islice(bits, len(of_game))), 1)
+            design = Design.from_columns(trimmed(backend.host(columns), n_samples), n_samples)
+        else:
+            design, columns = asked.design, backend.array(asked.design.columns)
+        edits = game.players.packed_edits(columns, design.n_samples, backend)
+        first_sample = 0 if before is None else before.design.n_samples
+        drawn.append(Drawn(edits, first_sample, _joined(before, design, asked.strata)))
+    return drawn
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan, 1)
-        self.sampler: Any = make_sampler(
-            self.options.plain_sampler, self.options.rate, self.game.players.n_units
-        )
-        if not self.may_enumerate and hasattr(self.sampler, "exact"):
-            self.sampler = copy.copy(self.sampler)
-            vars(self.sampler)["exact"] = False
-        # Targets draw apart, and alike whether they are explained alone or among others.
-        marks = self.game.task.anchors or (self.p, zlib.crc32(self.game.players.structure))
-        self.rng = np.random.default_rng([self.game.seed, *marks])
 
-    def begin(self) -> Schedule:
-        enumerated = getattr(self.sampler, "exact", False) and can_enumerate(self.p, self.budget)
-        self._require_room(2**self.p if enumerated else self.budget)
-        self._require_fit(design := self._draw(self.budget))
-        return self._ask(Round(design, fresh=True), self.budget)
+def _draws(game: Game, asked: Round, before: Masks | None) -> list[Draw]:
+    if asked.design is not None or asked.strata is None:
+        return []
+    # Each stratum has a random stream of its own.
+    n_earlier = 0 if before is None else len(before.strata or ())
+    streams = n_earlier + np.arange(len(asked.strata))
+    keys = keys_from(game.key, streams[:, None], game.players.keys)
+    return [
+        Draw(stratum_keys, stratum.rates, stratum.n_samples)
+        for stratum_keys, stratum in zip(keys, asked.strata, strict=True)
+    ]
 
-    def grow(self, result: Result, factor: float) -> Schedule:
-        self._require_room(total := int(min(self.cap, self.spent * factor)))
-        if not (can_enumerate(self.p, total) and (more := self._draw(total)).exact):
-            more = self._draw(total - self.spent)
-        self._require_fit(more if more.exact else extended(result.evidence.masks.design, more))
-        return self._ask(Round(more, fresh=more.exact), total)
 
-    def _draw(self, size: int) -> Design:
-        design: object = self.sampler.sample(self.p, size, self.rng)
-        name = f"{type(self.sampler).__name__}.sample"
-        if not isinstance(design, Design):
-            raise TypeError(f"{name} must return a Design, not {type(design).__name__}.")
-        if design.n_players != self.p or (self.p and not design.n_samples):
-            raise ValueError(f"{name} was asked for {self.p} players, and returned {design}.")
-        return design
+def _joined(before: Masks | None, design: Design, strata: tuple[Stratum, ...] | None) -> Masks:
+    if before is not None:
+        design = extended(before.design, design)
+        strata = strata and (*(before.strata or ()), *strata)
+    return Masks(weighted(design, strata) if strata else design, strata)

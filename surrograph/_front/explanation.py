@@ -4,31 +4,34 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
 from typing import Any, Literal, Unpack
 
 import pandas as pd
 
-from surrograph import _storage
-from surrograph._engine.fit import settings_for
+from surrograph import _report, _storage
 from surrograph._errors import StatisticsWarning
-from surrograph._front.as_json import explanation_record, write_json
-from surrograph._front.exports import Exports
 from surrograph._front.keywords import Reading, spelt_out
-from surrograph._front.subgraphs import Subgraph
-from surrograph._front.tables import Tables
+from surrograph._front.samples import Samples
 from surrograph._inference import to_statsmodels
 from surrograph._options import ANALYSIS, Options, whole_number
 from surrograph._plugins import make_surrogate
 from surrograph._recorded_options import as_json
+from surrograph._report.as_json import explanation_record, write_json
+from surrograph._report.methods import methods
+from surrograph._report.summary import Summary, summarise
 from surrograph._report.text import Destination
-from surrograph._results import Result, hypotheses, naming
+from surrograph._results import Result, Settings, hypotheses, naming
 from surrograph._results.decomposition import decompose
-from surrograph._selection import subgraph
+from surrograph._results.sanity import Sanity
+from surrograph._selection import Subgraph, subgraph
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation(Tables, Exports):
+class Explanation:
     """Each player's importance and signed effect, with intervals, and the evidence. Immutable.
 
     `importance` is how much the answer depends on a player, and orders the tables; the effect,
@@ -46,6 +49,119 @@ class Explanation(Tables, Exports):
     1       1   1.0
     2       3   0.0
     """
+
+    _result: Result
+
+    # What it holds.
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """A row per undirected edge: `coef` is the sum of its directions, `score` their mean."""
+        return self._result.table("edges")
+
+    @property
+    def directed_edges(self) -> pd.DataFrame:
+        """A row per column of `edge_index` that is a player."""
+        return self._result.table("directed_edges")
+
+    @property
+    def nodes(self) -> pd.DataFrame:
+        """A row per node; empty unless `remove=` included "nodes"."""
+        return self._result.table("nodes")
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """A row per feature or feature group; empty unless `remove=` included "features"."""
+        return self._result.table("features")
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """A row per group of `groups=`."""
+        return self._result.table("groups")
+
+    @property
+    def interactions(self) -> pd.DataFrame:
+        """A row per pair of leading players. Positive: needed together. Negative: redundant."""
+        if self._result.analysis.fit.pairs is None:
+            raise ValueError("No interactions were fitted. Use refit(surrogate='interactions').")
+        return self._result.table("interactions")
+
+    @property
+    def prediction(self) -> Any:
+        """The explained output on the whole graph; a vector under `output="all"`."""
+        return self._result.prediction
+
+    @property
+    def baseline(self) -> Any:
+        """The explained output with every player off."""
+        return self._result.baseline
+
+    @property
+    def r2(self) -> Any:
+        """The share of the output's variation that the surrogate explains, out of sample."""
+        return self._result.r2
+
+    @cached_property
+    def samples(self) -> Samples:
+        """The perturbed graphs and the model's answers."""
+        return Samples(self._result)
+
+    @property
+    def target(self) -> Any:
+        """The node or link that was explained, or None for a graph."""
+        return self._result.task.target
+
+    @property
+    def output(self) -> int | Literal["all"]:
+        """Which of the model's outputs is explained."""
+        return self._result.readout.output
+
+    @property
+    def scale(self) -> str:
+        """What effects are measured in: "probability", "margin" or "raw"."""
+        return self._result.readout.scale
+
+    @property
+    def returns(self) -> str:
+        """What the model's raw outputs were taken to be."""
+        return self._result.readout.returns
+
+    @property
+    def exact(self) -> bool:
+        """Whether every combination of players was tried, leaving no sampling error."""
+        return self._result.analysis.fit.exact
+
+    @property
+    def path(self) -> str:
+        """How the model was run, such as "fused" or "cropped and stacked"."""
+        return self._result.run.path
+
+    @property
+    def seed(self) -> int:
+        """Passing this as `rng=`, with the same options, gives this result again."""
+        return self._result.game.seed
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """The options that were set, with objects and long lists described in words."""
+        return MappingProxyType(as_json(dict(self._result.run.options)))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Remarks on how the result came about."""
+        return self._result.notes
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Guesses to confirm, and doubts about the numbers."""
+        return self._result.warnings
+
+    @property
+    def n_models(self) -> int:
+        """How many models were explained together."""
+        return self._result.n_models
+
+    # More from the same samples.
 
     def top(self, k: int = 5) -> pd.DataFrame:
         """The most important edges or, if edges were not removed, nodes or features.
@@ -174,7 +290,7 @@ class Explanation(Tables, Exports):
         options = Options(**vars(result.settings), output=self.output, scale=self.scale)
         options = options.updated(given)
         surrogate = None if options.surrogate is None else make_surrogate(options.surrogate)
-        settings = settings_for(options, surrogate, result.evidence.masks)
+        settings = Settings.of(options, surrogate, result.evidence.masks.has_flips)
         analysis = result.analysis.refitted(settings, options.scale, options.output)
         return self._derived(result.changed(analysis, as_json(given)))
 
@@ -201,7 +317,7 @@ class Explanation(Tables, Exports):
         >>> exp.subgraph(1).adj_mask
         array([False,  True])
         """
-        return Subgraph(**vars(subgraph(self._result, k, connected=connected)))
+        return subgraph(self._result, k, connected=connected)
 
     def decomposition(self) -> pd.DataFrame:
         """An additive model's raw output, as its terms, the edges' effects and a remainder.
@@ -217,6 +333,207 @@ class Explanation(Tables, Exports):
         ['intercept', 'feature', 'edge', 'remainder']
         """
         return decompose(self._result)
+
+    # Text, plots, pages and files.
+
+    def summary(self, k: int = 10) -> Summary:
+        """Text: the prediction, the leading rows of each table, and how they were found.
+
+        Parameters
+        ----------
+        k
+            How many rows of each table to show.
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> exp = sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0)
+        >>> exp.summary().splitlines()[0]
+        'Explanation of node 0'
+        """
+        return summarise(self._result, whole_number("k", k, 0))
+
+    def methods(self) -> Summary:
+        """A paragraph for a paper: the samples, the equations, the intervals and their numbers.
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> "probability 0.2" in sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0).methods()
+        True
+        """
+        return methods(self._result)
+
+    def plot(
+        self,
+        kind: Literal["graph", "forest", "waterfall"] = "graph",
+        *,
+        k: int | None = None,
+        q: float | None = None,
+        table: str | None = None,
+        layout: Any = None,
+        class_names: Any = None,
+        title: str | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw the most important rows and their effects with matplotlib.
+
+        Parameters
+        ----------
+        kind
+            The neighbourhood, the effects with their intervals, or their sum step by step.
+        k
+            How many rows to draw.
+        q
+            Rows with a larger q-value are grey. By default 1 - confidence.
+        table
+            For a forest plot, which table, such as "nodes".
+        layout
+            For a graph, a layout's name, or a position for each node.
+        class_names
+            A name for each of the model's outputs.
+        title
+            In place of the prediction in words.
+        ax
+            The Axes to draw on; by default a new figure's.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> ax = sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0).plot("forest")
+        """
+        choice = {"k": k, "q": q, "table": table, "layout": layout}
+        return _report.plot(
+            self._result, kind, **choice, class_names=class_names, title=title, ax=ax
+        )
+
+    def to_html(
+        self,
+        path: Destination = None,
+        *,
+        k: int = 10,
+        layout: Any = None,
+        class_names: Any = None,
+        title: str | None = None,
+        sanity: Sanity | None = None,
+    ) -> str | None:
+        """A report to explore in a browser, in one file that needs no network.
+
+        Parameters
+        ----------
+        path
+            Where to write it. Without one, its text is returned.
+        k
+            How many rows it shows at first.
+        layout, class_names, title
+            As in `plot`.
+        sanity
+            What `Explainer.sanity` found for this result, to show with it.
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> page = sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0).to_html()
+        """
+        return _report.to_html(
+            self._result,
+            path,
+            k=k,
+            layout=layout,
+            class_names=class_names,
+            title=title,
+            sanity=sanity,
+        )
+
+    def to_csv(self, path: Destination = None, *, table: str | None = None) -> str | None:
+        """A table as CSV, in which names stay text when a spreadsheet opens it.
+
+        Parameters
+        ----------
+        path
+            Where to write it. Without one, its text is returned.
+        table
+            Such as "nodes"; by default the main one.
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0).to_csv()[:18]
+        'edge_id,reverse_id'
+        """
+        return _report.to_csv(self._result, path, table=table)
+
+    def to_latex(
+        self,
+        path: Destination = None,
+        *,
+        table: str | None = None,
+        k: int | None = 10,
+        caption: str | None = None,
+        label: str | None = None,
+    ) -> str | None:
+        """The leading rows as a booktabs table, with names escaped.
+
+        Parameters
+        ----------
+        path, table
+            As in `to_csv`.
+        k
+            How many rows; None for all.
+        caption, label
+            LaTeX for a `table` environment around it.
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> "toprule" in sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0).to_latex()
+        True
+        """
+        return _report.to_latex(self._result, path, table=table, k=k, caption=caption, label=label)
+
+    def to_networkx(self, *, directed: bool = False, k: int | None = None) -> Any:
+        """The players as a networkx graph, with their statistics as attributes.
+
+        Parameters
+        ----------
+        directed
+            Whether to keep an edge's two directions apart.
+        k
+            Only so many leading edges.
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> len(sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0).to_networkx().edges)
+        2
+        """
+        return _report.to_networkx(self._result, directed=directed, k=k)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result and its evidence to one file, for `sg.load`.
+
+        Parameters
+        ----------
+        path
+            By convention it ends in ".sgx". An old file is replaced only by a complete new one.
+
+        Examples
+        --------
+        >>> import tempfile, surrograph as sg
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     sg.explain(sum, sg.Graph([[1, 2], [0, 0]]), node=0).save(f"{folder}/a.sgx")
+        """
+        _storage.save(self._result, path)
+
+    def _repr_html_(self) -> str:
+        return _report.to_notebook(self._result)
+
+    def __str__(self) -> str:
+        return str(self.summary())
 
     def to_statsmodels(self) -> Any:
         """The least-squares regression behind the effects, as a statsmodels results object.

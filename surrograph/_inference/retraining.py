@@ -39,21 +39,21 @@ class Across:
     @property
     def spread(self) -> Floats:
         """The standard deviation between models, less what sampling adds to it."""
-        own = np.maximum(np.square(self.errors).mean(axis=0) - self._shared, 0)
-        return np.sqrt(np.maximum(self._between - np.nan_to_num(own), 0))
+        unshared = np.maximum(np.square(self.errors).mean(axis=0) - self._shared, 0)
+        return np.sqrt(np.maximum(self._between - np.nan_to_num(unshared), 0))
 
     @property
     def freedom(self) -> Floats:
         """The degrees of freedom of `std_err`."""
         return self._freedom(self._between / len(self.values), self._shared)
 
-    def reach(self, confidence: float) -> Floats:
+    def half_width(self, confidence: float) -> Floats:
         """Half the width of the mean's interval."""
-        return self._reach(1 / len(self.values), 1, confidence)
+        return self._half_width(1 / len(self.values), 1, confidence)
 
-    def reach_of_another(self, confidence: float) -> Floats:
+    def half_width_for_another(self, confidence: float) -> Floats:
         """Half the width of the interval for one more model's estimate, from samples of its own."""
-        return self._reach(1 + 1 / len(self.values), 2, confidence)
+        return self._half_width(1 + 1 / len(self.values), 2, confidence)
 
     def pvalues(self, min_effect: float) -> Floats:
         """The chance of a mean this far from zero, were the true one just `min_effect`."""
@@ -69,10 +69,10 @@ class Across:
     @property
     def _shared(self) -> Floats:
         """The mean covariance of two models' sampling errors."""
-        m, own = len(self.values), np.square(self.errors).mean(axis=0)
-        return np.maximum((m * self.error_of_mean**2 - own) / (m - 1), 0)
+        m, variance = len(self.values), np.square(self.errors).mean(axis=0)
+        return np.maximum((m * self.error_of_mean**2 - variance) / (m - 1), 0)
 
-    def _reach(self, of_between: float, of_shared: float, confidence: float) -> Floats:
+    def _half_width(self, of_between: float, of_shared: float, confidence: float) -> Floats:
         between, shared = of_between * self._between, of_shared * self._shared
         quantile = stdtrit(self._freedom(between, shared), 0.5 + confidence / 2)
         return quantile * np.sqrt(between + shared)
@@ -89,12 +89,13 @@ def screened_qvalues(pvalues: Floats, tested: Bools, is_large: Bools) -> Floats:
     by `Across.size` is independent of the test (Bourgon, Gentleman and Huber 2010). Most large rows
     are real, so their q-values are scaled by Storey's share of nulls, (1 + #{p > 1/2}) / (n / 2).
     """
-    found = pvalues.copy()
-    for column, large in zip(found.T, is_large.T, strict=True):
+    qvalues = pvalues.copy()
+    for column, large in zip(qvalues.T, is_large.T, strict=True):
         usable = tested & ~np.isnan(column)
         if (small := usable & ~large).any():
             column[small] = corrected(column[small], "fdr_bh", 0.05)
-        if len(own := column[usable & large]):
-            null_share = min(1, (1 + (own > 0.5).sum()) / (len(own) / 2))
-            column[usable & large] = np.maximum(own, null_share * corrected(own, "fdr_bh", 0.05))
-    return found
+        if len(of_large := column[usable & large]):
+            null_share = min(1, (1 + (of_large > 0.5).sum()) / (len(of_large) / 2))
+            scaled = null_share * corrected(of_large, "fdr_bh", 0.05)
+            column[usable & large] = np.maximum(of_large, scaled)
+    return qvalues

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from surrograph._engine import Engine, Oracle
+from surrograph._engine import Engine
 from surrograph._graph import Graph
+from surrograph._model import Evaluator
+from surrograph._model.agreement import agrees_with_saved, size_of
 from surrograph._options import Options
-from surrograph._predictors.agreement import agrees_with_saved, size_of
 from surrograph._results import Result
 from surrograph._results.analysis import Analysis
 
@@ -21,12 +22,13 @@ def all_hold(engine: Engine, results: Sequence[Result], graph: Any, options: Opt
     if not results:
         return True
     try:
-        with closing(engine.oracles_of_each(results, graph, options)) as each:
-            for result, oracles in zip(results, each, strict=True):
-                analyses = result.analysis.members or [result.analysis]
-                named_alike = _has_names_of(oracles[0].adapter.graph, result)
-                if not named_alike or not all(map(_replays, oracles, analyses)):
+        with closing(engine.evaluators_of(results, graph, options)) as evaluators:
+            for result, evaluator in zip(results, evaluators, strict=True):
+                if not _has_names_of(evaluator.graph, result):
                     return False
+                for model, analysis in enumerate(result.analysis.of_each_model):
+                    if not _replays(evaluator.for_model(model), analysis):
+                        return False
     except ValueError:  # the result is for another graph, or its prediction has changed
         return False
     return True
@@ -43,24 +45,24 @@ def _has_names_of(graph: Graph, result: Result) -> bool:
     return all(texts(now, players.node_id.tolist()) == texts(then, listed) for now, then in pairs)
 
 
-def _replays(oracle: Oracle, analysis: Analysis) -> bool:
+def _replays(evaluator: Evaluator, analysis: Analysis) -> bool:
     """Whether the model repeats its most extreme answers, and a few others."""
-    if oracle.random:
+    if evaluator.is_random:
         return True
     raw, design = analysis.evidence.raw, analysis.evidence.masks.design
     leading = raw[:, analysis.game.prediction.argmax()]
     spread = np.linspace(0, len(raw) - 1, _SPREAD_SAMPLES).astype(int)
     rows = np.unique([*spread, leading.argmin(), leading.argmax()])
-    graphs = oracle.players.edits(np.vstack([design.rows(row, row + 1) for row in rows]))
-    if oracle.can_empty and graphs.nodes is not None:  # an empty graph's value may be a stand-in
+    graphs = evaluator.players.edits(np.vstack([design.rows(row, row + 1) for row in rows]))
+    if (
+        evaluator.routes[0].can_empty and graphs.nodes is not None
+    ):  # an empty graph's value may be a stand-in
         has_nodes = graphs.nodes.any(axis=1)
         rows, graphs = rows[has_nodes], graphs[has_nodes]
 
-    def agrees() -> bool:
+    def agrees(asked: Evaluator) -> bool:
         eps = analysis.game.readout.eps
-        return agrees_with_saved(oracle.predict(graphs), raw[rows], eps, size_of(raw))
+        return agrees_with_saved(asked(graphs)[0, 0], raw[rows], eps, size_of(raw))
 
-    if agrees():
-        return True
-    oracle.use_plain_model()  # the fault may be the shortcut's
-    return agrees()
+    # If the shortcut does not agree, the fault may be its own.
+    return agrees(evaluator) or agrees(evaluator.plain())

@@ -5,13 +5,14 @@ import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from surrograph._engine import Engine
+from surrograph._engine.engine import MOST_PER_BATCH
 from surrograph._errors import StatisticsWarning, SurrographWarning
 from surrograph._many.store import Store
-from surrograph._many.work import Item, Work, outcomes_of
+from surrograph._many.work import Item, Work
 from surrograph._many.workers import Outcomes, in_parallel, n_workers
 from surrograph._options import Options, seed_of
 from surrograph._progress import progress_bar
@@ -19,8 +20,6 @@ from surrograph._results import Failure, Result, Source
 from surrograph._results.readout import OWN_NUMBERS, proven_returns
 
 _CALLER = 4  # warn, explain_many, the Explainer's method, the user
-_BATCH = 128
-"""Targets per batch: enough to share the overhead, and little to lose when a run is stopped."""
 
 
 def explain_many(
@@ -41,7 +40,7 @@ def explain_many(
     if not (first := next(groups, [])):
         return []
     if first[0].job.graph is None:
-        engine.predictors(None, options)
+        engine.set_up(None, options)
     elif options.returns is None:
         options = replace(options, returns=_common_returns(engine, first, options))
     store = None if folder is None else Store(folder, engine, options, first)
@@ -54,11 +53,11 @@ def explain_many(
 
     results: dict[int, Result | Failure] = {}
     if store is not None:
-        results = {item.position: linked(item, found) for item, found in store.finished.items()}
+        results = {item.position: linked(item, result) for item, result in store.finished.items()}
         first = [item for item in first if item.position not in results]
     outcomes = _here(engine, options, chain([first], groups))
     if workers and first:
-        size = min(_BATCH // 8, 1 + len(first) // (8 * workers))
+        size = min(MOST_PER_BATCH // 8, 1 + len(first) // (8 * workers))
         batches = (
             g[at : at + size] for g in chain([first], groups) for at in range(0, len(g), size)
         )
@@ -77,22 +76,21 @@ def explain_many(
 
 
 def _here(engine: Engine, options: Options, groups: Iterable[list[Item]]) -> Outcomes:
-    each, size = replace(options, progress=None if options.progress else options.progress), 1
-    for group in groups:
-        left = iter(group)
-        while items := list(islice(left, size)):
-            outcomes = outcomes_of(engine, items, each)
-            yield from zip(items, outcomes, strict=True)
-            # A slower path gains nothing from a batch, and would lose more to an interruption.
-            size = _BATCH if any(isinstance(o, Result) and o.run.packed for o in outcomes) else 1
+    # The run has its own bar. A target gets one as well only if it proves slow.
+    options = replace(options, progress=None if options.progress else options.progress)
+    for items in groups:
+        yield from zip(
+            items, engine.explain_many([item.job for item in items], options), strict=True
+        )
 
 
 def _common_returns(engine: Engine, items: Sequence[Item], options: Options) -> str | None:
     """One reading of the outputs for all graphs: alone, a label of 0.0 would look like a class."""
     votes = []
     for item in items[:: 1 + len(items) // 16]:
-        with suppress(Exception), engine.ready(item.job, options) as target:  # it fails again later
-            votes.append([predictor.returns(target.task) for predictor in target.predictors])
+        # A target that fails here fails again later, and is reported then.
+        with suppress(Exception), engine.targets([item.job], options) as (target,):
+            votes.append([verifier.returns(target.task) for verifier in target.setup.verifiers])
     if not votes:
         return None
     agreed = {proven_returns(readings) for readings in zip(*votes, strict=True)}
@@ -114,9 +112,9 @@ def _warn(results: Sequence[Result | Failure]) -> None:
             SurrographWarning,
             stacklevel=_CALLER,
         )
-    runs = [result.game for result in done if result.task.anchors]
-    targets = {run.task.anchors for run in runs}
-    if len(targets) > 1 and len({run.prediction.tobytes() for run in runs}) == 1:
+    games = [result.game for result in done if result.task.is_local]
+    targets = {game.task.anchors for game in games}
+    if len(targets) > 1 and len({game.prediction.tobytes() for game in games}) == 1:
         warnings.warn(
             "Every target has the very same prediction. A function that serves several nodes must "
             "return a 2-D array with one row per node.",

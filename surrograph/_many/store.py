@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from surrograph._engine import Engine
-from surrograph._engine.plan import mark_of
+from surrograph._engine.games import mark_of
+from surrograph._engine.setup import listed
 from surrograph._files import replacing
 from surrograph._many.hashing import stable_hash
 from surrograph._many.replay import all_hold
@@ -46,42 +47,42 @@ class Store:
         for path in sorted(self._folder.glob("graph-*-*.sgx")) if self._of_graphs else ():
             self._at_position[int(path.stem.split("-")[1])].append(path)
         self._files = self._graph_files(items) if self._of_graphs else self._target_files(items)
-        found, given = self._read_manifest(), options.changed()
-        if found and found["version"] == 1:
+        manifest, given = self._read_manifest(), options.changed()
+        if manifest and manifest["version"] == 1:
             given = {
                 k: v
                 for k, v in given.items()
                 if k not in _FIRST_DEFAULTS or _FIRST_DEFAULTS[k] != v
             }
-        if found and found["options"].get("rank_by") in map(stable_hash, _RETIRED_RANKINGS):
-            del found["options"]["rank_by"]
+        if manifest and manifest["options"].get("rank_by") in map(stable_hash, _RETIRED_RANKINGS):
+            del manifest["options"]["rank_by"]
         # A run without a seed of its own goes on with the one that it drew the first time.
-        seed = found["seed"] if found and options.rng is None else seed_of(options.rng)
+        seed = manifest["seed"] if manifest and options.rng is None else seed_of(options.rng)
         self.options = replace(options, rng=seed)
         ours: dict[str, Any] = {
             "model": self._model_hash(),
             "seed": seed,
             "options": {name: stable_hash(value) for name, value in given.items()},
         }
-        if found is None:
+        if manifest is None:
             self._folder.mkdir(parents=True, exist_ok=True)
             with replacing(self._folder / _MANIFEST) as file:
-                manifest = {"format": _FORMAT, "version": _VERSION, **ours}
-                file.write(json.dumps(manifest, indent=1).encode())
+                contents = {"format": _FORMAT, "version": _VERSION, **ours}
+                file.write(json.dumps(contents, indent=1).encode())
         else:
-            self._resume(found, ours)
+            self._resume(manifest, ours)
 
     def put(self, item: Item, result: Result) -> None:
         save(result, self._files[item])
         self._drop_superseded(item)
 
-    def _resume(self, found: dict[str, Any], ours: dict[str, Any]) -> None:
+    def _resume(self, manifest: dict[str, Any], ours: dict[str, Any]) -> None:
         # Earlier versions hashed a model in another way. Their results alone must vouch for it.
-        has_hash = found["version"] == _VERSION
-        if has_hash and found["model"] != ours["model"]:
+        has_hash = manifest["version"] == _VERSION
+        if has_hash and manifest["model"] != ours["model"]:
             raise self._refusal("another model or graph")
-        changed = {name for name, _ in found["options"].items() ^ ours["options"].items()}
-        if changed := changed | ({"rng"} if ours["seed"] != found["seed"] else set()):
+        changed = {name for name, _ in manifest["options"].items() ^ ours["options"].items()}
+        if changed := changed | ({"rng"} if ours["seed"] != manifest["seed"] else set()):
             raise self._refusal(f"other options ({', '.join(sorted(changed))})")
         if not (self._take_graphs(has_hash) if self._of_graphs else self._take_targets()):
             raise self._refusal("another model or graph")
@@ -155,14 +156,14 @@ class Store:
     def _model_hash(self) -> str:
         """With a list of graphs, each file's name has the hash of its own graph."""
         if self._of_graphs:
-            return stable_hash([mark_of(model) for model in self._engine.listed_models])
+            return stable_hash([mark_of(model) for model in listed(self._engine.model)])
         return self._digest(None)
 
     def _digest(self, graph: Any) -> str:
         """Of the models and this graph."""
-        predictors = self._engine.predictors(graph, self.options, current=True)
-        own, view = [p.adapter.digest() for p in predictors], predictors[0].adapter.graph
-        return stable_hash([*own, view.edge_index, view.num_nodes])
+        adapters = self._engine.set_up(graph, self.options).adapters
+        digests, view = [adapter.digest() for adapter in adapters], adapters[0].graph
+        return stable_hash([*digests, view.edge_index, view.num_nodes])
 
     def _read_manifest(self) -> Any:
         """None if the folder has no result yet, and so is free for any options."""
@@ -172,14 +173,14 @@ class Store:
                 raise self._refusal(f"an unknown model, since its {_MANIFEST} is missing")
             return None
         try:
-            found = json.loads(path.read_bytes())
-            known = found["format"] == _FORMAT and found["version"] in range(1, _VERSION + 1)
-            known &= {"model", "seed", "options"} <= found.keys()
+            manifest = json.loads(path.read_bytes())
+            known = manifest["format"] == _FORMAT and manifest["version"] in range(1, _VERSION + 1)
+            known &= {"model", "seed", "options"} <= manifest.keys()
         except (ValueError, LookupError, TypeError):
             known = False
         if not known:
             raise self._refusal(f"another program or a newer surrograph, going by its {_MANIFEST}")
-        return found if has_results else None
+        return manifest if has_results else None
 
     def _refusal(self, what: str) -> ValueError:
         return ValueError(

@@ -5,32 +5,21 @@ from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any
 
-from surrograph._engine import Engine, Job
-from surrograph._options import Options
+from surrograph._engine import Job
 from surrograph._players.lookup import listed_nodes, listed_pairs
 from surrograph._plugins import registry
-from surrograph._results import Failure, Result
 
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """A job, its place among the results, and its target as the caller named it."""
+    """A job, and its place among the results."""
 
     position: int
-    target: Any
     job: Job
 
 
 Work = list[Item] | Iterator[list[Item]]
 """All the items, or those of one sampled batch after another."""
-
-
-def outcomes_of(engine: Engine, items: list[Item], options: Options) -> list[Result | Failure]:
-    found = engine.explain([item.job for item in items], options)
-    return [
-        one if isinstance(one, Result) else Failure(item.target, one)
-        for item, one in zip(items, found, strict=True)
-    ]
 
 
 def list_work(given: Mapping[str, Any]) -> Work:
@@ -46,7 +35,10 @@ def list_work(given: Mapping[str, Any]) -> Work:
         return _graph_items(_graphs(values))
     read = {"nodes": _ids, "edges": _ids, "links": _links}.get(kind, _listed)
     targets = read(values, kind)
-    return [Item(i, one, Job({kind[:-1]: one})) for i, one in enumerate(targets)]
+    return [
+        Item(position, Job({kind.removesuffix("s"): target}, name=target))
+        for position, target in enumerate(targets)
+    ]
 
 
 def _from_loader(batches: Iterator[Any]) -> Work:
@@ -66,13 +58,13 @@ def _seeds(batches: Iterable[Any]) -> Iterator[list[Item]]:
     for batch in batches:
         graph, requests = registry().hook.surrograph_seeds(batch=batch)
         yield [
-            Item(next(positions), next(iter(request.values())), Job(request, graph))
+            Item(next(positions), Job(request, graph, name=next(iter(request.values()))))
             for request in requests
         ]
 
 
 def _graph_items(graphs: list[Any]) -> list[Item]:
-    return [Item(i, i, Job({}, graph)) for i, graph in enumerate(graphs)]
+    return [Item(i, Job({}, graph, name=i)) for i, graph in enumerate(graphs)]
 
 
 def _graphs(graphs: Any) -> list[Any]:

@@ -18,7 +18,7 @@ import cloudpickle
 import joblib
 
 from surrograph._engine import Engine
-from surrograph._many.work import Item, outcomes_of
+from surrograph._many.work import Item
 from surrograph._options import Options
 from surrograph._plugins import registry
 from surrograph._results import Failure, Result
@@ -87,15 +87,15 @@ def _dispatch(
                         if not alone:
                             suspects.extend([item] for item in items)
                             continue
-                        outcomes = [Failure(items[0].target, error)]
+                        outcomes = [Failure(items[0].job.name, error)]
                     yield from zip(items, outcomes, strict=True)
 
 
 def _submitted(submit: Submit, items: list[Item]) -> Future[bytes]:
     # A graph from a data set is a view, and would take the whole set's memory along.
     graphs = {id(item.job.graph): item.job.graph for item in items}
-    own = {key: g.clone() if hasattr(g, "clone") else g for key, g in graphs.items()}
-    sent = [replace(i, job=replace(i.job, graph=own[id(i.job.graph)])) for i in items]
+    copies = {key: g.clone() if hasattr(g, "clone") else g for key, g in graphs.items()}
+    sent = [replace(item.job, graph=copies[id(item.job.graph)]) for item in items]
     try:
         return submit(cloudpickle.dumps(sent))
     except BrokenExecutor as error:
@@ -166,12 +166,12 @@ def _forget(run: str) -> None:
 
 
 def _work(run: str, sent: bytes) -> bytes:
-    payload, own = _RUNS[run]
-    if not hasattr(own, "engine"):
-        own.engine, own.options, added = pickle.loads(payload)
+    payload, thread = _RUNS[run]
+    if not hasattr(thread, "engine"):
+        thread.engine, thread.options, added = pickle.loads(payload)
         for kind, factories in added.items():
             registry().added[kind].update(factories)
-    outcomes = outcomes_of(own.engine, pickle.loads(sent), own.options)
+    outcomes = thread.engine.explain_many(pickle.loads(sent), thread.options)
     return cloudpickle.dumps(
         [replace(o, error=_portable(o.error)) if isinstance(o, Failure) else o for o in outcomes]
     )

@@ -15,14 +15,15 @@ from surrograph._arrays import Bools, Floats, Ints
 from surrograph._engine import Engine
 from surrograph._errors import unknown
 from surrograph._metrics import inputs, measures
+from surrograph._metrics.evaluation import Evaluation
 from surrograph._metrics.means import summarise
 from surrograph._options import seed_of, whole_number
 from surrograph._results import Result
-from surrograph._selection.probe import Probe, probing
+from surrograph._selection.edge_sets import EdgeSets
 from surrograph._selection.ranking import Ranking
 from surrograph._selection.reestimate import explain_again
-from surrograph._selection.rule import places_of
 from surrograph._selection.select import GOALS, select
+from surrograph._selection.subgraph import places_of
 
 _SPARSITIES = (0.5, 0.6, 0.7, 0.8, 0.9)
 _RANDOM_DRAWS = 10
@@ -54,8 +55,7 @@ def evaluate(
     seeds: int | None = None,
     graph: Any = None,
     rng: Any = 0,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The means over the results, and each one's own rows."""
+) -> Evaluation:
     inputs.check_results(results)
     n, sizes, seed = len(results), inputs.sizes_in(k, sparsity), seed_of(rng)
     if goal not in (None, *GOALS):
@@ -91,30 +91,31 @@ def evaluate(
             chosen={name: places_of(given[i], ranking) for name, given in chosen.items()},
             reruns=None if seeds is None else _reruns(engine, ranking, graphs[i], seeds),
         )
-        with probing(engine, ranking, graphs[i]) as probe:
-            found = probe.checked(partial(_measure, probe, case, sizes, goal))
-        rows += [{"result": i, "target": result.task.target, **row} for row in found]
+        with engine.evaluator_of(ranking.result, graphs[i]) as evaluator:
+            edge_sets = EdgeSets(evaluator, ranking)
+            measured = edge_sets.verified(partial(_measure, edge_sets, case, sizes, goal))
+        rows += [{"result": i, "target": result.task.target, **row} for row in measured]
 
     pooled = {
         name: _mean_auc(*(np.concatenate(part, axis=-1) for part in zip(*pool, strict=True)))
         for name, pool in pools.items()
     }
-    return summarise(pd.DataFrame(rows), results[0].readout.classifier, pooled)
+    return Evaluation(*summarise(pd.DataFrame(rows), results[0].readout.classifier, pooled))
 
 
 def _measure(
-    probe: Probe, case: _Case, sizes: list[tuple[str, float]], goal: str | None
+    edge_sets: EdgeSets, case: _Case, sizes: list[tuple[str, float]], goal: str | None
 ) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = []
-    n = len(probe.ranking)
-    for method, size, sets in _subgraphs(probe, case, sizes, goal):
+    n = len(edge_sets.ranking)
+    for method, size, sets in _subgraphs(edge_sets, case, sizes, goal):
         # One whole-graph run for each result shows that its shortcut holds on sparse graphs too.
-        kept = (probe.ask if rows else probe.confirm)(sets, only=True)
+        kept = (edge_sets.outputs if rows else edge_sets.confirm)(sets, only=True)
         count, (unit, asked) = sets.shape[1], sizes[size] if size >= 0 else ("", 0)
         row: dict[str, Any] = {"method": method, "size": size, "k": count}
         row |= {"sparsity": 1 - count / n if n else 0.0, "n_edges": count}
         row |= {unit: asked} if unit else {}
-        row |= measures.fidelities(probe, kept, probe.ask(sets, only=False), case.label)
+        row |= measures.fidelities(edge_sets, kept, edge_sets.outputs(sets, only=False), case.label)
         if case.truth is not None:
             row |= {"auc": case.aucs.get(method, np.nan), **measures.agreement(sets, case.truth)}
         if case.reruns is not None:
@@ -125,10 +126,10 @@ def _measure(
 
 
 def _subgraphs(
-    probe: Probe, case: _Case, sizes: list[tuple[str, float]], goal: str | None
+    edge_sets: EdgeSets, case: _Case, sizes: list[tuple[str, float]], goal: str | None
 ) -> Iterator[tuple[str, int, Ints]]:
     """Each method, the position of a size in `sizes` (-1: the result's own), and its sets."""
-    n = len(probe.ranking)
+    n = len(edge_sets.ranking)
     counts = {
         place: min(n, int(size if unit == "k" else np.floor((1 - size) * n + 0.5 + 1e-9)))
         for place, (unit, size) in enumerate(sizes)
@@ -145,7 +146,7 @@ def _subgraphs(
                 yield (
                     "select",
                     place,
-                    places_of(select(probe, count, goal=str(goal)), probe.ranking)[None],
+                    places_of(select(edge_sets, count, goal=str(goal)), edge_sets.ranking)[None],
                 )
             for name, places in case.chosen.items():
                 yield name, -1, places[None]

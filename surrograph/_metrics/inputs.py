@@ -8,7 +8,7 @@ import numpy as np
 from surrograph._arrays import Bools, Floats, to_numpy
 from surrograph._options import real_number, whole_number
 from surrograph._results import Result
-from surrograph._selection import Chosen
+from surrograph._selection import Subgraph
 from surrograph._selection.ranking import Ranking
 
 _OURS = ("surrograph", "select", "random")
@@ -52,7 +52,7 @@ def named(given: Any, default: str, n: int) -> dict[str, Sequence[Any]]:
 def each(given: Any, n: int, what: str) -> Sequence[Any]:
     """One entry for each result, from one for all of them or from a list."""
     listed = isinstance(given, list | tuple) and len(given) > 0
-    listed = listed and (isinstance(given[0], Mapping | Chosen) or np.ndim(given[0]) > 0)
+    listed = listed and (isinstance(given[0], Mapping | Subgraph) or np.ndim(given[0]) > 0)
     if not listed and getattr(given, "ndim", 1) != 2:
         return [given] * n
     if len(given) != n:

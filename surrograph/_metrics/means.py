@@ -39,7 +39,7 @@ def paired_differences(per_target: pd.DataFrame, confidence: float = 0.95) -> pd
     size = per_target.groupby(["result", "method"]).cumcount()
     rows = per_target.set_index(["method", size.rename("size"), "result"]).sort_index()
     measures = [name for name in rows if name not in _NOT_MEASURES]
-    found = []
+    differences = []
     for (method, place), theirs in rows.groupby(["method", "size"]):
         if method == "surrograph" or ("surrograph", place) not in rows.index:
             continue
@@ -50,9 +50,11 @@ def paired_differences(per_target: pd.DataFrame, confidence: float = 0.95) -> pd
             gaps = (ours.loc[alike, measure] - theirs.loc[alike, measure]).dropna()
             if len(gaps):
                 sizes = ours[["k", "sparsity"]].mean().tolist()
-                found.append([method, *sizes, measure, *_t_test(gaps.to_numpy(float), confidence)])
+                differences.append(
+                    [method, *sizes, measure, *_t_test(gaps.to_numpy(float), confidence)]
+                )
     names = ["difference", "ci_low", "ci_high", "pvalue", "n_targets"]
-    return pd.DataFrame(found, columns=["method", "k", "sparsity", "measure", *names])
+    return pd.DataFrame(differences, columns=["method", "k", "sparsity", "measure", *names])
 
 
 def _t_test(gaps: Floats, confidence: float) -> tuple[float, float, float, float, int]:
@@ -60,6 +62,6 @@ def _t_test(gaps: Floats, confidence: float) -> tuple[float, float, float, float
     if n < 2:
         return mean, np.nan, np.nan, np.nan, n
     error = gaps.std(ddof=1) / np.sqrt(n)
-    reach = stdtrit(n - 1, 0.5 + confidence / 2) * error
+    half_width = stdtrit(n - 1, 0.5 + confidence / 2) * error
     pvalue = 2 * stdtr(n - 1, -abs(mean) / error) if error else float(mean == 0)
-    return mean, mean - reach, mean + reach, pvalue, n
+    return mean, mean - half_width, mean + half_width, pvalue, n

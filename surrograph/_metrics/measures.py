@@ -8,29 +8,29 @@ import numpy as np
 import pandas as pd
 
 from surrograph._arrays import Bools, Floats, Ints
-from surrograph._selection.probe import Probe
+from surrograph._selection.edge_sets import EdgeSets
 
 
-def fidelities(probe: Probe, kept: Floats, deleted: Floats, label: Any) -> dict[str, float]:
+def fidelities(edge_sets: EdgeSets, kept: Floats, deleted: Floats, label: Any) -> dict[str, float]:
     """From the raw outputs with only a subgraph and without it, averaged over their rows."""
-    readout, sides = probe.readout, {"fid_plus": deleted, "fid_minus": kept}
-    forms: dict[str, Any] = {"fidelity": probe.change(kept)}
+    readout, sides = edge_sets.readout, {"fid_plus": deleted, "fid_minus": kept}
+    forms: dict[str, Any] = {"fidelity": edge_sets.change(kept)}
     if not readout.classifier:
-        forms |= {name: probe.change(raw) for name, raw in sides.items()}
+        forms |= {name: edge_sets.change(raw) for name, raw in sides.items()}
         for name, raw in sides.items() if label is not None else ():
-            miss = np.abs(probe.values(raw) - label)
-            forms[f"phenomenon_{name}"] = np.abs(miss - abs(probe.value - label))
+            miss = np.abs(edge_sets.values(raw) - label)
+            forms[f"phenomenon_{name}"] = np.abs(miss - abs(edge_sets.value - label))
         return {name: float(values.mean()) for name, values in forms.items()}
 
-    forms |= {name: probe.relabelled(raw) for name, raw in sides.items()}
-    forms |= {f"{name}_prob": probe.change(raw) for name, raw in sides.items()}
+    forms |= {name: edge_sets.relabelled(raw) for name, raw in sides.items()}
+    forms |= {f"{name}_prob": edge_sets.change(raw) for name, raw in sides.items()}
     if label is not None:
         column = int(label if readout.exclusive(kept) else readout.output)
         for name, raw in sides.items():
             right = readout.labels(raw) == label
-            forms[f"phenomenon_{name}"] = right != (probe.label == label)
+            forms[f"phenomenon_{name}"] = right != (edge_sets.label == label)
         for name, raw in sides.items():
-            moved = readout.probabilities(raw) - readout.probabilities(probe.intact)
+            moved = readout.probabilities(raw) - readout.probabilities(edge_sets.intact)
             forms[f"phenomenon_{name}_prob"] = np.abs(moved[:, column])
         forms["fidelity"] = forms["phenomenon_fid_minus_prob"]
     return {name: float(values.mean()) for name, values in forms.items()}

@@ -53,6 +53,11 @@ class Task:
         return outputs
 
     @property
+    def is_local(self) -> bool:
+        """Whether the players lie around some nodes, and not all over the graph."""
+        return bool(self.anchors)
+
+    @property
     def is_pooled(self) -> bool:
         """Whether the output is the whole graph's."""
         return self.level == "graph"
@@ -84,6 +89,13 @@ class Task:
         else:
             kind, row = schema.split_nodes(self.anchors[0])
         return int(kind), int(row)
+
+    def n_output_rows(self, schema: Schema) -> int:
+        """How many rows the model gives when it is asked for this target."""
+        if not self.shares_output:
+            return 1
+        counts = schema.edge_counts if self.own_edges else schema.node_counts
+        return counts[self.output_row(schema)[0]]
 
     def output_kind(self, schema: Schema) -> Hashable:
         """What targets have in common if the model is called alike for them."""

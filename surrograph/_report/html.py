@@ -17,7 +17,7 @@ from surrograph._report.text import Destination
 from surrograph._report.variants import SCALES, variants
 from surrograph._report.view import BOTH_WAYS, ONE_WAY, View
 from surrograph._results import Result
-from surrograph._results.sanity import Checked
+from surrograph._results.sanity import Sanity
 
 _PALETTE = ("SCALE", "TRIVIAL", "INK", "MUTED", "OUTLINE", "RULE", "PAPER", "SUPPORTS", "OPPOSES")
 
@@ -30,7 +30,7 @@ def to_html(
     layout: Any = None,
     class_names: Any = None,
     title: str | None = None,
-    sanity: Checked | None = None,
+    sanity: Sanity | None = None,
 ) -> str | None:
     view, k = View(result, class_names), whole_number("k", k, 1)
     untrained = {} if sanity is None else _untrained(view, sanity)
@@ -83,9 +83,9 @@ def _still(view: View, layout: Any, size: tuple[float, float], k: int) -> dict[s
     return {"view": view, "drawn": drawn, "cells": cells, "table": table}
 
 
-def _untrained(view: View, sanity: Checked) -> dict[str, Floats]:
+def _untrained(view: View, sanity: Sanity) -> dict[str, Floats]:
     """The check's p-values in the players' order, under the name of their table."""
-    if not isinstance(sanity, Checked):
+    if not isinstance(sanity, Sanity):
         raise TypeError(
             f"sanity= takes what explainer.sanity() gives; got {type(sanity).__name__}."
         )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +14,10 @@ from surrograph._arrays import Bools, Floats, Ints
 from surrograph._inference import Observed, fit_all, joint_test, settled, statistics
 from surrograph._inference.intervals import interval_of_size
 from surrograph._options import BY_EFFECT
+from surrograph._players import Players
 from surrograph._results import importance
 from surrograph._results.contrasts import TABLES, contrasts, directions
-from surrograph._results.moves import Estimate, largest_move, mean_moves
+from surrograph._results.moves import Mean, largest_move, mean_moves
 from surrograph._results.readout import Readout
 from surrograph._results.records import Evidence, Game, Settings
 from surrograph._samplers import Design
@@ -41,23 +43,35 @@ class Fit:
     warnings: tuple[str, ...]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
-    """Computes each thing once, when it is first asked for. Rows are in the players' order.
+    """Each thing is worked out once, when it is first asked for. Rows are in the players' order."""
 
-    The engine sets `estimates` beforehand, for many targets at once. A loaded result
-    brings its `fit` and tables along, so that they stay as they were saved.
-    """
-
+    game: Game
+    evidence: Evidence
+    settings: Settings
     members: tuple[Analysis, ...] = ()
+    """Each model's own analysis, if this is of several."""
+    fitted: Estimates | None = None
+    """The estimates, if they were made beforehand, as the engine does for many targets at once."""
+    known_fit: Fit | None = None
+    known_tables: Mapping[str, Statistics] = field(default_factory=dict)
+    """A loaded result brings its fit and tables along, so that they stay as they were saved."""
+    saved: Mapping[str, Statistics] = field(default_factory=dict)
+    """The tables of a loaded result whose importance this release cannot work out."""
 
-    def __init__(self, game: Game, evidence: Evidence, settings: Settings) -> None:
-        self.game, self.evidence, self.settings = game, evidence, settings
-        self.players = game.players
-        # The column to rank by.
-        self.lead = int(game.prediction.argmax()) if game.readout.output == "all" else 0
-        self.known: dict[str, Statistics] = {}
-        # The tables of a loaded result whose importance this release cannot work out.
-        self.saved: dict[str, Statistics] = {}
+    @property
+    def players(self) -> Players:
+        return self.game.players
+
+    @property
+    def of_each_model(self) -> tuple[Analysis, ...]:
+        return self.members or (self,)
+
+    @property
+    def lead(self) -> int:
+        """The column to rank by."""
+        return int(self.game.prediction.argmax()) if self.game.readout.output == "all" else 0
 
     def explained(self, rows: Any = slice(None)) -> tuple[Floats, Floats]:
         """Some samples' outputs on the explained scale, and how much of that may be rounding."""
@@ -114,17 +128,26 @@ class Analysis:
 
     @cached_property
     def estimates(self) -> Estimates:
-        return fit_all(self.surrogate, [self.observed])[0]
+        return self.fitted or fit_all(self.surrogate, [self.observed])[0]
 
     @cached_property
-    def moves(self) -> Estimate:
+    def moves(self) -> Mean:
         return mean_moves(self.game, self.evidence)
 
     @cached_property
     def fit(self) -> Fit:
-        found = self.estimates
-        assert found.r2 is not None
-        return Fit(found.method, found.r2, found.exact, found.pairs, found.notes, found.warnings)
+        if self.known_fit is not None:
+            return self.known_fit
+        estimates = self.estimates
+        assert estimates.r2 is not None
+        return Fit(
+            estimates.method,
+            estimates.r2,
+            estimates.exact,
+            estimates.pairs,
+            estimates.notes,
+            estimates.warnings,
+        )
 
     @property
     def tables(self) -> tuple[str, ...]:
@@ -139,51 +162,66 @@ class Analysis:
         return contrasts(self.players, table, 0 if pairs is None else len(pairs))
 
     def test(self, contrasts: Any) -> Statistics:
-        chosen = self.settings
+        """The effect of each row of `contrasts`, with its interval, p-value and q-value."""
         return statistics(
             self.estimates,
             contrasts,
-            confidence=chosen.confidence,
-            correction=chosen.correction,
-            min_effect=chosen.min_effect,
+            confidence=self.settings.confidence,
+            correction=self.settings.correction,
+            min_effect=self.settings.min_effect,
         )
 
     def joint_test(self, contrasts: Any) -> tuple[Any, Any, Floats]:
         return joint_test(self.estimates, contrasts)
 
     def statistics(self, table: str) -> Statistics:
-        if table not in self.known:
-            self.known[table] = self.test(self.contrasts(table))
+        """All of a table's columns: those of the effect, and then those of importance."""
+        if table in self._statistics:
+            return self._statistics[table]
+        if table in self.known_tables:
+            columns = dict(self.known_tables[table])
+        else:
+            columns = self.test(self.contrasts(table))
             if table == "edges":
-                self.known[table]["score"] = self.known[table]["coef"] / self.directions[:, None]
-        if "importance_std_err" not in (columns := self.known[table]):
-            shape = columns["coef"].shape
-            found = {k: np.broadcast_to(v, shape) for k, v in self.ranked(table, columns).items()}
-            # A file from before importance had errors keeps the importance that it had.
-            self.known[table] = columns | found | columns
-        return self.known[table]
+                columns["score"] = columns["coef"] / self.directions[:, None]
+        if "importance_std_err" not in columns:
+            for name, values in self.ranked(table, columns).items():
+                # A file from before importance had errors keeps the importance that it had.
+                columns.setdefault(name, np.broadcast_to(values, columns["coef"].shape))
+        self._statistics[table] = columns
+        return columns
 
-    def ranked(self, table: str, columns: Statistics) -> Statistics:
+    @cached_property
+    def _statistics(self) -> dict[str, Statistics]:
+        return {}
+
+    def ranked(self, table: str, effects: Statistics) -> Statistics:
         """The columns of a table's importance."""
         if self.ranks_by_flips(table):
-            measured = self.measured(table)
-            error, reach = importance.error_and_reach(measured, self.settings.confidence)
-            value, n_backgrounds = measured.value, len(measured.pulls)
-            # A row with an effect that no flip showed may yet move the answer in a rare background.
-            is_missed = (value == 0) & (columns["qvalue"] <= 1 - self.settings.confidence)
-            if n_backgrounds and self.game.task.anchors and is_missed.any():
-                chance = -np.log(1 - self.settings.confidence) / n_backgrounds
-                reach = np.where(is_missed, chance * largest_move(self.game, self.evidence), reach)
-            return importance_columns(value, error, np.maximum(value - reach, 0), value + reach)
+            return self._importance_by_flips(table, effects)
         if not self.ranks_by_effect(table):
-            unknown = np.full(columns["coef"].shape, np.nan)
+            unknown = np.full(effects["coef"].shape, np.nan)
             return {name: self.saved[table].get(name, unknown) for name in _IMPORTANCE}
-        sizes = self.directions[:, None] if table == "edges" else 1
+        n_directions = self.directions[:, None] if table == "edges" else 1
         names = "coef", "std_err", "ci_low", "ci_high"
-        value, error, low, high = (columns[name] / sizes for name in names)
+        value, error, low, high = (effects[name] / n_directions for name in names)
         if not self.signed(table):
             value, (low, high) = np.abs(value), interval_of_size(low, high)
         return importance_columns(value, error, low, high)
+
+    def _importance_by_flips(self, table: str, effects: Statistics) -> Statistics:
+        measured, alpha = self.measured(table), 1 - self.settings.confidence
+        value, n_backgrounds = measured.value, len(measured.deviations)
+        error, half_width = importance.error_and_half_width(measured, self.settings.confidence)
+        # A row with an effect that no flip showed may yet move the answer in a rare background.
+        # By the rule of three, such a background has a chance of up to -log(alpha) / n.
+        is_missed = (value == 0) & (effects["qvalue"] <= alpha)
+        if n_backgrounds and self.game.task.is_local and is_missed.any():
+            unseen = -np.log(alpha) / n_backgrounds * largest_move(self.game, self.evidence)
+            half_width = np.where(is_missed, unseen, half_width)
+        return importance_columns(
+            value, error, np.maximum(value - half_width, 0), value + half_width
+        )
 
     def signed(self, table: str) -> bool:
         return self.settings.rank_by == "support" and table != "interactions"
@@ -197,7 +235,7 @@ class Analysis:
         can_measure = self.settings.rank_by == "dependence" and self.evidence.masks.has_flips
         return can_measure and not self.saved and not self.ranks_by_effect(table)
 
-    def measured(self, table: str) -> Estimate:
+    def measured(self, table: str) -> Mean:
         """The importance of a table that ranks by flips."""
         return importance.importance_of(self.game, self.moves, table)
 
@@ -224,49 +262,46 @@ class Analysis:
             signs = np.where((coef < 0) & (not self.signed(table)), -1.0, 1.0)
             return settled(self.estimates, rows, order, k, self.lead, signs, confidence)
         value = self.importance(table)[order]
-        reach = columns["importance_ci_high"][order, self.lead] - value
+        half_width = columns["importance_ci_high"][order, self.lead] - value
         tie = 1e-6 * value.max(initial=0)
-        ahead = [
-            (lead - tie - value[k:] > np.hypot(own, reach[k:])).all()
-            for lead, own in zip(value[:k], reach[:k], strict=True)
+        is_ahead = [
+            (leader - tie - value[k:] > np.hypot(of_leader, half_width[k:])).all()
+            for leader, of_leader in zip(value[:k], half_width[:k], strict=True)
         ]
-        return np.array(ahead, dtype=bool)
+        return np.array(is_ahead, dtype=bool)
 
     def refitted(self, settings: Settings, scale: str, output: Any) -> Analysis:
         """The same evidence, read another way."""
-        game = self.game
-        returns, eps = game.readout.returns, game.readout.eps
-        readout = Readout.resolve(game.prediction, returns, scale, output, eps)
-        other = Analysis(replace(game, readout=readout), self.evidence, settings)
+        returns, eps = self.game.readout.returns, self.game.readout.eps
+        readout = Readout.resolve(self.game.prediction, returns, scale, output, eps)
+        other = Analysis(replace(self.game, readout=readout), self.evidence, settings)
         return self._with_saved_importance(other)
 
-    def take_fit_of(self, earlier: Analysis) -> None:
-        """Of the same effects' samples, before flips were added."""
-        self.evidence.masks.parts.update(earlier.evidence.masks.parts)
-        self.estimates = earlier.estimates
+    def of_output(self, output: int) -> Analysis:
+        """One column of an analysis of all outputs, with the very same numbers."""
+        tables = {
+            table: {name: values[:, [output]] for name, values in self.statistics(table).items()}
+            for table in self.tables
+        }
+        return replace(
+            self.refitted(self.settings, self.game.readout.scale, output),
+            known_fit=replace(self.fit, r2=self.fit.r2[[output]]),
+            known_tables=tables,
+        )
 
     def _with_saved_importance(self, other: Analysis) -> Analysis:
         """What was saved holds for its own output. Another is ranked by its effects."""
         if not self.saved or other.settings.rank_by != self.settings.rank_by:
             return other
-        own, asked = self.game.readout.output, other.game.readout.output
-        if own in (asked, "all"):
-            columns = slice(None) if asked == own else [asked]
-            other.saved = {
-                table: {name: values[:, columns] for name, values in saved.items()}
-                for table, saved in self.saved.items()
-            }
-        else:
-            other.settings = replace(other.settings, rank_by="magnitude")
-        return other
-
-    def of_output(self, output: int) -> Analysis:
-        """One column of an analysis of all outputs, with the very same numbers."""
-        one = self.refitted(self.settings, self.game.readout.scale, output)
-        for table in self.tables:
-            one.known[table] = {k: v[:, [output]] for k, v in self.statistics(table).items()}
-        one.fit = replace(self.fit, r2=self.fit.r2[[output]])
-        return one
+        saved_output, output = self.game.readout.output, other.game.readout.output
+        if saved_output not in (output, "all"):
+            return replace(other, settings=replace(other.settings, rank_by="magnitude"))
+        columns = slice(None) if output == saved_output else [output]
+        saved = {
+            table: {name: values[:, columns] for name, values in of_table.items()}
+            for table, of_table in self.saved.items()
+        }
+        return replace(other, saved=saved)
 
 
 def importance_columns(value: Floats, error: Floats, low: Floats, high: Floats) -> Statistics:

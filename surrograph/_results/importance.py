@@ -1,4 +1,13 @@
-"""How much the answer depends on each row of a table. docs/statistics.md has the equations."""
+"""How much the answer depends on each row of a table, from the players' mean moves m.
+
+A node, a feature or a group has its own mean move. An edge between u and v also takes in its ends:
+
+    around a node or link    (m * min(s_u, s_v)^2)^(1/3),  where s_u sums the moves of u's edges
+    in a whole graph         m + m_u / d_u^2 + m_v / d_v^2,  where d_u is u's degree
+
+Errors are carried through these formulas by applying them to the moves plus each background's
+deviation, as a jackknife does. docs/statistics.md gives the reasons.
+"""
 
 from collections.abc import Sequence
 
@@ -8,7 +17,7 @@ from scipy.special import stdtrit
 from surrograph._arrays import Floats
 from surrograph._players import HELD, Players
 from surrograph._results.contrasts import contrasts, directions
-from surrograph._results.moves import Estimate
+from surrograph._results.moves import Mean
 from surrograph._results.naming import edge_positions
 from surrograph._results.records import Game
 
@@ -16,74 +25,89 @@ _MOST_INDEPENDENT = 3
 """However many rows there are, they count for at most so many in the degrees of freedom."""
 
 
-def importance_of(game: Game, moves: Estimate, table: str) -> Estimate:
+def importance_of(game: Game, moves: Mean, table: str) -> Mean:
     """A table's rows, from the switches' mean moves."""
-    players = game.players
-    changes = np.concatenate([np.zeros_like(moves.value)[None], [moves.screen_error], moves.pulls])
-    replicates = np.maximum(moves.value + changes, 0)
-    by_switch = replicates.swapaxes(0, 1).reshape(players.n, -1)
-    rows = contrasts(players, table) @ by_switch
+    players, n_outputs = game.players, moves.value.shape[1]
+    # The formulas are applied to all these variants at once, each in a column.
+    shifts = np.concatenate([[np.zeros_like(moves.value), moves.screen_error], moves.deviations])
+    variants = np.maximum(moves.value + shifts, 0)
+    of_switches = variants.swapaxes(0, 1).reshape(players.n, -1)
+
+    of_rows = contrasts(players, table) @ of_switches
     if table.endswith("edges") and players.n_rows:
-        with_ends = _joined_with_ends if game.task.anchors else _plus_shares_of_ends
-        rows = with_ends(players, table, rows, by_switch)
-    rows = rows.reshape(len(rows), len(replicates), moves.value.shape[1]).swapaxes(0, 1)
-    return Estimate(rows[0], rows[2:] - rows[0], rows[1] - rows[0], moves.block)
+        with_ends = _joined_with_ends if game.task.is_local else _plus_shares_of_ends
+        of_rows = with_ends(players, table, of_rows, of_switches)
+
+    by_variant = of_rows.reshape(len(of_rows), len(variants), n_outputs).swapaxes(0, 1)
+    value, with_screen_error, with_deviations = by_variant[0], by_variant[1], by_variant[2:]
+    return Mean(value, with_deviations - value, with_screen_error - value, moves.block)
 
 
-def mean_of(estimates: Sequence[Estimate]) -> Estimate:
+def mean_of(models: Sequence[Mean]) -> Mean:
     """Of several models on the same samples."""
-    parts = [(one.value, one.pulls, one.screen_error) for one in estimates]
-    value, pulls, screen_error = (np.mean(part, axis=0) for part in zip(*parts, strict=True))
-    return Estimate(value, pulls, screen_error, estimates[0].block)
+    return Mean(
+        np.mean([model.value for model in models], axis=0),
+        np.mean([model.deviations for model in models], axis=0),
+        np.mean([model.screen_error for model in models], axis=0),
+        models[0].block,
+    )
 
 
-def error_and_reach(estimate: Estimate, confidence: float) -> tuple[Floats, Floats]:
-    """Each row's standard error, and half the width of its interval."""
-    error, freedom = np.zeros_like(estimate.value), np.ones(estimate.value.shape[1])
-    for column in range(len(freedom)) if len(estimate.pulls) else ():
-        error[:, column], freedom[column] = _error(estimate.pulls[:, :, column], estimate.block)
-    level, of_screen = 0.5 + confidence / 2, estimate.screen_error
-    reach = np.hypot(stdtrit(freedom, level) * error, stdtrit(_MOST_INDEPENDENT, level) * of_screen)
-    return np.hypot(error, of_screen), reach
+def error_and_half_width(mean: Mean, confidence: float) -> tuple[Floats, Floats]:
+    """Each row's standard error, and half the width of its interval.
+
+    The backgrounds' error and the screen's are independent. Each has Student's quantile for its own
+    degrees of freedom, and the two add in squares.
+    """
+    error, freedom = np.zeros_like(mean.value), np.ones(mean.value.shape[1])
+    if len(mean.deviations):
+        for column in range(len(freedom)):
+            deviations = mean.deviations[:, :, column]
+            error[:, column], freedom[column] = _error_over_backgrounds(deviations, mean.block)
+    level = 0.5 + confidence / 2
+    from_backgrounds = stdtrit(freedom, level) * error
+    from_screen = stdtrit(_MOST_INDEPENDENT, level) * mean.screen_error
+    return np.hypot(error, mean.screen_error), np.hypot(from_backgrounds, from_screen)
 
 
-def _error(pulls: Floats, block: int) -> tuple[Floats, float]:
-    """Standard errors and their degrees of freedom, from backgrounds by rows.
+def _error_over_backgrounds(deviations: Floats, block: int) -> tuple[Floats, float]:
+    """Standard errors and their degrees of freedom, from backgrounds x rows.
 
     Blocks are more precise than independent backgrounds, but two blocks cannot show by how much for
-    each row. So a row's variance between backgrounds is scaled by the mean ratio over all rows.
+    each row. So a row's variance is that of independent backgrounds, times the mean over all rows
+    of (variance by blocks / variance by backgrounds).
     """
-    spread = np.linalg.norm(pulls, axis=0)
-    if not (varies := spread > 0).any():
-        return spread, 1.0
-    unit = pulls[:, varies] / spread[varies]
-    n, n_blocks = len(pulls), len(pulls) // block
+    independent_error = np.linalg.norm(deviations, axis=0)
+    varies = independent_error > 0
+    if not varies.any():
+        return independent_error, 1.0
+    unit = deviations[:, varies] / independent_error[varies]
+    n, n_blocks = len(deviations), len(deviations) // block
     of_blocks = unit.reshape(n_blocks, block, -1).mean(axis=1)
     ratio = np.square(of_blocks).sum(axis=0).mean() * n * (n - 1) / (n_blocks * (n_blocks - 1))
     # Rows that rise and fall together count as one: Satterthwaite's rule, on their correlations.
     # That count errs on the wide side for trained models, so it is squared.
     products = unit @ unit.T if n < unit.shape[1] else unit.T @ unit
     n_independent = np.trace(products) ** 2 / np.square(products).sum()
-    return spread * np.sqrt(ratio), (n_blocks - 1) * min(n_independent**2, _MOST_INDEPENDENT)
+    freedom = (n_blocks - 1) * min(n_independent**2, _MOST_INDEPENDENT)
+    return independent_error * np.sqrt(ratio), freedom
 
 
-def _joined_with_ends(players: Players, table: str, own: Floats, moves: Floats) -> Floats:
-    """(m min(s_u, s_v)^2)^(1/3), where a node's s is the sum of its edges' moves m.
-
-    An edge that leads on to more evidence thus beats one that ends at a leaf.
-    """
-    totals = players.incidence @ (contrasts(players, "edges") @ moves)
+def _joined_with_ends(players: Players, table: str, of_edges: Floats, moves: Floats) -> Floats:
+    """An edge that leads on to more evidence thus beats one that ends at a leaf."""
+    sums = players.incidence @ (contrasts(players, "edges") @ moves)
     source, target = players.edge_ends[:, edge_positions(players, table)]
-    return np.cbrt(own) * np.cbrt(np.minimum(totals[source], totals[target])) ** 2
+    return np.cbrt(of_edges) * np.cbrt(np.minimum(sums[source], sums[target])) ** 2
 
 
-def _plus_shares_of_ends(players: Players, table: str, own: Floats, moves: Floats) -> Floats:
-    """m_u / d_u^2 + m_v / d_v^2, for ends with moves m and degrees d. Directions share that."""
+def _plus_shares_of_ends(players: Players, table: str, of_edges: Floats, moves: Floats) -> Floats:
+    """An edge's two directions divide its ends' shares between them."""
     shares = np.zeros((len(players.node_id), moves.shape[1]))
     shares[players.node_switch != HELD] = contrasts(players, "nodes") @ moves
-    shares /= np.maximum(np.diff(players.incidence.indptr), 1)[:, None] ** 2
+    degrees = np.diff(players.incidence.indptr)
+    shares /= np.maximum(degrees, 1)[:, None] ** 2
     source, target = players.edge_ends[:, edge_positions(players, table)]
     of_ends = shares[source] + shares[target]
     if table == "directed_edges":
         of_ends /= directions(players)[players.edge_row[players.edge_row != HELD], None]
-    return own + of_ends
+    return of_edges + of_ends

@@ -1,12 +1,17 @@
 """Plain, frozen data: what was asked, what the model answered, and how it was run."""
 
+from __future__ import annotations
+
+import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from surrograph._arrays import Floats, Ints
+from surrograph._backend import keys_from
 from surrograph._options import Options
 from surrograph._players import Players, Task
 from surrograph._results.readout import Readout
@@ -17,14 +22,7 @@ from surrograph._surrogates import Surrogate
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """What an additive model gives for a target without any edge.
-
-    Examples
-    --------
-    >>> from surrograph.extend import Terms
-    >>> Terms(np.zeros(2), ("age",), np.array([[0.5, -0.5]])).names
-    ('age',)
-    """
+    """What an additive model gives for a target without any edge."""
 
     intercept: Floats  # per output
     names: tuple[Any, ...]
@@ -33,7 +31,7 @@ class Terms:
 
 @dataclass(frozen=True, eq=False)
 class Game:
-    """One prediction, and what can be switched off around it."""
+    """One prediction: its players, and the number that is read from the model's output."""
 
     task: Task
     request: Mapping[str, Any]
@@ -49,6 +47,20 @@ class Game:
     context: Mapping[str, Any]
     terms: Terms | None
 
+    @cached_property
+    def key(self) -> Ints:
+        """What the default design's masks are drawn from, beside each player's own key.
+
+        Targets draw apart, and alike whether they are explained alone or among others.
+        """
+        identity = self.task.anchors or (zlib.crc32(self.players.structure),)
+        return keys_from(self.seed % (2**63 - 25), *identity)
+
+    def generator(self) -> np.random.Generator:
+        """Likewise, what a named sampler draws from."""
+        identity = self.task.anchors or (self.players.n, zlib.crc32(self.players.structure))
+        return np.random.default_rng([self.seed, *identity])
+
 
 @dataclass(frozen=True, eq=False)
 class Masks:
@@ -57,7 +69,6 @@ class Masks:
     design: Design
     strata: tuple[Stratum, ...] | None = None
     """Those of the default design, and none if it was enumerated. None for any other design."""
-    parts: dict[Role, tuple[Design, Ints | slice]] = field(default_factory=dict, init=False)
 
     @property
     def has_flips(self) -> bool:
@@ -69,9 +80,7 @@ class Masks:
         """The samples that serve one purpose, and which rows they are."""
         if not self.strata:
             return self.design, slice(None)
-        if role not in self.parts:
-            self.parts[role] = part(self.design, self.strata, role)
-        return self.parts[role]
+        return part(self.design, self.strata, role)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +101,20 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Settings:
+    """How the evidence is analysed. None of it needs the model."""
+
     surrogate: Surrogate | None  # None where a loaded result had a custom one
     rank_by: str
     confidence: float
     correction: str
     min_effect: float
+
+    @classmethod
+    def of(cls, options: Options, surrogate: Surrogate | None, has_flips: bool) -> Settings:
+        rank_by = options.rank_by
+        if rank_by == "auto":
+            rank_by = "dependence" if has_flips else "magnitude"
+        return cls(surrogate, rank_by, options.confidence, options.correction, options.min_effect)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +141,7 @@ class Run:
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     source: Source | None = None
-    members: tuple["Run", ...] = ()
+    members: tuple[Run, ...] = ()
     """Each model's own, if there are several."""
-    packed: bool = False
-    """Whether the model's path takes several targets at a time. It is not saved."""
     model: int | None = None
     """Which of an Explainer's several models this is about, if just one."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from surrograph._arrays import Bytes, Ints
+from surrograph._arrays import Bools, Bytes, Ints
 
 # numpy 1.26 has no bitwise_count.
 _ONES_IN_BYTE = np.array([byte.bit_count() for byte in range(256)], np.uint8)
@@ -30,6 +30,11 @@ def trimmed(bits: Bytes, count: int) -> Bytes:
     if count % 8:
         bits[:, -1] &= 0xFF ^ (0xFF >> count % 8)
     return bits
+
+
+def bits_at(bits: Bytes, places: Ints) -> Bools:
+    """Each row's bits at a few `places`, unpacked."""
+    return (bits[:, places // 8] >> (7 - places % 8) & 1) == 1
 
 
 def taken(bits: Bytes, places: Ints) -> Bytes:

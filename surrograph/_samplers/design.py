@@ -177,11 +177,6 @@ class Design:
         """`np.packbits(masks.T, axis=1)`."""
         return frozen(transposed(self.bits, self.n_players))
 
-    @cached_property
-    def normal(self) -> list[Floats]:
-        """The inverse of the normal equations, once a fit has left it here for the next."""
-        return []
-
     @property
     def masks(self) -> Bools:
         """All the rows, at a byte per entry. For a large design, read `rows` in pieces."""

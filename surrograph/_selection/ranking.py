@@ -9,7 +9,7 @@ import pandas as pd
 
 from surrograph._arrays import Bools, Floats, Ints
 from surrograph._graph import Mask
-from surrograph._players import HELD, ZERO
+from surrograph._players import HELD, ZERO, Edits
 from surrograph._results import Result
 from surrograph._results.naming import edge_positions
 
@@ -73,15 +73,15 @@ class Ranking:
     def table(self, places: Ints) -> pd.DataFrame:
         return self.result.table("edges").iloc[places].reset_index(drop=True)
 
-    def keep(self, sets: Ints, *, only: bool) -> Bools:
-        """Masks over the players' rows that keep `only` each set of places, or all but it."""
-        masks = np.full((len(sets), len(self)), not only)
-        masks[np.arange(len(sets))[:, None], self.rows[sets]] = only
-        return masks
+    def edits(self, sets: Ints, *, only: bool) -> Edits:
+        """The graphs that keep `only` each set of places, or all but it."""
+        kept = np.full((len(sets), len(self)), not only)
+        kept[np.arange(len(sets))[:, None], self.rows[sets]] = only
+        return self.players.keep_rows(kept)
 
     def adj_mask(self, places: Ints, *, only: bool) -> Mask:
-        change = self.players.keep_rows(self.keep(places[None], only=only))
-        return self.players.schema.edge_mask(change.edge_ids, change.edges[0])
+        graph = self.edits(places[None], only=only)
+        return self.players.schema.edge_mask(graph.edge_ids, graph.edges[0])
 
     def touching(self, places: Ints) -> Ints:
         """The other edges that share a node with these, or with the target."""

@@ -15,13 +15,13 @@ from surrograph._options import ANALYSIS, BY_EFFECT, Options
 from surrograph._players import HELD
 from surrograph._results import Result
 from surrograph._selection.ranking import Ranking
-from surrograph._selection.rule import Chosen, places_of
+from surrograph._selection.subgraph import Subgraph, places_of
 
 
 def reestimate(
     engine: Engine,
     result: Result,
-    subgraph: Chosen,
+    subgraph: Subgraph,
     rest: str,
     graph: Any,
     options: Mapping[str, Any],
@@ -47,7 +47,7 @@ def reestimate(
     absent = players.absent
     if rest == "deleted":
         absent = np.union1d(absent, players.edge_id[~inside & (players.edge_row != HELD)])
-    with engine.oracles(result, graph):  # refuses another model or graph
+    with engine.evaluator_of(result, graph):  # refuses another model or graph
         pass
     again = explain_again(engine, result, graph, {**changes, **options}, absent)
     note = (
@@ -62,7 +62,7 @@ def explain_again(
 ) -> Result:
     """`result` from new samples, with `changes` to its options."""
     job = replace(engine.job_of(result, graph), absent=absent)
-    again, model = engine.explain_one(job, options_of(engine, result, changes)), result.run.model
+    again, model = engine.explain(job, options_of(engine, result, changes)), result.run.model
     return again if model is None or again.n_models == 1 else again.for_model(model)
 
 
@@ -79,19 +79,19 @@ def options_of(engine: Engine, result: Result, changes: dict[str, Any]) -> Optio
 
 def _recorded(engine: Engine, result: Result, changes: dict[str, Any]) -> Options:
     """The options of a result that was saved, or made in another process."""
-    recorded, own = {}, engine.options
+    recorded, explainers = {}, engine.options.changed()
     held = set(ANALYSIS) - ({"surrogate"} if result.settings.surrogate is None else set())
     for name, value in result.run.options.items():
         if name in held or name in changes:
             continue
         if "'<" not in repr([value]) and '"<' not in repr([value]):
             recorded[name] = value
-        elif name not in own.changed():
+        elif name not in explainers:
             raise ValueError(
                 f"This result was made with {name}={value}, which it does not hold. Give {name}= "
                 "to the Explainer."
             )
-    setup = {name: value for name, value in own.changed().items() if name in result.run.options}
+    setup = {name: value for name, value in explainers.items() if name in result.run.options}
     if result.n_models == 1:
         recorded["returns"] = result.readout.returns
     return replace(Options(), **setup).updated(recorded)

@@ -9,18 +9,28 @@ import numpy as np
 from surrograph._arrays import Floats, Ints
 from surrograph._errors import unknown
 from surrograph._options import real_number, whole_number
-from surrograph._selection.probe import Probe
-from surrograph._selection.rule import Chosen
+from surrograph._selection.edge_sets import EdgeSets
 from surrograph._selection.search import Goal, Search, budget_for
 from surrograph._selection.smallest import smallest
+from surrograph._selection.subgraph import Subgraph
 
 GOALS = ("sufficient", "necessary", "both")
 _TOLERANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selected(Chosen):
-    """Chosen edges, with what the plain model gives for them."""
+class Selection(Subgraph):
+    """A subgraph with what the plain model gives for it.
+
+    Outputs are the explained class's probability or, for a regression, the explained value.
+
+    Examples
+    --------
+    >>> import surrograph as sg
+    >>> explainer = sg.Explainer(lambda kept: kept @ [0.5, 3.0], sg.Graph([[1, 2], [0, 0]]))
+    >>> explainer.select(explainer.explain(node=0), 1).fidelity
+    0.5
+    """
 
     goal: str
     prediction: float
@@ -53,14 +63,14 @@ class Selected(Chosen):
 
 
 def select(
-    probe: Probe,
+    edge_sets: EdgeSets,
     k: Any = None,
     *,
     goal: str = "sufficient",
     tolerance: float | None = None,
     connected: bool = False,
     budget: int | None = None,
-) -> Selected:
+) -> Selection:
     """`k` edges for the `goal`; with no `k`, the fewest that are sufficient within `tolerance`."""
     if goal not in GOALS:
         raise unknown("goal", goal, GOALS)
@@ -70,31 +80,40 @@ def select(
             "counterfactual()."
         )
     k = None if k is None else whole_number("k", k, 0)
-    ranking, unit = probe.ranking, _unit(probe)
+    ranking, unit = edge_sets.ranking, _unit(edge_sets)
     budget = budget_for(ranking, budget)
     if tolerance is None:
         tolerance = _TOLERANCE * unit
     tolerance = real_number(
         "tolerance", tolerance, lambda v: 0 <= v < np.inf, "a number, 0 or more"
     )
-    noise = 8 * probe.readout.eps * max(unit, abs(probe.value))
+    noise = 8 * edge_sets.readout.eps * max(unit, abs(edge_sets.value))
 
-    def work() -> Selected:
-        search = Search(ranking, _goal(probe, goal, max(tolerance, noise)), budget, connected)
+    def work() -> Selection:
+        search = Search(ranking, _goal(edge_sets, goal, max(tolerance, noise)), budget, connected)
         places = _fewest(search) if k is None else _of_size(search, k, max(tolerance / 10, noise))
         if k is not None and k < search.n and goal == "sufficient":
             # Holding the other classes is no excuse for doing worse than the ranking alone.
             both = np.array([places, np.sort(search.places[next(search.orders(k))])])
-            places = both[probe.change(probe.ask(both, only=True)).argmin()]
-        outputs = [probe.confirm(places[None], only=only) for only in (True, False)]
-        kept, deleted = probe.values(np.concatenate(outputs)).tolist()
+            places = both[edge_sets.change(edge_sets.outputs(both, only=True)).argmin()]
+        outputs = [edge_sets.confirm(places[None], only=only) for only in (True, False)]
+        kept, deleted = edge_sets.values(np.concatenate(outputs)).tolist()
         if k is None:
-            probe.require(abs(kept - probe.value) <= tolerance + 2 * noise or connected)
-        return Selected(
-            ranking, places, goal, probe.value, kept, deleted, probe.calls, probe.quantity
+            edge_sets.evaluator.require(
+                abs(kept - edge_sets.value) <= tolerance + 2 * noise or connected
+            )
+        return Selection(
+            ranking,
+            places,
+            goal,
+            edge_sets.value,
+            kept,
+            deleted,
+            edge_sets.evaluator.n_calls,
+            edge_sets.quantity,
         )
 
-    return probe.checked(work)
+    return edge_sets.verified(work)
 
 
 def _of_size(search: Search, k: int, slack: float) -> Ints:
@@ -110,52 +129,54 @@ def _fewest(search: Search) -> Ints:
     return search.places if size is None else search.places[search.best(size)]
 
 
-def _unit(probe: Probe) -> float:
+def _unit(edge_sets: EdgeSets) -> float:
     """What a tolerance is a share of: 1 for a probability, or how far the edges move a value."""
-    if probe.readout.classifier:
+    if edge_sets.readout.classifier:
         return 1.0
-    return float(probe.change(probe.ranking.result.evidence.raw).max(initial=0))
+    return float(edge_sets.change(edge_sets.ranking.result.evidence.raw).max(initial=0))
 
 
-def _goal(probe: Probe, name: str, tolerance: float) -> Goal:
-    readout, width = probe.readout, probe.intact.shape[1]
-    error = partial(_error, probe)
+def _goal(edge_sets: EdgeSets, name: str, tolerance: float) -> Goal:
+    readout, width = edge_sets.readout, edge_sets.intact.shape[1]
+    error = partial(_error, edge_sets)
     if name == "sufficient":
-        return Goal(lambda sets: probe.ask(sets, only=True), error, tolerance)
+        return Goal(lambda sets: edge_sets.outputs(sets, only=True), error, tolerance)
 
-    exclusive = readout.exclusive(probe.intact)
+    exclusive = readout.exclusive(edge_sets.intact)
     # A change of class counts for more than any change of probability.
-    by_label = readout.classifier and (not exclusive or probe.label == readout.output)
+    by_label = readout.classifier and (not exclusive or edge_sets.label == readout.output)
 
     def remaining(raw: Floats) -> Floats:
         if not readout.classifier:
-            return -probe.change(raw)
-        support = probe.values(raw) if exclusive or probe.label else 1 - probe.values(raw)
-        return support + ~probe.relabelled(raw) if by_label else support
+            return -edge_sets.change(raw)
+        support = (
+            edge_sets.values(raw) if exclusive or edge_sets.label else 1 - edge_sets.values(raw)
+        )
+        return support + ~edge_sets.relabelled(raw) if by_label else support
 
     enough = tolerance if readout.classifier else -np.inf
     if name == "necessary":
-        return Goal(lambda sets: probe.ask(sets, only=False), remaining, enough)
+        return Goal(lambda sets: edge_sets.outputs(sets, only=False), remaining, enough)
 
     def ask(sets: Ints) -> Floats:
-        return np.hstack([probe.ask(sets, only=True), probe.ask(sets, only=False)])
+        return np.hstack([edge_sets.outputs(sets, only=True), edge_sets.outputs(sets, only=False)])
 
     def loss(raw: Floats) -> Floats:
         kept, deleted = raw[:, :width], raw[:, width:]
-        return error(kept) + (probe.relabelled(kept) if by_label else 0) + remaining(deleted)
+        return error(kept) + (edge_sets.relabelled(kept) if by_label else 0) + remaining(deleted)
 
     return Goal(ask, loss, enough)
 
 
-def _error(probe: Probe, raw: Floats) -> Floats:
+def _error(edge_sets: EdgeSets, raw: Floats) -> Floats:
     """How badly outputs miss the prediction. It is never less than the explained output's miss."""
-    readout = probe.readout
+    readout = edge_sets.readout
     read = readout.probabilities if readout.classifier else np.asarray
-    whole = read(probe.intact)[0]
-    if probe.ranking.all_outputs:
+    whole = read(edge_sets.intact)[0]
+    if edge_sets.ranking.all_outputs:
         return np.abs(read(raw) - whole).max(axis=1)
-    if not readout.exclusive(raw) or probe.label != readout.output:
-        return probe.change(raw)
+    if not readout.exclusive(raw) or edge_sets.label != readout.output:
+        return edge_sets.change(raw)
     # The predicted class can keep its probability while its rivals trade theirs. So each class
     # counts as well, by the chance that the model gives it of being the true one.
-    return np.maximum(probe.change(raw), np.abs(read(raw) - whole) @ whole)
+    return np.maximum(edge_sets.change(raw), np.abs(read(raw) - whole) @ whole)

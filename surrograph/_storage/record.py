@@ -14,10 +14,10 @@ from surrograph._graph import Schema
 from surrograph._players import Players, Task
 from surrograph._results import (
     Analysis,
+    Ensemble,
     Evidence,
     Game,
     Masks,
-    Pooled,
     Readout,
     Result,
     Run,
@@ -61,7 +61,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
     record: dict[str, Any] = {key: _fields(key, part) for key, part in parts.items()}
     surrogate: Any = result.settings.surrogate
     built_in = next((name for name, kind in SURROGATES.items() if type(surrogate) is kind), None)
-    models = zip(analysis.members or [analysis], result.run.members or [result.run], strict=True)
+    models = zip(analysis.of_each_model, result.run.members or [result.run], strict=True)
     record |= {
         "request": {name: _listed(value) for name, value in result.game.request.items()},
         "options": dict(result.run.options),
@@ -74,13 +74,13 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         "models": [
             {
                 "run": _fields("run", run),
-                "readout": _fields("readout", own.game.readout),
-                "terms": own.game.terms and _fields("terms", own.game.terms),
-                "prediction": own.game.prediction,
-                "baseline": own.evidence.baseline,
-                "raw_outputs": own.evidence.raw,
+                "readout": _fields("readout", model.game.readout),
+                "terms": model.game.terms and _fields("terms", model.game.terms),
+                "prediction": model.game.prediction,
+                "baseline": model.evidence.baseline,
+                "raw_outputs": model.evidence.raw,
             }
-            for own, run in models
+            for model, run in models
         ],
         "is_ranked_as_saved": bool(analysis.saved),
         "tables": {table: analysis.statistics(table) for table in analysis.tables},
@@ -114,7 +114,7 @@ def _result(record: Mapping[str, Any]) -> Result:
     settings, members, runs = Settings(surrogate, **_part("settings", record)), [], []
     # A file holds the importance of several models' mean, and not each one's.
     is_of_mean = record["is_ranked_as_saved"] and len(record["models"]) > 1
-    own = replace(settings, rank_by="magnitude") if is_of_mean else settings
+    of_members = replace(settings, rank_by="magnitude") if is_of_mean else settings
     for model in record["models"]:
         game = Game(
             **_part("problem", record),
@@ -132,13 +132,15 @@ def _result(record: Mapping[str, Any]) -> Result:
             len(model["prediction"]),
         ):
             raise ValueError("its samples do not match its players")
-        members.append(Analysis(game, Evidence(masks, raw, model["baseline"]), own))
+        members.append(Analysis(game, Evidence(masks, raw, model["baseline"]), of_members))
         runs.append(Run(record["options"], **_part("run", model)))
-    analysis = Pooled(members) if len(members) > 1 else members[0]
-    analysis.fit, analysis.known = Fit(**_part("fit", record)), record["tables"]
-    analysis.settings = settings
-    if record["is_ranked_as_saved"]:
-        analysis.saved = dict(record["tables"])
+    analysis = replace(
+        Ensemble.of(members) if len(members) > 1 else members[0],
+        settings=settings,
+        known_fit=Fit(**_part("fit", record)),
+        known_tables=record["tables"],
+        saved=record["tables"] if record["is_ranked_as_saved"] else {},
+    )
     run = Run(record["options"], **_part("run", record))
     return Result(analysis, replace(run, members=tuple(runs)) if analysis.members else run)
 

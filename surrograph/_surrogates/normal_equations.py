@@ -42,10 +42,7 @@ def solve(
     alike = defaultdict(list)
     for place, (regression, y) in enumerate(problems):
         kind = regression.binary, regression.constrained, regression.design.exact
-        recalled = wanted == "groups" and bool(regression.design.normal)
-        alike[*_shape(regression), y.shape[1], *kind, regression.weights is None, recalled].append(
-            place
-        )
+        alike[*_shape(regression), y.shape[1], *kind, regression.weights is None].append(place)
     solved: list[Solved | None] = [None] * len(problems)
     for (p, n, *_), places in alike.items():
         for at in range(0, len(places), step := max(1, backend.entries // (p * n))):
@@ -89,12 +86,8 @@ class _Block:
 
     def solve(self) -> Iterator[Solved | None]:
         wanted, cast = self.wanted, self.backend.cast
-        known = [regression.design.normal for regression in self.regressions]
-        means, gram, moments = self._sums(with_gram=wanted != "groups" or not all(known))
-        if gram is None:
-            inverse, idle, singular = self._recalled(known)
-        else:
-            inverse, idle, singular = self._inverted(gram)
+        means, gram, moments = self._sums()
+        inverse, idle, singular = self._inverted(gram)
         coef = inverse @ moments
         residuals = self.y + means.swapaxes(1, 2) @ coef
         for run, x, _ in self._pieces():
@@ -117,8 +110,6 @@ class _Block:
                 own = spread[at, :, :p, :p] * units.T[:, :, None] ** 2
             fitted = means[at, :p, 0], coef[at, :p] * units, inverse[at, :p, :p]
             left = residuals[at, : regression.n] * units
-            if wanted == "hc3 to seven digits" and not singular[at]:
-                regression.design.normal[:] = [fitted[2]]
             yield None if singular[at] else Solved(*fitted, left, unknown[at, :p], own)
 
     def _inverted(self, gram: Any) -> tuple[Any, Any, Bools]:
@@ -128,13 +119,6 @@ class _Block:
         identity = self.backend.array(np.eye(self.p))
         inverse, singular = self.backend.invert(self.xp.where(used, gram, identity))
         return inverse * used, idle, singular
-
-    def _recalled(self, known: Sequence[list[Floats]]) -> tuple[Any, Any, Bools]:
-        inverse = np.zeros((len(known), self.p, self.p))
-        for padded, (own,) in zip(inverse, known, strict=True):
-            padded[: len(own), : len(own)] = own
-        idle = np.einsum("tjj->tj", inverse) == 0
-        return self.backend.array(inverse), self.backend.array(idle), np.zeros(len(known), bool)
 
     def _pieces(self) -> Iterator[tuple[slice, Any, Any]]:
         for run in self.runs:
@@ -157,20 +141,17 @@ class _Block:
         short = backend.cast(kept, backend.single)
         return short if self.dtype == backend.single else backend.cast(kept, self.dtype), short
 
-    def _sums(self, with_gram: bool) -> tuple[Any, Any, Any]:
+    def _sums(self) -> tuple[Any, Any, Any]:
         """The regressors' means, and their centred products with each other and the outputs."""
         right = self.xp.concatenate([self.y * self.weights, self.weights], 2)
         right = self.backend.cast(right, self.dtype)
         gram = moments = self.backend.array(np.zeros((1, 1, 1)))
         for run, x, short in self._pieces():
             moments = moments + x @ right[:, run]
-            if with_gram and self.first.weights is not None:
+            if self.first.weights is not None:
                 short = self.backend.cast(x, self.xp.float64) * self.weights[:, None, run, 0] ** 0.5
-            if with_gram:
-                gram = gram + short @ short.swapaxes(1, 2)  # Sums of zeros and ones stay exact.
+            gram = gram + short @ short.swapaxes(1, 2)  # Sums of zeros and ones stay exact.
         means = moments[:, :, -1:] / self.counts
-        if not with_gram:
-            return means * (not self.first.constrained), None, moments[:, :, :-1]
         if self.first.constrained:
             # Adding a constant to every coefficient changes no prediction; this pins it at zero.
             pin = self.xp.einsum("tjj->t", gram).clip(1)[:, None, None] / self.p**2

@@ -7,10 +7,10 @@ import numpy as np
 
 from surrograph._arrays import to_numpy
 from surrograph._graph import Graph
+from surrograph._model import Adapter, Shortcut, Verifier
 from surrograph._options import RETURNS, Options
 from surrograph._players import Edits, Task
 from surrograph._plugins import make_adapter, make_task
-from surrograph._predictors import Adapter, Predictor, Shortcut
 from surrograph.testing._require import global_randomness_untouched, require
 
 _RATES = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7])[:, None]
@@ -105,16 +105,15 @@ def _perturbations(adapter: Adapter, task: Task) -> Edits:
 
 
 def _check_calls(adapter: Adapter, task: Task, batch: Edits, truths: Any) -> None:
-    predictor = Predictor(adapter)
-    require(_close(predictor.prediction(task), truths[0]), "call must give the model's output.")
-    plain = predictor.plain(task)
+    verifier = Verifier(adapter)
+    require(_close(verifier.prediction(task), truths[0]), "call must give the model's output.")
     # The untouched graph comes last, where it shows what earlier calls left behind.
     for i in reversed(range(len(batch))):
         require(
-            _close(plain.run(batch[i : i + 1])[0], truths[i]),
+            _close(verifier.plain(task, batch[i : i + 1])[0], truths[i]),
             "call must really delete what is asked, whatever was deleted before.",
         )
-    require(predictor.returns(task)[0] in RETURNS, f"returns must give one of {RETURNS}.")
+    require(verifier.returns(task)[0] in RETURNS, f"returns must give one of {RETURNS}.")
 
 
 def _agrees(shortcut: Shortcut, batch: Edits, truths: Any) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 
 import surrograph as sg
 from surrograph._results import Analysis, Result
-from surrograph._results.sanity import Checked
+from surrograph._results.sanity import Sanity
 from surrograph.extend import result_of
 
 AWKWARD = [
@@ -175,7 +175,7 @@ def checked(exp):
         "top_overlap": [0.6, 0.2],
     }
     verdict = "Training shows: untrained copies rank the edges differently."
-    return Checked(result_of(exp), verdict, True, 0.048, pvalues, pd.DataFrame(layers), 1.3, 20)
+    return Sanity(result_of(exp), verdict, True, 0.048, pvalues, pd.DataFrame(layers), 1.3, 20)
 
 
 MAKERS = {

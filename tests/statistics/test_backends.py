@@ -8,7 +8,7 @@ from scipy import stats
 
 from benchmarks import calibration_planted as planted
 from surrograph._backend import NUMPY, Draw, keys_from
-from surrograph._predictors import FunctionAdapter
+from surrograph._model import FunctionAdapter
 from surrograph_torch.backend import TorchBackend
 
 KEYS = keys_from(7, np.arange(60))

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from surrograph._arrays import Floats, Ints
-from surrograph._edits.asker import Asker
 from surrograph._edits.new_edges import NewEdges
+from surrograph._model import Evaluator
 from surrograph._players import Edits
 from surrograph._selection.ranking import Ranking
 
@@ -16,8 +16,12 @@ _RETRIED = 6
 _PATIENCE = 3
 
 
-def mixed_search(
-    asker: Asker, ranking: Ranking, new: NewEdges, loss: Callable[[Floats], Floats], most: int
+def search_edits(
+    evaluator: Evaluator,
+    ranking: Ranking,
+    new: NewEdges,
+    loss: Callable[[Floats], Floats],
+    most: int,
 ) -> tuple[Ints, list[int], Floats] | None:
     """The places to delete, the new edges to add and the raw output; None if none were found."""
     support = np.abs(ranking.statistic("coef"))[ranking.live]
@@ -26,22 +30,22 @@ def mixed_search(
     def graph(moves: list[int]) -> Edits:
         """The first moves are deletions, and the rest additions."""
         made = np.isin(np.arange(len(places) + len(new)), moves)
-        kept = ranking.players.keep_rows(
-            ranking.keep(places[made[: len(places)]][None], only=False)
-        )
+        kept = ranking.edits(places[made[: len(places)]][None], only=False)
         return new.added_to(kept, made[None, len(places) :])
 
     def lead(moves: list[int]) -> float:
-        return float(loss(asker.joined(asker.ask(graph(moves))))[0])
+        return float(loss(evaluator.mean(evaluator(graph(moves))))[0])
 
-    while True:
+    def search() -> tuple[Ints, list[int], Floats] | None:
         moves = _greedy(lead, len(places) + len(new), most)
         if moves is None:
             return None
-        if asker.bears_out(graph(moves)):
-            deleted = np.sort(places[[move for move in moves if move < len(places)]])
-            added = [move - len(places) for move in moves if move >= len(places)]
-            return deleted, added, asker.joined(asker.ask(graph(moves)))
+        deleted = np.sort(places[[move for move in moves if move < len(places)]])
+        added = [move - len(places) for move in moves if move >= len(places)]
+        evaluator.confirm(graph(moves))
+        return deleted, added, evaluator.mean(evaluator(graph(moves)))
+
+    return evaluator.verified(search)
 
 
 def _greedy(lead: Callable[[list[int]], float], n: int, most: int) -> list[int] | None:

@@ -11,9 +11,9 @@ import numpy as np
 
 from surrograph._arrays import Ints, distinct, locate
 from surrograph._graph import Flow, Graph
+from surrograph._model.adapter import Adapter, Excerpt, Shortcut
+from surrograph._model.stack import Crop, Stack
 from surrograph._players import Edits, Task
-from surrograph._predictors.adapter import Adapter, Excerpt, Shortcut
-from surrograph._predictors.stack import Crop, Stack
 
 
 @dataclass(frozen=True)

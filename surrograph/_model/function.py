@@ -10,10 +10,10 @@ import numpy as np
 from surrograph._arrays import Bools, Ints, to_numpy
 from surrograph._errors import ModelError
 from surrograph._graph import Graph
+from surrograph._model.adapter import Adapter, Shortcut
+from surrograph._model.noise import Noise, referred_to
 from surrograph._options import Options
 from surrograph._players import Edits, Task
-from surrograph._predictors.adapter import Adapter, Shortcut
-from surrograph._predictors.noise import Noise, referred_to
 
 
 class FunctionAdapter(Adapter):

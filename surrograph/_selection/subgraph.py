@@ -10,6 +10,8 @@ from surrograph._arrays import Ints, locate
 from surrograph._errors import unknown
 from surrograph._graph import Mask
 from surrograph._options import whole_number
+from surrograph._report import plot_edges, story
+from surrograph._report.view import View
 from surrograph._results import Result
 from surrograph._selection.cross_validation import cross_validated_size
 from surrograph._selection.ranking import Ranking
@@ -18,8 +20,17 @@ _NAMES_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Chosen:
-    """Some of a result's edges."""
+class Subgraph:
+    """Some of a result's edges. Immutable: tables and masks are fresh copies.
+
+    Examples
+    --------
+    >>> import surrograph as sg
+    >>> exp = sg.explain(lambda kept: kept @ [1.0, -3.0], sg.Graph([[1, 2], [0, 0]]), node=0)
+    >>> exp.subgraph(1)
+    Subgraph for node 0: 1 of 2 edges
+      2 -> 0
+    """
 
     _ranking: Ranking
     _places: Ints
@@ -39,13 +50,44 @@ class Chosen:
         """The number of edges."""
         return len(self._places)
 
+    def plot(
+        self,
+        *,
+        layout: Any = None,
+        class_names: Any = None,
+        title: str | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw these edges in colour, and the graph around them in grey.
+
+        Parameters
+        ----------
+        layout, class_names, title, ax
+            As in `Explanation.plot`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import surrograph as sg
+        >>> exp = sg.explain(lambda kept: kept @ [1.0, -3.0], sg.Graph([[1, 2], [0, 0]]), node=0)
+        >>> exp.subgraph(1).plot().get_title()
+        'Node 0: 1 of 2 edges'
+        """
+        view = View(self._ranking.result, class_names)
+        title = story.of_subgraph(view, self.k) if title is None else title
+        return plot_edges(view, self._places, layout=layout, title=title, ax=ax)
+
     def _places_in(self, ranking: Ranking) -> Ints:
-        own, players = self._ranking, ranking.players
-        ids = own.players.edge_id[np.isin(own.players.edge_row, own.rows[self._places])]
-        places = np.flatnonzero(ranking.mean_of(locate(np.sort(ids), players.edge_id) >= 0))
-        task, other = own.result.task, ranking.result.task
-        same = own.players.schema == players.schema and task.label == other.label
-        if not same or len(places) != self.k:
+        players, task = self._ranking.players, self._ranking.result.task
+        ids = players.edge_id[np.isin(players.edge_row, self._ranking.rows[self._places])]
+        places = np.flatnonzero(ranking.mean_of(locate(np.sort(ids), ranking.players.edge_id) >= 0))
+        is_same = (
+            players.schema == ranking.players.schema and task.label == ranking.result.task.label
+        )
+        if not is_same or len(places) != self.k:
             raise ValueError(f"This subgraph is from another result, for {task.label}.")
         return places
 
@@ -55,9 +97,9 @@ class Chosen:
         return f"{type(self).__name__} for {label}: {size}{listing(self._ranking, self._places)}"
 
 
-def places_of(subgraph: Chosen, ranking: Ranking) -> Ints:
+def places_of(subgraph: Subgraph, ranking: Ranking) -> Ints:
     """A subgraph's edges as places in a ranking, which may be of another result for its target."""
-    if not isinstance(subgraph, Chosen):
+    if not isinstance(subgraph, Subgraph):
         raise TypeError(
             "Expected a Subgraph, from exp.subgraph() or explainer.select(); got "
             f"{type(subgraph).__name__}."
@@ -74,7 +116,7 @@ def listing(ranking: Ranking, places: Ints) -> str:
     return "\n  " + ", ".join(shown) if shown else ""
 
 
-def subgraph(result: Result, k: Any = None, *, connected: bool = False) -> Chosen:
+def subgraph(result: Result, k: Any = None, *, connected: bool = False) -> Subgraph:
     """The `k` leading edges; for "cv" or None, as many as help the surrogate; or "significant"."""
     ranking = Ranking(result)
     among = ranking.by_fit
@@ -84,7 +126,7 @@ def subgraph(result: Result, k: Any = None, *, connected: bool = False) -> Chose
         among = _significant(ranking) if k == "significant" else ranking.by_size
         k = len(among) if k == "significant" else cross_validated_size(ranking, connected)
     k = whole_number("k", k, 0)
-    return Chosen(ranking, np.sort(ranking.grown(k, among) if connected else among[:k]))
+    return Subgraph(ranking, np.sort(ranking.grown(k, among) if connected else among[:k]))
 
 
 def _significant(ranking: Ranking) -> Ints:

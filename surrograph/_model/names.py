@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surrograph._graph import Graph
-from surrograph._predictors.adapter import Adapter
+from surrograph._model.adapter import Adapter
 
 
 def named_graph(adapter: Adapter, graph: Any, names: Any, labels: Any) -> Graph:
