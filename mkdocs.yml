@@ -31,6 +31,7 @@ nav:
   - Look up:
       - reference.md
       - reference-plugins.md
+      - glossary.md
       - zoo.md
       - benchmarks/README.md
   - Extend:

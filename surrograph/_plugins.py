@@ -117,12 +117,12 @@ class Registry:
             warnings.warn(message, SurrographWarning, stacklevel=2)
 
     def factories(self, kind: str) -> dict[str, Callable[..., Any]]:
-        found = dict(self.added[kind])
+        by_name = dict(self.added[kind])
         for offered in getattr(self.hook, f"surrograph_{kind}s")():
-            if clash := sorted(found.keys() & offered.keys()):
+            if clash := sorted(by_name.keys() & offered.keys()):
                 raise ValueError(f"There is already a {kind} named {clash[0]!r}.")
-            found.update(offered)
-        return found
+            by_name.update(offered)
+        return by_name
 
     def factory(self, kind: str, name: str) -> Callable[..., Any]:
         factories = self.factories(kind)

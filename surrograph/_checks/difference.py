@@ -49,22 +49,26 @@ def uncertainty(a: Result, b: Result) -> str:
 
 def differences(a: Result, b: Result, table: str) -> pd.DataFrame:
     """The rows that both have, with `a`'s effect less `b`'s, the largest first."""
-    found, rows = _shared_rows(a, b, table)
-    own = [_column(r.analysis, table, "coef", at) for r, at in zip((a, b), rows, strict=True)]
-    coef, settings = own[0] - own[1], a.settings
+    frame, rows = _shared_rows(a, b, table)
+    effects = [_column(r.analysis, table, "coef", at) for r, at in zip((a, b), rows, strict=True)]
+    coef, settings = effects[0] - effects[1], a.settings
     error, df = _error(a, b, table, rows)
     # A difference within the models' rounding owes nothing to chance, however small its error.
     noise = sum(2 * r.analysis.explained()[1].max(initial=0) for r in (a, b))
     rounding = (np.abs(coef) <= noise) & (error <= noise)
-    reach = np.where(rounding, np.abs(coef), 0) + stdtrit(df, 0.5 + settings.confidence / 2) * error
+    half_width = (
+        np.where(rounding, np.abs(coef), 0) + stdtrit(df, 0.5 + settings.confidence / 2) * error
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         pvalue = np.where(rounding, 1, 2 * stdtr(df, -np.abs(coef) / error))
     tested = (coef != 0) | (error != 0)
     qvalue = qvalues(pvalue[:, None], tested, settings.correction, settings.confidence)[:, 0]
-    found = found.assign(coef=coef, std_err=error, ci_low=coef - reach, ci_high=coef + reach)
-    found = found.assign(pvalue=pvalue, qvalue=qvalue, coef_a=own[0], coef_b=own[1])
-    found["name"] = np.array(naming.row_names(a.players, table), dtype=object)[rows[0]]
-    return found.iloc[np.argsort(-np.abs(coef), kind="stable")].reset_index(drop=True)
+    frame = frame.assign(
+        coef=coef, std_err=error, ci_low=coef - half_width, ci_high=coef + half_width
+    )
+    frame = frame.assign(pvalue=pvalue, qvalue=qvalue, coef_a=effects[0], coef_b=effects[1])
+    frame["name"] = np.array(naming.row_names(a.players, table), dtype=object)[rows[0]]
+    return frame.iloc[np.argsort(-np.abs(coef), kind="stable")].reset_index(drop=True)
 
 
 def _shared_rows(a: Result, b: Result, table: str) -> tuple[pd.DataFrame, tuple[Ints, Ints]]:
@@ -96,31 +100,35 @@ def _error(a: Result, b: Result, table: str, rows: tuple[Ints, Ints]) -> tuple[F
     ]
     total = np.maximum(squares[0] + squares[1], 1e-300)
     freedoms = (r.n_models - 1 or np.inf for r in (a, b))
-    doubt = sum((own / total) ** 2 / df for own, df in zip(squares, freedoms, strict=True))
+    doubt = sum((square / total) ** 2 / df for square, df in zip(squares, freedoms, strict=True))
     return np.sqrt(squares[0] + squares[1]), 1 / np.maximum(doubt, 1e-6)
 
 
 def _sampling_error(a: Analysis, b: Analysis, table: str, rows: tuple[Ints, Ints]) -> Floats:
-    """Each side has its own error. The pulls on the two say how far those go together."""
+    """sqrt((s_a - s_b)^2 + s_a s_b |u_a - u_b|^2), for standard errors s.
+
+    Each u is the unit vector of the samples' influences, so this is the usual error of a difference
+    with the correlation u_a . u_b.
+    """
     mine, theirs = (
-        Analysis.test(one, one.contrasts(table))["std_err"][at, 0]
-        if one.members
-        else _column(one, table, "std_err", at)
-        for one, at in zip((a, b), rows, strict=True)
+        Analysis.test(analysis, analysis.contrasts(table))["std_err"][at, 0]
+        if analysis.members
+        else _column(analysis, table, "std_err", at)
+        for analysis, at in zip((a, b), rows, strict=True)
     )
     if a.game.seed != b.game.seed or not (mine * theirs > 0).any():
         return np.hypot(mine, theirs)
-    x, y = _unit_pulls(a, table)[rows[0]], _unit_pulls(b, table)[rows[1]]
+    x, y = _unit_influences(a, table)[rows[0]], _unit_influences(b, table)[rows[1]]
     apart = np.square(x - y).sum(axis=1) if x.shape == y.shape else np.nan
     return np.sqrt((mine - theirs) ** 2 + mine * theirs * np.nan_to_num(apart, nan=2))
 
 
-def _unit_pulls(analysis: Analysis, table: str) -> Floats:
+def _unit_influences(analysis: Analysis, table: str) -> Floats:
     design, samples = analysis.part
     by_player = pulls_on_slopes(design, analysis.explained(samples)[0])[:, :, 0]
-    pulls = analysis.contrasts(table)[:, : design.n_players] @ by_player.T.astype(float)
+    influences = analysis.contrasts(table)[:, : design.n_players] @ by_player.T.astype(float)
     with np.errstate(invalid="ignore"):
-        return pulls / np.linalg.norm(pulls, axis=1, keepdims=True)
+        return influences / np.linalg.norm(influences, axis=1, keepdims=True)
 
 
 def _column(analysis: Analysis, table: str, name: str, rows: Ints) -> Floats:

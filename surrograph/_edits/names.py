@@ -9,8 +9,12 @@ from surrograph._players import Attribute
 
 def node_fields(graph: Graph, node: int, name: str = "node") -> dict[str, Any]:
     """The columns that name a node in a table."""
-    own = graph.name(node)
-    fields = {name: own[1], f"{name}_type": own[0]} if graph.schema.heterogeneous else {name: own}
+    known_as = graph.name(node)
+    fields = (
+        {name: known_as[1], f"{name}_type": known_as[0]}
+        if graph.schema.heterogeneous
+        else {name: known_as}
+    )
     if graph.node_labels is not None:
         fields[f"{name}_label"] = graph.node_labels[node]
     prefix = "" if name == "node" else f"{name}_"
@@ -27,7 +31,10 @@ def pair_fields(graph: Graph, source: int, target: int, kind: Any, row: Any) -> 
 
 
 def edge_fields(graph: Graph, edge: int, reverse: int) -> dict[str, Any]:
-    ids = [-1 if one < 0 else int(graph.schema.split_edges(one)[1]) for one in (edge, reverse)]
+    ids = [
+        -1 if direction < 0 else int(graph.schema.split_edges(direction)[1])
+        for direction in (edge, reverse)
+    ]
     source, target = graph.edge_index[:, edge].tolist()
     ends = pair_fields(graph, source, target, *graph.schema.split_edges(edge))
     tags = {tag: tags[edge] for tag, tags in graph.edge_tags.items()}
@@ -54,12 +61,12 @@ def column_names(graph: Graph, attribute: Attribute, given: Any) -> list[Any]:
     if isinstance(given, Mapping):
         keys: list[Any] = [attribute.name]
         if schema.heterogeneous and is_node:
-            keys = [schema.node_types[attribute.type]] * attribute.is_features + keys
+            keys = [schema.node_types[attribute.type], *keys] if attribute.is_features else keys
         elif schema.heterogeneous:
-            own = [
+            both_ways = [
                 schema.edge_types[t] for t in (attribute.type, graph.reverse_types[attribute.type])
             ]
-            fitting = (key for kind in own for key in (kind, kind[1]) if key in given)
+            fitting = (key for kind in both_ways for key in (kind, kind[1]) if key in given)
             keys = [key for key in fitting if len(given[key]) == attribute.width] + keys
         names = next((given[key] for key in keys if key in given), None)
     if names is None:

@@ -79,10 +79,11 @@ class Difference:
         alpha, shown = 1 - a.settings.confidence, rows.head(whole_number("k", k, 1))
         left_out = sum(len(r.analysis.order(table)) - len(rows) for r in (a, b))
         finding = f"{(rows['qvalue'] <= alpha).sum():,} of {len(rows):,} differ clearly."
-        finding += f" Left out are {left_out:,} that only one has." * (left_out > 0)
+        if left_out:
+            finding += f" Left out are {left_out:,} that only one has."
         cells = [
-            [c["name"], signed(one), signed(other), c["effect"], c["interval"], c["q"]]
-            for c, one, other in zip(
+            [c["name"], signed(first), signed(second), c["effect"], c["interval"], c["q"]]
+            for c, first, second in zip(
                 forest_cells(shown, alpha), shown["coef_a"], shown["coef_b"], strict=True
             )
         ]
@@ -122,7 +123,7 @@ class Difference:
     @property
     def _title(self) -> str:
         first, second = self._a.readout.output, self._b.readout.output
-        outputs = f", output {first} less output {second}" * (first != second)
+        outputs = f", output {first} less output {second}" if first != second else ""
         return f"Difference in effects for {self._a.task.label}{outputs}"
 
     def _table(self, table: str) -> pd.DataFrame:

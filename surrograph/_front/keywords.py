@@ -91,19 +91,19 @@ def spelt_out(keywords: Any = Keywords) -> Callable[[_F], _F]:
 
     def decorate(function: _F) -> _F:
         signature = inspect.signature(function)
-        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
         kinds = keywords.__annotations__
         names = [n for n in vars(Options()) if n in kinds and n not in signature.parameters]
         only = inspect.Parameter.KEYWORD_ONLY
-        own += [
+        parameters += [
             inspect.Parameter(name, only, default=getattr(Options, name), annotation=kinds[name])
             for name in names
         ]
-        function.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
-        told = dict(
+        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        descriptions = dict(
             re.findall(r"^(\w+)\n((?: .*\n)+)", inspect.getdoc(Options) or "", re.MULTILINE)
         )
-        section = "".join(f"{name}\n{told.get(name, '')}" for name in names)
+        section = "".join(f"{name}\n{descriptions.get(name, '')}" for name in names)
         text = inspect.getdoc(function) or ""
         function.__doc__ = text.replace(
             "Examples\n---", f"Other Parameters\n----------------\n{section}\nExamples\n---", 1

@@ -45,20 +45,31 @@ def fit_all(
     surrogate: Surrogate, batch: Sequence[Observed], backend: Backend = NUMPY
 ) -> list[Estimates]:
     """Fit `surrogate` to each target's samples. The default one fits them together."""
-    posed = {at: _steadied(one) for at, one in enumerate(batch) if one.design.n_players}
-    with blas_threads_for(max(one.design.n_players for one in batch)):
-        if type(surrogate) is Auto:
-            for one in posed.values():
-                check_rows(one.design)
-            problems = [(Regression(o.design, backend=backend), o.outputs) for o in posed.values()]
-            found = fit_suitably(problems, backend)
-        else:
-            found = [_checked(surrogate, one.design, one.outputs) for one in posed.values()]
-        done = {
-            at: _finished(surrogate, one, estimates)
-            for (at, one), estimates in zip(posed.items(), found, strict=True)
+    with_players = {
+        position: _without_flicker(observed)
+        for position, observed in enumerate(batch)
+        if observed.design.n_players
+    }
+    with blas_threads_for(max(observed.design.n_players for observed in batch)):
+        fits = _fit_each(surrogate, list(with_players.values()), backend)
+        finished = {
+            position: _finished(surrogate, observed, estimates)
+            for (position, observed), estimates in zip(with_players.items(), fits, strict=True)
         }
-    return [done.get(at) or _nothing(surrogate, one.outputs) for at, one in enumerate(batch)]
+    return [
+        finished.get(position) or _nothing(surrogate, observed.outputs)
+        for position, observed in enumerate(batch)
+    ]
+
+
+def _fit_each(surrogate: Surrogate, batch: Sequence[Observed], backend: Backend) -> list[Estimates]:
+    if type(surrogate) is not Auto:
+        return [_checked(surrogate, observed.design, observed.outputs) for observed in batch]
+    regressions = []
+    for observed in batch:
+        check_rows(observed.design)
+        regressions.append((Regression(observed.design, backend=backend), observed.outputs))
+    return fit_suitably(regressions, backend)
 
 
 def _nothing(surrogate: Surrogate, outputs: Floats) -> Estimates:
@@ -73,7 +84,7 @@ def _nothing(surrogate: Surrogate, outputs: Floats) -> Estimates:
     )
 
 
-def _steadied(observed: Observed) -> Observed:
+def _without_flicker(observed: Observed) -> Observed:
     """With outputs that moved only by rounding made constant."""
     outputs, span = observed.outputs, np.ptp(observed.outputs, axis=0)
     flicker = resolution = observed.resolution

@@ -139,12 +139,12 @@ def interval_of_size(low: Floats, high: Floats) -> tuple[Floats, Floats]:
 
 def qvalues(pvalues: Floats, tested: Bools, correction: str, confidence: float) -> Floats:
     """Each output's p-values, corrected over the `tested` rows."""
-    found = pvalues.copy()
-    for column in found.T:
+    adjusted = pvalues.copy()
+    for column in adjusted.T:
         family = tested & ~np.isnan(column)
         if family.any():
             column[family] = corrected(column[family], correction, 1 - confidence)
-    return found
+    return adjusted
 
 
 def corrected(pvalues: Floats, correction: str, level: float) -> Floats:

@@ -44,8 +44,9 @@ class Store:
         self._of_graphs = items[0].job.graph is not None
         # For a list of graphs: the files that are there, by the graph's place in the list.
         self._at_position: dict[int, list[Path]] = defaultdict(list)
-        for path in sorted(self._folder.glob("graph-*-*.sgx")) if self._of_graphs else ():
-            self._at_position[int(path.stem.split("-")[1])].append(path)
+        if self._of_graphs:
+            for path in sorted(self._folder.glob("graph-*-*.sgx")):
+                self._at_position[int(path.stem.split("-")[1])].append(path)
         self._files = self._graph_files(items) if self._of_graphs else self._target_files(items)
         manifest, given = self._read_manifest(), options.changed()
         if manifest and manifest["version"] == 1:

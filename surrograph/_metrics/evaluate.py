@@ -23,7 +23,7 @@ from surrograph._selection.edge_sets import EdgeSets
 from surrograph._selection.ranking import Ranking
 from surrograph._selection.reestimate import explain_again
 from surrograph._selection.select import GOALS, select
-from surrograph._selection.subgraph import places_of
+from surrograph._selection.subgraph import ranks_of
 
 _SPARSITIES = (0.5, 0.6, 0.7, 0.8, 0.9)
 _RANDOM_DRAWS = 10
@@ -31,7 +31,7 @@ _RANDOM_DRAWS = 10
 
 @dataclass(frozen=True)
 class _Case:
-    """One result, with what it is measured against. Edges are places in its ranking."""
+    """One result, with what it is measured against. Edges are ranks in its ranking."""
 
     label: float | None
     truth: Bools | None
@@ -81,14 +81,15 @@ def evaluate(
             scored[name] = inputs.per_edge(given[i], ranking, f"scores= of {name!r}")[None]
         scored["random"] = generator.random((_RANDOM_DRAWS, len(ranking)))
         true = None if truth is None else inputs.truth_in(truths[i], ranking)
-        for name, values in scored.items() if true is not None else ():
-            pools[name].append((values, true))
+        if true is not None:
+            for name, values in scored.items():
+                pools[name].append((values, true))
         case = _Case(
             label=all_labels[i],
             truth=true,
             orders=_orders(scored, generator) | {"surrograph": ranking.by_fit[None]},
             aucs={} if true is None else {m: _mean_auc(s, true) for m, s in scored.items()},
-            chosen={name: places_of(given[i], ranking) for name, given in chosen.items()},
+            chosen={name: ranks_of(given[i], ranking) for name, given in chosen.items()},
             reruns=None if seeds is None else _reruns(engine, ranking, graphs[i], seeds),
         )
         with engine.evaluator_of(ranking.result, graphs[i]) as evaluator:
@@ -131,29 +132,27 @@ def _subgraphs(
     """Each method, the position of a size in `sizes` (-1: the result's own), and its sets."""
     n = len(edge_sets.ranking)
     counts = {
-        place: min(n, int(size if unit == "k" else np.floor((1 - size) * n + 0.5 + 1e-9)))
-        for place, (unit, size) in enumerate(sizes)
+        position: min(n, int(size if unit == "k" else np.floor((1 - size) * n + 0.5 + 1e-9)))
+        for position, (unit, size) in enumerate(sizes)
     }
     if not sizes and case.chosen:
         counts = {-1: len(next(iter(case.chosen.values())))}
     elif not sizes and case.truth is not None:
         counts = {-1: int(case.truth.sum())}
     for method, orders in case.orders.items():
-        for place, count in counts.items():
-            yield method, place, orders[:, :count]
+        for position, count in counts.items():
+            yield method, position, orders[:, :count]
         if method == "surrograph":
-            for place, count in counts.items() if goal else ():
-                yield (
-                    "select",
-                    place,
-                    places_of(select(edge_sets, count, goal=str(goal)), edge_sets.ranking)[None],
-                )
-            for name, places in case.chosen.items():
-                yield name, -1, places[None]
+            if goal is not None:
+                for position, count in counts.items():
+                    selection = select(edge_sets, count, goal=goal)
+                    yield "select", position, ranks_of(selection, edge_sets.ranking)[None]
+            for name, ranks in case.chosen.items():
+                yield name, -1, ranks[None]
 
 
 def _orders(scored: dict[str, Floats], generator: np.random.Generator) -> dict[str, Ints]:
-    """Places are in our own order, so others' ties are broken by chance and not by our ranking."""
+    """Ranks are in our own order, so others' ties are broken by chance and not by our ranking."""
     n = scored["surrograph"].shape[1]
     shuffle = generator.permutation(n)
     return {

@@ -40,10 +40,10 @@ def paired_differences(per_target: pd.DataFrame, confidence: float = 0.95) -> pd
     rows = per_target.set_index(["method", size.rename("size"), "result"]).sort_index()
     measures = [name for name in rows if name not in _NOT_MEASURES]
     differences = []
-    for (method, place), theirs in rows.groupby(["method", "size"]):
-        if method == "surrograph" or ("surrograph", place) not in rows.index:
+    for (method, position), theirs in rows.groupby(["method", "size"]):
+        if method == "surrograph" or ("surrograph", position) not in rows.index:
             continue
-        ours, theirs = rows.loc[("surrograph", place)], theirs.droplevel(["method", "size"])
+        ours, theirs = rows.loc[("surrograph", position)], theirs.droplevel(["method", "size"])
         # A given subgraph has its own size, and is no match for ours of another.
         alike = theirs.index[theirs["n_edges"] == ours["n_edges"]]
         for measure in measures:

@@ -17,9 +17,10 @@ def fidelities(edge_sets: EdgeSets, kept: Floats, deleted: Floats, label: Any) -
     forms: dict[str, Any] = {"fidelity": edge_sets.change(kept)}
     if not readout.classifier:
         forms |= {name: edge_sets.change(raw) for name, raw in sides.items()}
-        for name, raw in sides.items() if label is not None else ():
-            miss = np.abs(edge_sets.values(raw) - label)
-            forms[f"phenomenon_{name}"] = np.abs(miss - abs(edge_sets.value - label))
+        if label is not None:
+            for name, raw in sides.items():
+                miss = np.abs(edge_sets.values(raw) - label)
+                forms[f"phenomenon_{name}"] = np.abs(miss - abs(edge_sets.value - label))
         return {name: float(values.mean()) for name, values in forms.items()}
 
     forms |= {name: edge_sets.relabelled(raw) for name, raw in sides.items()}
@@ -63,6 +64,6 @@ def agreement(sets: Ints, truth: Bools) -> dict[str, float]:
 
 def stability(sets: Sequence[Ints] | Ints) -> float:
     """The mean Jaccard index over all pairs of sets."""
-    pairs = combinations([set(places.tolist()) for places in sets], 2)
+    pairs = combinations([set(ranks.tolist()) for ranks in sets], 2)
     overlaps = [len(a & b) / len(a | b) if a or b else 1.0 for a, b in pairs]
     return float(np.mean(overlaps)) if overlaps else np.nan

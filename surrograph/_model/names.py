@@ -22,10 +22,15 @@ def _read(adapter: Adapter, graph: Any, given: Any) -> Any:
     else:
         values = given(graph) if callable(given) else given
     # Hyperedges count as nodes here, come last, and keep the names that they have.
-    own, kinds = adapter.graph.node_names, adapter.graph.node_tags.get("kind")
-    if own is None or kinds is None or isinstance(values, Mapping) or not isinstance(values, Sized):
+    names, kinds = adapter.graph.node_names, adapter.graph.node_tags.get("kind")
+    if (
+        names is None
+        or kinds is None
+        or isinstance(values, Mapping)
+        or not isinstance(values, Sized)
+    ):
         return values
     if len(values) != np.count_nonzero(kinds == "node"):
         return values
     listed: Any = values.tolist() if hasattr(values, "tolist") else values
-    return [*listed, *own[len(values) :]]
+    return [*listed, *names[len(values) :]]

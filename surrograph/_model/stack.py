@@ -149,9 +149,9 @@ class Crop:
             None if takes_out or batch.nodes is None else removed,
             batch.patches,
         )
-        return stack if batch.added is None else self._with(stack, batch.added, number, kept)
+        return stack if batch.added is None else self._with_added(stack, batch.added, number, kept)
 
-    def _with(self, stack: Stack, added: Added, number: Ints, kept: Bools) -> Stack:
+    def _with_added(self, stack: Stack, added: Added, number: Ints, kept: Bools) -> Stack:
         """Each new edge comes right after the one that it is like."""
         copy, new = np.nonzero(added.present)
         ends = np.searchsorted(self.nodes, added.ends[:, new])
@@ -159,14 +159,19 @@ class Crop:
         kinds, like = added.types[new], added.like[new]
         parts = []
         for kind, count in enumerate(self._schema.edge_counts):
-            own = stays & (kinds == kind)
+            of_type = stays & (kinds == kind)
             old = (
                 stack.edges[kind],
                 stack.edge_copy[kind],
                 stack.edge_index[kind],
                 stack.edges[kind],
             )
-            more = like[own], copy[own], number[copy[own], ends[:, own]], count + new[own]
+            more = (
+                like[of_type],
+                copy[of_type],
+                number[copy[of_type], ends[:, of_type]],
+                count + new[of_type],
+            )
             joined = [np.concatenate(pair, axis=-1) for pair in zip(old, more, strict=True)]
             order = np.lexsort(joined[:2])
             parts.append([part.take(order, axis=-1) for part in joined])

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from surrograph._arrays import Ints, distinct, locate
+from surrograph._errors import if_model_allows
 from surrograph._graph import Flow, Graph
 from surrograph._model.adapter import Adapter, Excerpt, Shortcut
 from surrograph._model.stack import Crop, Stack
@@ -76,10 +76,6 @@ class StackingAdapter(Adapter):
         """About how much memory one copy of this size takes while the model runs."""
         return 1024 * (n_nodes + n_edges)
 
-    def fused(self, task: Task) -> Iterator[Shortcut | str]:
-        """A shortcut that beats cropping and stacking, or why there is none."""
-        return iter(())
-
     @property
     def stacked_graph(self) -> Graph:
         """`graph`, or the same nodes and edges divided into the types that a `Stack` is to have."""
@@ -101,8 +97,8 @@ class StackingAdapter(Adapter):
     def in_place(self, task: Task, outputs: Any, ids: Ints) -> Any:
         """The rows of these nodes or edges, with NaN for the rest of their type."""
         schema = self.graph.schema
-        kind, row = task.output_row(schema)
-        count = (schema.edge_counts if task.own_edges else schema.node_counts)[kind]
+        row = task.output_row(schema)[1]
+        count = task.n_output_rows(schema)
         if len(ids) == count or len(outputs) != len(ids):
             return outputs
         rows = np.full((count, *outputs.shape[1:]), np.nan, np.result_type(outputs, np.float16))
@@ -120,14 +116,14 @@ class StackingAdapter(Adapter):
         # Alone, an empty graph leaves a pooling layer with no row to give.
         is_there = np.array([[False], [True]])
         edges, nodes = np.arange(self.graph.num_edges), np.arange(self.graph.num_nodes)
-        masks = (is_there.repeat(len(ids), axis=1) for ids in (edges, nodes))
-        pair = Edits(edges, next(masks), nodes, next(masks), complete=True)
-        with suppress(Exception):  # the model may take one graph at a time
-            return self.run(task, self.whole.stack(task, pair))[0]
+        edge_masks, node_masks = is_there.repeat(len(edges), 1), is_there.repeat(len(nodes), 1)
+        pair = self.whole.stack(task, Edits(edges, edge_masks, nodes, node_masks, complete=True))
+        if (outputs := if_model_allows(partial(self.run, task, pair))) is not None:
+            return outputs[0]
         if self.graph.num_nodes > 1:
             return super().call_empty(task)
         # With no second node to extrapolate from, a twin of the only one serves.
-        twins = self.whole.stack(task, Edits.intact()[[0, 0]])
+        twins = self.whole.stack(task, Edits.intact(2))
         nodes_in, edges_in = ([0 * c for c in copy] for copy in (twins.node_copy, twins.edge_copy))
         as_one = replace(
             twins, n_copies=1, node_copy=nodes_in, edge_copy=edges_in, anchors=twins.anchors[:1]
@@ -148,16 +144,14 @@ class StackingAdapter(Adapter):
     def shortcuts(
         self, task: Task, remove: Sequence[str], allowed: Sequence[str]
     ) -> Iterator[Shortcut | str]:
-        if "fuse" in allowed and "features" not in remove:
-            yield from self.fused(task)
         may_renumber = self.may_renumber_for(task)
         stacks = "stack" in allowed and may_renumber
-        reach = self.reach(task) if task.anchors and "crop" in allowed else Reach()
-        if task.anchors and "crop" in allowed and reach.steps is None:
+        reach = self.reach(task) if task.is_local and "crop" in allowed else Reach()
+        if task.is_local and "crop" in allowed and reach.steps is None:
             yield "No crop: the model's reach could not be found."
 
         edges = None
-        for edges in self._fields(self.centres(task), reach):
+        for edges in self._receptive_fields(self.centres(task), reach):
             if stacks:
                 yield self._cropped("cropped and stacked", task, edges, reach.counted)
         if edges is not None and may_renumber:
@@ -175,14 +169,14 @@ class StackingAdapter(Adapter):
 
     def around_additions(self, task: Task) -> Shortcut | None:
         reach = self.reach(task)
-        if not task.anchors or reach.steps is None or not self.may_renumber_for(task):
+        if not task.is_local or reach.steps is None or not self.may_renumber_for(task):
             return None
 
         def run(batch: Edits) -> Any:
             centres = np.concatenate(
                 [self.centres(task), *([batch.added.nodes] if batch.added else [])]
             )
-            edges = next(self._fields(centres, reach))
+            edges = next(self._receptive_fields(centres, reach))
             return self._shortcut("cropped", task, self.crop_to(centres, edges)).run(batch)
 
         return Shortcut("cropped around the new edges", run, 1, max_batch=1)
@@ -190,7 +184,7 @@ class StackingAdapter(Adapter):
     def crops(self, task: Task) -> Iterator[Crop]:
         """Parts of the graph that may be all that the output depends on, smallest first."""
         if self.may_renumber_for(task):
-            for edges in self._fields(self.centres(task), self.reach(task)):
+            for edges in self._receptive_fields(self.centres(task), self.reach(task)):
                 yield self.crop_to(task.anchors, edges)
 
     def crop_to(self, anchors: Sequence[int] | Ints, edges: Ints) -> Crop:
@@ -201,12 +195,12 @@ class StackingAdapter(Adapter):
 
     def excerpts(self, tasks: Sequence[Task]) -> Iterator[Excerpt]:
         reaches = [self.reach(task) for task in tasks]
-        if not tasks[0].anchors or any(reach.steps is None for reach in reaches):
+        if not tasks[0].is_local or any(reach.steps is None for reach in reaches):
             return
         reach = max(reaches, key=lambda reach: reach.steps or 0)
         anchors = tuple(anchor for task in tasks for anchor in task.anchors)
         together = replace(tasks[0], anchors=anchors)
-        edges = next(self._fields(np.concatenate(list(map(self.centres, tasks))), reach))
+        edges = next(self._receptive_fields(np.concatenate(list(map(self.centres, tasks))), reach))
         run = partial(self._excerpt, tasks[0], together)
         if self.may_renumber_for(tasks[0]):
             crop = self.crop_to(anchors, edges)
@@ -224,7 +218,7 @@ class StackingAdapter(Adapter):
             return outputs[stack.anchors]
         return outputs[stack.target_rows(self.stacked_graph.schema, task), None]
 
-    def _fields(self, centres: Ints, reach: Reach) -> Iterator[Ints]:
+    def _receptive_fields(self, centres: Ints, reach: Reach) -> Iterator[Ints]:
         """Sets of edges that the output may depend on, smallest first."""
         if reach.steps is None:
             return
@@ -291,6 +285,8 @@ def _with_intact_copy(batch: Edits) -> Edits:
         if mask is not None
     }
     more = (0, 1), (0, 0), (0, 0)
-    patches = tuple(replace(one, replaced=np.pad(one.replaced, more)) for one in batch.patches)
+    patches = tuple(
+        replace(patch, replaced=np.pad(patch.replaced, more)) for patch in batch.patches
+    )
     added = batch.added and replace(batch.added, present=np.pad(batch.added.present, more[:2]))
     return batch.changed(patches=patches, added=added, **longer)

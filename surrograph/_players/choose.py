@@ -47,7 +47,7 @@ def choose_players(
         if node_choice is not None:
             nodes = nodes[locate(node_choice, nodes) >= 0]
 
-    bystanders = np.setdiff1d(graph.neighbours.edges_at(nodes), edges) if len(nodes) else _NONE
+    at_nodes = np.setdiff1d(graph.neighbours.edges_at(nodes), edges) if len(nodes) else _NONE
     edges, rows = pair_directions(graph, edges)
     groups = read_groups(graph, options, remove, edges, rows, nodes)
     group, node_group = (
@@ -65,14 +65,14 @@ def choose_players(
         first_node + np.cumsum(node_group == HELD) - 1,
         len(singles) + node_group,
     )
-    listed = np.concatenate([edges, bystanders])
+    listed = np.concatenate([edges, at_nodes])
     ends = graph.edge_index[:, listed]
-    shown = region if task.level == "graph" else np.array(task.anchors, dtype=np.int64)
+    shown = np.array(task.anchors, dtype=np.int64) if task.is_local else region
     node_id = distinct(np.concatenate([ends.ravel(), nodes, shown]))
     node_switch = np.full(len(node_id), HELD)
     node_switch[(places := locate(node_id, nodes))] = of_node
     first_feature = first_node + int((node_group == HELD).sum())
-    held = np.full(len(bystanders), HELD)
+    held = np.full(len(at_nodes), HELD)
 
     def of_nodes(values: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
         return None if values is None else tuple(values[i] for i in node_id.tolist())

@@ -29,22 +29,26 @@ def read_groups(
     graph: Graph, options: Options, remove: Sequence[str], edges: Ints, rows: Ints, nodes: Ints
 ) -> Groups:
     for kind in sorted(kinds_grouped(options) - set(remove)):
-        remedy = " For a group of nodes, give it as {'nodes': [...]}." * (kind == "edges")
+        remedy = " For a group of nodes, give it as {'nodes': [...]}." if kind == "edges" else ""
         raise ValueError(f"groups= ties {kind} together, so remove= must include {kind!r}.{remedy}")
     names: list[Any] = []
-    found: dict[str, list[Ints]] = {
+    memberships: dict[str, list[Ints]] = {
         kind: [np.empty((2, 0), np.int64)] for kind in ("edges", "nodes")
     }
     for name, given in (options.groups or {}).items():
         given, inside = given if by_kind(given) else {"edges": given}, {}
         if "edges" in given:
-            own = locate(edge_ids(graph, given["edges"], f"group {name!r}"), edges) >= 0
-            inside["edges"] = np.isin(rows, rows[own]) if options.directions == "joint" else own
+            is_member = locate(edge_ids(graph, given["edges"], f"group {name!r}"), edges) >= 0
+            inside["edges"] = (
+                np.isin(rows, rows[is_member]) if options.directions == "joint" else is_member
+            )
         if "nodes" in given:
             inside["nodes"] = locate(node_ids(graph, given["nodes"]), nodes) >= 0
         # One set of groups can serve many targets, each of which sees only some of them.
-        if any(own.any() for own in inside.values()):
-            for kind, own in inside.items():
-                found[kind].append(np.stack([np.flatnonzero(own), np.full(own.sum(), len(names))]))
+        if any(is_member.any() for is_member in inside.values()):
+            for kind, is_member in inside.items():
+                memberships[kind].append(
+                    np.stack([np.flatnonzero(is_member), np.full(is_member.sum(), len(names))])
+                )
             names.append(name)
-    return Groups(tuple(names), np.hstack(found["edges"]), np.hstack(found["nodes"]))
+    return Groups(tuple(names), np.hstack(memberships["edges"]), np.hstack(memberships["nodes"]))

@@ -37,7 +37,7 @@ def node_ids(graph: Graph, given: Any) -> Ints:
 def listed_nodes(given: Any) -> list[Any]:
     """One entry for each node or edge id, from a list or a mask, or a dict of them by type."""
     if isinstance(given, Mapping):
-        return [(kind, one) for kind, part in given.items() for one in listed_nodes(part)]
+        return [(kind, node) for kind, part in given.items() for node in listed_nodes(part)]
     return np.flatnonzero(_listed(given)).tolist() if is_mask(given) else _listed(given)
 
 
@@ -119,12 +119,12 @@ def _between(graph: Graph, pair: Any, kind: int, what: str, either_way: bool) ->
     nodes: Any = pair
     if schema.heterogeneous:
         nodes = zip(schema.edge_types[kind][::2], pair, strict=True)
-    one, other = (graph.position(node) for node in nodes)
-    near = graph.neighbours.edges_at(np.array([one]))
-    near = near[graph.edge_index[:, near].sum(axis=0) == one + other]
+    first, second = (graph.position(node) for node in nodes)
+    near = graph.neighbours.edges_at(np.array([first]))
+    near = near[graph.edge_index[:, near].sum(axis=0) == first + second]
     near = near[np.isin(schema.split_edges(near)[0], [kind, graph.reverse_types[kind]])]
     if not either_way:
-        near = near[(graph.edge_index[0, near] == one) & (schema.split_edges(near)[0] == kind)]
+        near = near[(graph.edge_index[0, near] == first) & (schema.split_edges(near)[0] == kind)]
     if not len(near):
         raise ValueError(f"{what} names the edge {tuple(pair)}, which the graph does not have.")
     return near

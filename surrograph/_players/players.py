@@ -176,10 +176,10 @@ class Players:
         overlaps: dict[tuple[int, ...], int] = {}
         for switch, (members, groups) in (edge, self.group_edges), (node, self.group_nodes):
             for member in np.flatnonzero(np.bincount(members) > 1):
-                own = self.group_switch[groups[members == member]]
-                if len(own := own[own >= 0]):
+                of_groups = self.group_switch[groups[members == member]]
+                if len(of_groups := of_groups[of_groups >= 0]):
                     switch[member] = overlaps.setdefault(
-                        tuple(own.tolist()), self.n + len(overlaps)
+                        tuple(of_groups.tolist()), self.n + len(overlaps)
                     )
         columns = np.vstack([edge, node[self.edge_ends]])
         varies, sampled = (columns >= 0).any(axis=0), node >= 0

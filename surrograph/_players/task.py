@@ -44,7 +44,7 @@ class Task:
 
     def region(self, graph: Graph, hops: int | None) -> Ints:
         """The sorted nodes among which the players lie."""
-        if hops is None or not self.anchors:
+        if hops is None or not self.is_local:
             return np.arange(graph.num_nodes)
         return graph.neighbours.within(self.anchors, hops)
 
@@ -96,6 +96,12 @@ class Task:
             return 1
         counts = schema.edge_counts if self.own_edges else schema.node_counts
         return counts[self.output_row(schema)[0]]
+
+    def kind_of_target(self, schema: Schema) -> Hashable:
+        """In the user's words: its type if it has one, or else "node", "link" and so on."""
+        if len(self.anchors) == 1 and schema.heterogeneous:
+            return schema.node_types[schema.split_nodes(self.anchors[0])[0]]
+        return self.edge_type or self.level
 
     def output_kind(self, schema: Schema) -> Hashable:
         """What targets have in common if the model is called alike for them."""

@@ -37,7 +37,8 @@ def _contrasts(players: Players, table: str, n_pairs: int) -> Any:
     alone = playing & (first == HELD)
     rows, switch = row[alone], switch[alone]
     # What shares a switch shares its effect equally, so every table has the same total.
-    share = 1 / np.bincount(switch + 2)[switch + 2]
+    _, of_switch, n_sharing = np.unique(switch, return_inverse=True, return_counts=True)
+    share = 1 / n_sharing[of_switch]
     if members.size:
         sizes = np.bincount(np.append(players.group_edges[1], players.group_nodes[1]))
         order = np.argsort(rows := np.append(rows, row[members[0]]), kind="stable")

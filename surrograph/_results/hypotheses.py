@@ -57,36 +57,38 @@ def _directed_rows(analysis: Analysis, edge: Any) -> Ints:
     players = analysis.players
     columns = identify(players, "directed_edges")
     parts = list(edge) if isinstance(edge, tuple | list) else [edge]
-    found = np.ones(len(columns["edge_id"]), dtype=bool)
+    matches = np.ones(len(columns["edge_id"]), dtype=bool)
     if players.schema.heterogeneous:
         kind = players.schema.edge_types[players.schema.edge_type(parts.pop(0))]
-        found = _equal(columns["edge_type"], kind)
+        matches = _equal(columns["edge_type"], kind)
     if len(parts) == 2:
         ahead = _equal(columns["source"], parts[0]) & _equal(columns["target"], parts[1])
         if not players.schema.heterogeneous:
             ahead |= _equal(columns["source"], parts[1]) & _equal(columns["target"], parts[0])
         rows = players.edge_row[players.edge_row != HELD]
-        found = np.isin(rows, rows[found & ahead])
+        matches = np.isin(rows, rows[matches & ahead])
     else:
-        found &= len(parts) == 1 and _equal(columns["edge_id"], parts[0])
-    if not found.any():
+        matches &= len(parts) == 1 and _equal(columns["edge_id"], parts[0])
+    if not matches.any():
         raise ValueError(
             f"The edge {edge!r} is not among this result's players. "
             "Give an edge_id or a (source, target) pair from .directed_edges."
         )
-    return np.flatnonzero(found)
+    return np.flatnonzero(matches)
 
 
 def _node_rows(analysis: Analysis, node: Any) -> Ints:
     """The row of a node, which on a heterogeneous graph comes after its type."""
     columns, typed = identify(analysis.players, "nodes"), analysis.players.schema.heterogeneous
-    found = _equal(columns["node"], node[1] if typed else node)
-    if not (found := found & _equal(columns["node_type"], node[0]) if typed else found).any():
+    matches = _equal(columns["node"], node[1] if typed else node)
+    if typed:
+        matches &= _equal(columns["node_type"], node[0])
+    if not matches.any():
         raise ValueError(
             f"The node {node!r} is not among this result's players. Give one from .nodes, which "
             "has rows only if remove= includes 'nodes'."
         )
-    return np.flatnonzero(found)
+    return np.flatnonzero(matches)
 
 
 def _equal(column: Any, value: Hashable) -> Bools:

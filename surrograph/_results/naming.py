@@ -19,7 +19,7 @@ def identify(players: Players, table: str, pairs: Ints | None = None) -> dict[st
         return {"feature": _column(players.feature_names)}
     if table == "groups":
         count, both = len(players.group_names), (players.group_edges, players.group_nodes)
-        n_edges, n_nodes = (np.bincount(own[1], minlength=count) for own in both)
+        n_edges, n_nodes = (np.bincount(memberships[1], minlength=count) for memberships in both)
         sizes = {"n_edges": n_edges, "n_nodes": n_nodes, "members": _objects(members(players))}
         return {"group": _column(players.group_names), **sizes}
     if table == "interactions":
@@ -52,7 +52,7 @@ def members(players: Players) -> list[str]:
 
 def spelt(players: Players, sets: list[tuple[Ints, Ints]]) -> list[str]:
     """Sets of listed edges and nodes, such as "edges 3 - 7, 7 -> 8; node 4"."""
-    texts, found = node_texts(players) if sets else [], []
+    texts, spellings = node_texts(players) if sets else [], []
     for edges, nodes in sets:
         _, first, counts = np.unique(players.edge_row[edges], return_index=True, return_counts=True)
         pairs = zip(players.edge_ends[:, edges[first]].T.tolist(), counts.tolist(), strict=True)
@@ -62,10 +62,12 @@ def spelt(players: Players, sets: list[tuple[Ints, Ints]]) -> list[str]:
             ],
             "node": [texts[node] for node in nodes],
         }
-        found.append(
-            "; ".join(f"{n}{'s' * (len(p) > 1)} {', '.join(p)}" for n, p in parts.items() if p)
-        )
-    return found
+        spellings.append("; ".join(_listing(noun, names) for noun, names in parts.items() if names))
+    return spellings
+
+
+def _listing(noun: str, names: list[str]) -> str:
+    return f"{noun}s {', '.join(names)}" if len(names) > 1 else f"{noun} {names[0]}"
 
 
 def _group_column(players: Players, first: Ints, memberships: Ints) -> dict[str, Any]:

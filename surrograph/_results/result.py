@@ -52,15 +52,7 @@ class Failure:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """The record behind an `Explanation`, for plugins that build on one.
-
-    Examples
-    --------
-    >>> from surrograph.extend import result_of
-    >>> result = result_of(sg.explain(np.sum, sg.Graph([[1, 2], [0, 0]]), node=0))
-    >>> result.task.label, result.players.n
-    ('node 0', 2)
-    """
+    """All that is known of one target: the analysis of its samples, and how they were run."""
 
     analysis: Analysis
     run: Run
@@ -100,8 +92,8 @@ class Result:
     @property
     def marks(self) -> list[str | None]:
         """For each model, what tells it from a retrained one. None if it has no known weights."""
-        marks, one = self.game.context.get("marks"), self.run.model
-        return [None] * self.n_models if marks is None else marks if one is None else [marks[one]]
+        marks = self.game.context.get("marks") or [None] * self.n_models
+        return marks if self.run.model is None or len(marks) == 1 else [marks[self.run.model]]
 
     @property
     def main_table(self) -> str:
@@ -178,7 +170,7 @@ class Result:
 
         Their importance counts support alone, so they would be out of sight at the table's end.
         """
-        if self.task.anchors or not self.readout.classifier:
+        if self.task.is_local or not self.readout.classifier:
             return np.empty(0, dtype=np.int64)
         if not self.analysis.ranks_by_flips(table):
             return np.empty(0, dtype=np.int64)
@@ -218,11 +210,11 @@ class Result:
 
     def for_output(self, output: int | None = None) -> Result:
         """The result for one output. By default this one's own, or the predicted class."""
-        own = self.readout.output
-        if own != "all" and output in (None, own):
+        explained = self.readout.output
+        if explained != "all" and output in (None, explained):
             return self
         output = self.analysis.lead if output is None else whole_number("output", output, 0)
-        if own == "all":
+        if explained == "all":
             return self.changed(self.analysis.of_output(output), {"output": output})
         analysis = self.analysis.refitted(self.settings, self.readout.scale, output)
         return self.changed(analysis, {"output": output})

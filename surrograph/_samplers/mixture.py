@@ -58,13 +58,13 @@ def first_strata(n_samples: int, n_flips: int, rate: float) -> list[Stratum]:
 def rows_of(strata: Sequence[Stratum], role: Role) -> Ints | slice:
     """The samples of one role. Tilted ones are dealt in evenly, so any run is a fair share."""
     stops = np.cumsum([stratum.n_samples for stratum in strata]).tolist()
-    own = [(s, stop) for s, stop in zip(strata, stops, strict=True) if s.role == role]
-    if len(own) == 1:
-        return slice(own[0][1] - own[0][0].n_samples, own[0][1])
-    rows = np.concatenate([np.arange(stop - s.n_samples, stop) for s, stop in own])
-    if not any(s.tilted for s, _ in own):
+    of_role = [(s, stop) for s, stop in zip(strata, stops, strict=True) if s.role == role]
+    if len(of_role) == 1:
+        return slice(of_role[0][1] - of_role[0][0].n_samples, of_role[0][1])
+    rows = np.concatenate([np.arange(stop - s.n_samples, stop) for s, stop in of_role])
+    if not any(s.tilted for s, _ in of_role):
         return rows
-    places = np.concatenate([(np.arange(s.n_samples) + 0.5) / s.n_samples for s, _ in own])
+    places = np.concatenate([(np.arange(s.n_samples) + 0.5) / s.n_samples for s, _ in of_role])
     return rows[np.argsort(places, kind="stable")]
 
 
@@ -72,11 +72,13 @@ def weighted(design: Design, strata: Sequence[Stratum]) -> Design:
     """All the samples, weighted to stand for removal at the effects' rate."""
     weights, rows = np.full(design.n_samples, _NO_WEIGHT), rows_of(strata, "effect")
     weights[rows], rate = 1, _rate_of(strata, "effect")
-    own = [stratum for stratum in strata if stratum.role == "effect"]
-    if any(stratum.tilted for stratum in own):
+    for_effects = [stratum for stratum in strata if stratum.role == "effect"]
+    if any(stratum.tilted for stratum in for_effects):
         # The balance heuristic: a sample's chance at the plain rate, over that in the mixture.
-        sizes = np.array([stratum.n_samples for stratum in own])
-        ratios = np.stack([_log_ratios(design, stratum.rates, rate)[rows] for stratum in own])
+        sizes = np.array([stratum.n_samples for stratum in for_effects])
+        ratios = np.stack(
+            [_log_ratios(design, stratum.rates, rate)[rows] for stratum in for_effects]
+        )
         mixed = logsumexp(ratios, axis=0, b=sizes[:, None] / sizes.sum())
         weights[rows] = np.maximum(np.exp(-mixed), _NO_WEIGHT)
     return Design.from_columns(
@@ -87,11 +89,13 @@ def weighted(design: Design, strata: Sequence[Stratum]) -> Design:
 def part(design: Design, strata: Sequence[Stratum], role: Role) -> tuple[Design, Ints | slice]:
     """The effects' samples or the heavy ones as a design of their own, and which rows they are."""
     rows, rate = rows_of(strata, role), _rate_of(strata, role)
-    own = subset(design, rows)
+    samples = subset(design, rows)
     tilted = role == "effect" and any(stratum.tilted for stratum in strata)
-    weights = own.weights if tilted else None
-    columns = own.columns
-    return Design.from_columns(columns, own.n_samples, weights, rate=rate, reweighted=tilted), rows
+    weights = samples.weights if tilted else None
+    columns = samples.columns
+    return Design.from_columns(
+        columns, samples.n_samples, weights, rate=rate, reweighted=tilted
+    ), rows
 
 
 def _rate_of(strata: Sequence[Stratum], role: Role) -> float:
@@ -104,8 +108,8 @@ def _log_ratios(design: Design, rates: float | Floats, plain: float) -> Floats:
     total = np.zeros(design.n_samples)
     moved = np.flatnonzero(np.atleast_1d(rates) != plain)
     for piece in pieces(len(moved), design.n_samples):
-        own = np.asarray(rates)[moved[piece]]
-        off, on = np.log(own / plain), np.log((1 - own) / (1 - plain))
+        tilted = np.asarray(rates)[moved[piece]]
+        off, on = np.log(tilted / plain), np.log((1 - tilted) / (1 - plain))
         kept = np.unpackbits(design.columns[moved[piece]], axis=1, count=design.n_samples)
         total += off.sum() + (on - off) @ kept
     return total

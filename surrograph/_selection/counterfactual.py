@@ -57,7 +57,7 @@ class Counterfactual:
     n_calls: int
     """How many graphs the model was asked about."""
     _ranking: Ranking
-    _places: Ints
+    _ranks: Ints
     _most: int
     _quantity: str
     _added: pd.DataFrame
@@ -67,7 +67,7 @@ class Counterfactual:
     @property
     def removed(self) -> pd.DataFrame:
         """The deleted rows of the result's `.edges`. Putting any one back undoes the change."""
-        return self._ranking.table(self._places)
+        return self._ranking.table(self._ranks)
 
     @property
     def added(self) -> pd.DataFrame:
@@ -77,7 +77,7 @@ class Counterfactual:
     @property
     def adj_mask(self) -> Mask:
         """False for the deleted edges, in both directions."""
-        return self._ranking.adj_mask(self._places, only=False)
+        return self._ranking.adj_mask(self._ranks, only=False)
 
     def plot(
         self,
@@ -108,7 +108,7 @@ class Counterfactual:
         view = View(self._ranking.result, class_names)
         if title is None:
             outputs, labels = (self.prediction, self.new_prediction), (self.label, self.new_label)
-            title = story.of_change(view, len(self._places), len(self._added), outputs, labels)
+            title = story.of_change(view, len(self._ranks), len(self._added), outputs, labels)
         rows = self._added.to_dict("records")
         texts = {
             node: str(row.get(f"{end}_label", row[end]))
@@ -116,13 +116,13 @@ class Counterfactual:
             for node, end in zip(ends, ("source", "target"), strict=True)
         }
         edits: dict[str, Any] = {"deleted": True, "added": self._added_ends, "texts": texts}
-        return plot_edges(view, self._places, layout=layout, title=title, ax=ax, **edits)
+        return plot_edges(view, self._ranks, layout=layout, title=title, ax=ax, **edits)
 
     def __bool__(self) -> bool:
         return self.flipped
 
     def __repr__(self) -> str:
-        head, n_deleted = f"Counterfactual for {self._ranking.result.task.label}", len(self._places)
+        head, n_deleted = f"Counterfactual for {self._ranking.result.task.label}", len(self._ranks)
         if not self.flipped:
             tried = "every set" if self.exhaustive else f"{self.n_calls:,} sets"
             text = f"{head}: none found, after trying {tried} of up to {self._most:,} edges"
@@ -132,7 +132,7 @@ class Counterfactual:
         change = f"{self._quantity} {self.prediction:.4g} -> {self.new_prediction:.4g}"
         if self.label != self.new_label:
             change = f"class {self.label} -> {self.new_label}, {change}"
-        listed, added = listing(self._ranking, self._places), self._added.to_dict("records")
+        listed, added = listing(self._ranking, self._ranks), self._added.to_dict("records")
         if added:
             listed += "".join(f"\n  add {edge_text(row, row['both_ways'])}" for row in added)
             edits = f"add {counted(len(added), 'edge')}"
@@ -179,28 +179,28 @@ def _fewest_deletions(
     search = Search(ranking, Goal(partial(edge_sets.outputs, only=False), safe_loss, 0), budget)
     size, is_proved = smallest(search, most)
     is_proved &= not evaluator.is_random
-    places, raw = np.empty(0, dtype=np.int64), edge_sets.intact
+    ranks, raw = np.empty(0, dtype=np.int64), edge_sets.intact
     if size is not None:
-        places = search.places[search.prune(search.strongest(size), -np.inf)]
-        raw = edge_sets.confirm(places[None], only=False)
+        ranks = search.ranks[search.prune(search.strongest(size), -np.inf)]
+        raw = edge_sets.confirm(ranks[None], only=False)
         evaluator.require(loss(raw)[0] <= 0)
         if loss(raw)[0] > 0:  # a random model's fresh noise undid it
-            size, places, raw = None, places[:0], edge_sets.intact
-        if len(places) > 1:
-            each_put_back = np.array([np.delete(places, i) for i in range(len(places))])
+            size, ranks, raw = None, ranks[:0], edge_sets.intact
+        if len(ranks) > 1:
+            each_put_back = np.array([np.delete(ranks, i) for i in range(len(ranks))])
             evaluator.require((loss(edge_sets.confirm(each_put_back, only=False)) > 0).all())
     before, after = readout.values(np.concatenate([edge_sets.intact, raw]))[:, 0].tolist()
     is_usual_scale = readout.scale == "probability" or not readout.classifier
     return Counterfactual(
         flipped=size is not None,
-        exhaustive=is_proved and (len(places) == 1 or edge_sets.has_every_edge()),
+        exhaustive=is_proved and (len(ranks) == 1 or edge_sets.has_every_edge()),
         prediction=before,
         new_prediction=after,
         label=edge_sets.label,
         new_label=int(readout.labels(raw)[0]) if readout.classifier else None,
         n_calls=evaluator.n_calls,
         _ranking=ranking,
-        _places=places,
+        _ranks=ranks,
         _most=min(most, len(ranking)),
         _quantity=edge_sets.quantity if is_usual_scale else f"{readout.scale} output",
         _added=edge_table(None, []),
@@ -222,15 +222,15 @@ def _with_additions(
     if better is None:
         exhaustive = deletions.exhaustive and most <= 0
         return replace(deletions, exhaustive=exhaustive, _tried_all_listed=False, n_calls=n_calls)
-    places, added, raw = better
+    ranks, added, raw = better
     return replace(
         deletions,
         flipped=True,
-        exhaustive=len(places) + len(added) == 1,
+        exhaustive=len(ranks) + len(added) == 1,
         new_prediction=float(readout.values(raw)[0, 0]),
         new_label=int(readout.labels(raw)[0]) if readout.classifier else None,
         n_calls=n_calls,
-        _places=places,
+        _ranks=ranks,
         _added=edge_table(new, added),
         _added_ends=tuple((new.edges[i].source, new.edges[i].target) for i in added),
     )

@@ -80,9 +80,9 @@ def _losses(
     connected: bool,
 ) -> Floats:
     """Squared errors on `test` (samples by sizes) of least squares on the leading edges."""
-    places = ranking.grown(most) if connected else np.arange(most)
+    ranks = ranking.grown(most) if connected else np.arange(most)
     # One term per edge, as in the ranking: directions whose effects cancel are no reason to grow.
-    edges = ranking.result.analysis.contrasts("edges")[ranking.rows[places]]
+    edges = ranking.result.analysis.contrasts("edges")[ranking.rows[ranks]]
     used = np.unique(edges.indices)
     on = (whole.evidence.masks.design.bits[:, used // 8] >> (7 - used % 8).astype(np.uint8)) & 1
     x = on @ edges[:, used].T
@@ -91,8 +91,8 @@ def _losses(
     x, y = x - share @ x[train], y - share @ y[train]
 
     # With orthonormal columns, every nested fit is a partial sum of one fit.
-    gram = (x[train].T * share) @ x[train] + 1e-12 * np.eye(len(places))
+    gram = (x[train].T * share) @ x[train] + 1e-12 * np.eye(len(ranks))
     basis = solve_triangular(cholesky(gram, lower=True), x.T, lower=True).T if len(gram) else x
     terms = basis[test] * ((share * y[train]) @ basis[train])
     fits = np.pad(terms.cumsum(axis=1), ((0, 0), (1, 0)))
-    return (y[test, None] - fits[:, np.minimum(np.arange(most + 1), len(places))]) ** 2
+    return (y[test, None] - fits[:, np.minimum(np.arange(most + 1), len(ranks))]) ** 2

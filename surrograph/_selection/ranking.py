@@ -18,7 +18,7 @@ _AT_TARGET = 4
 
 
 class Ranking:
-    """Edges are known by their place: the position of their row in `exp.edges`."""
+    """Edges are known by their rank: the position of their row in `exp.edges`."""
 
     def __init__(self, result: Result, fixed: Ints | None = None) -> None:
         """The edges with the `fixed` ids are not `live`."""
@@ -39,20 +39,20 @@ class Ranking:
 
     @cached_property
     def live(self) -> Ints:
-        """The places of the edges that may move the output."""
+        """The ranks of the edges that may move the output."""
         free = self.mean_of(np.isin(self.players.edge_id, self.fixed)) == 0
         return np.flatnonzero(self.mean_of(self.players.edge_switch != ZERO) * free)
 
     @cached_property
     def by_size(self) -> Ints:
-        """All places, the largest effect first. Under a named ranking, in its order."""
+        """All ranks, the largest effect first. Under a named ranking, in its order."""
         if self.result.settings.rank_by != "dependence":
             return np.arange(len(self))
         return np.argsort(-np.abs(self.statistic("score")), kind="stable")
 
     @cached_property
     def by_fit(self) -> Ints:
-        """All places, from the edge that should do most to reproduce the prediction."""
+        """All ranks, from the edge that should do most to reproduce the prediction."""
         result, whole = self.result, self.result.game.prediction[None]
         if result.settings.rank_by != "dependence" or not result.readout.classifier:
             return self.by_size
@@ -70,25 +70,25 @@ class Ranking:
         totals = np.bincount(self.players.edge_row[playing], values[playing], len(self))
         return (totals / self.result.analysis.directions)[self.rows]
 
-    def table(self, places: Ints) -> pd.DataFrame:
-        return self.result.table("edges").iloc[places].reset_index(drop=True)
+    def table(self, ranks: Ints) -> pd.DataFrame:
+        return self.result.table("edges").iloc[ranks].reset_index(drop=True)
 
     def edits(self, sets: Ints, *, only: bool) -> Edits:
-        """The graphs that keep `only` each set of places, or all but it."""
+        """The graphs that keep `only` each set of ranks, or all but it."""
         kept = np.full((len(sets), len(self)), not only)
         kept[np.arange(len(sets))[:, None], self.rows[sets]] = only
         return self.players.keep_rows(kept)
 
-    def adj_mask(self, places: Ints, *, only: bool) -> Mask:
-        graph = self.edits(places[None], only=only)
+    def adj_mask(self, ranks: Ints, *, only: bool) -> Mask:
+        graph = self.edits(ranks[None], only=only)
         return self.players.schema.edge_mask(graph.edge_ids, graph.edges[0])
 
-    def touching(self, places: Ints) -> Ints:
+    def touching(self, ranks: Ints) -> Ints:
         """The other edges that share a node with these, or with the target."""
         reached = np.zeros(len(self.players.node_id), dtype=bool)
-        reached[self._anchors] = reached[self._ends[:, places]] = True
+        reached[self._anchors] = reached[self._ends[:, ranks]] = True
         near: Bools = reached[self._ends[0]] | reached[self._ends[1]]
-        near[places] = False
+        near[ranks] = False
         return np.flatnonzero(near)
 
     def grown(self, k: int, among: Ints | None = None) -> Ints:
@@ -96,25 +96,25 @@ class Ranking:
 
         A graph-level result has no target, so it grows from the very first.
         """
-        places = np.arange(len(self)) if among is None else among
-        ends = dict(enumerate(self._ends[:, places].T.tolist()))
+        ranks = np.arange(len(self)) if among is None else among
+        ends = dict(enumerate(self._ends[:, ranks].T.tolist()))
         waiting = defaultdict(list)
-        for place, pair in ends.items():
+        for rank, pair in ends.items():
             for node in pair:
-                waiting[node].append(place)
-        nodes = self._anchors.tolist() or self._ends[:, places[:1]].ravel().tolist()
+                waiting[node].append(rank)
+        nodes = self._anchors.tolist() or self._ends[:, ranks[:1]].ravel().tolist()
         heap: list[int] = []
         chosen: list[int] = []
         while len(chosen) < k:
             for node in nodes:
-                for place in waiting.pop(node, ()):
-                    heapq.heappush(heap, place)
+                for rank in waiting.pop(node, ()):
+                    heapq.heappush(heap, rank)
             if not heap:
                 break
-            nodes = ends.pop(place := heapq.heappop(heap), [])
+            nodes = ends.pop(rank := heapq.heappop(heap), [])
             if nodes:
-                chosen.append(place)
-        return places[np.array(chosen, dtype=np.int64)]
+                chosen.append(rank)
+        return ranks[np.array(chosen, dtype=np.int64)]
 
     def linked(self, k: int, among: Ints) -> Ints:
         """Up to `k` edges: each leading one that fits, after a shortest path from the target."""
@@ -138,9 +138,9 @@ class Ranking:
                 chosen |= dict.fromkeys(path[::-1])
         return among[list(chosen)]
 
-    def is_connected(self, places: Ints) -> bool:
-        """Whether the sorted `places` all hang together with the target."""
-        pairs = self._ends[:, places].T.tolist()
+    def is_connected(self, ranks: Ints) -> bool:
+        """Whether the sorted `ranks` all hang together with the target."""
+        pairs = self._ends[:, ranks].T.tolist()
         reached = set(self._anchors.tolist() or (pairs[0] if pairs else ()))
         while pairs:
             apart = []

@@ -15,7 +15,7 @@ from surrograph._options import ANALYSIS, BY_EFFECT, Options
 from surrograph._players import HELD
 from surrograph._results import Result
 from surrograph._selection.ranking import Ranking
-from surrograph._selection.subgraph import Subgraph, places_of
+from surrograph._selection.subgraph import Subgraph, ranks_of
 
 
 def reestimate(
@@ -33,7 +33,7 @@ def reestimate(
         raise TypeError(f"The subgraph's edges are the players, so {fixed[0]}= cannot be given.")
     ranking = Ranking(result)
     players, schema = ranking.players, ranking.players.schema
-    inside = np.isin(players.edge_row, ranking.rows[places_of(subgraph, ranking)])
+    inside = np.isin(players.edge_row, ranking.rows[ranks_of(subgraph, ranking)])
     kinds, ids = schema.split_edges(players.edge_id[inside])
     by_type = {name: ids[kinds == kind] for kind, name in enumerate(schema.edge_types)}
     changes = {

@@ -35,16 +35,16 @@ def budget_for(ranking: Ranking, budget: int | None) -> int:
 
 
 class Search:
-    """Remembers every set that it has tried. A set is a sorted row of positions in `places`.
+    """Remembers every set that it has tried. A set is a sorted row of positions in `ranks`.
 
     So a lower number is a more important edge, and edges that cannot matter are never tried.
     """
 
     def __init__(self, ranking: Ranking, goal: Goal, budget: int, connected: bool = False) -> None:
         self.ranking, self.goal, self.connected = ranking, goal, connected
-        self.places = np.sort(ranking.grown(len(ranking))) if connected else ranking.live
-        self.n, self.left = len(self.places), budget
-        self._importance = ranking.importance[self.places]
+        self.ranks = np.sort(ranking.grown(len(ranking))) if connected else ranking.live
+        self.n, self.left = len(self.ranks), budget
+        self._importance = ranking.importance[self.ranks]
         self._outputs: dict[bytes, Floats] = {}
         # By size: (loss, minus the total importance, the set).
         self._tried: dict[int, list[tuple[float, float, bytes]]] = {}
@@ -57,7 +57,7 @@ class Search:
         new = {key: i for i, key in enumerate(keys) if key not in self._outputs}
         if new:
             fresh = sets[list(new.values())]
-            outputs = self.goal.ask(self.places[fresh])
+            outputs = self.goal.ask(self.ranks[fresh])
             self._outputs.update(zip(new, outputs, strict=True))
             self.left -= len(new)
             losses, weights = self.goal.loss(outputs), -self._importance[fresh].sum(axis=1)
@@ -91,19 +91,19 @@ class Search:
 
     def orders(self, k: int) -> Iterator[Ints]:
         """The first `k` edges of each order that needs no model, that of `subgraph` first."""
-        by_fit = locate(self.places, self.ranking.by_fit)
+        by_fit = locate(self.ranks, self.ranking.by_fit)
         by_fit = by_fit[by_fit >= 0]
         if self.connected:
-            yield np.searchsorted(self.places, self.ranking.grown(k, self.places[by_fit]))
+            yield np.searchsorted(self.ranks, self.ranking.grown(k, self.ranks[by_fit]))
         else:
             yield by_fit[:k]
             yield np.arange(k)
-            coef = self.ranking.statistic("coef")[self.places]
+            coef = self.ranking.statistic("coef")[self.ranks]
             yield np.argsort(-coef, kind="stable")[:k]
             yield np.argsort(coef, kind="stable")[:k]
         for build in (self.ranking.grown, self.ranking.linked):
-            if len(places := build(k, self.places)) == k:
-                yield np.searchsorted(self.places, places)
+            if len(ranks := build(k, self.ranks)) == k:
+                yield np.searchsorted(self.ranks, ranks)
 
     def enumerate(self, k: int, allowance: float) -> bool:
         """Try every set of `k` edges, if there are no more than `allowance`."""
@@ -164,7 +164,7 @@ class Search:
             counts = np.unique(np.geomspace(1, max(1, len(spare)), 5).astype(int))[::-1]
             options = chain(
                 (np.delete(members, spare[:count]) for count in counts if len(spare)),
-                (np.delete(members, one) for one in spare),
+                (np.delete(members, member) for member in spare),
             )
             smaller = next((rest for rest in options if self._suffices(rest)), None)
             if smaller is None:
@@ -242,7 +242,7 @@ class Search:
         return np.sort(np.concatenate([near, rest[: count - len(near)]]))
 
     def _near(self, members: Ints) -> Ints:
-        near = locate(self.places, self.ranking.touching(self.places[members]))
+        near = locate(self.ranks, self.ranking.touching(self.ranks[members]))
         return near[near >= 0]
 
     def _leaving(self, members: Ints) -> Ints:
@@ -254,7 +254,7 @@ class Search:
         return bool(enough) and self._allowed(members.astype(np.int32).tobytes())
 
     def _allowed(self, key: bytes) -> bool:
-        return not self.connected or self.ranking.is_connected(self.places[_decode(key)])
+        return not self.connected or self.ranking.is_connected(self.ranks[_decode(key)])
 
 
 def _decode(key: bytes) -> Ints:

@@ -91,12 +91,12 @@ def select(
 
     def work() -> Selection:
         search = Search(ranking, _goal(edge_sets, goal, max(tolerance, noise)), budget, connected)
-        places = _fewest(search) if k is None else _of_size(search, k, max(tolerance / 10, noise))
+        ranks = _fewest(search) if k is None else _of_size(search, k, max(tolerance / 10, noise))
         if k is not None and k < search.n and goal == "sufficient":
             # Holding the other classes is no excuse for doing worse than the ranking alone.
-            both = np.array([places, np.sort(search.places[next(search.orders(k))])])
-            places = both[edge_sets.change(edge_sets.outputs(both, only=True)).argmin()]
-        outputs = [edge_sets.confirm(places[None], only=only) for only in (True, False)]
+            both = np.array([ranks, np.sort(search.ranks[next(search.orders(k))])])
+            ranks = both[edge_sets.change(edge_sets.outputs(both, only=True)).argmin()]
+        outputs = [edge_sets.confirm(ranks[None], only=only) for only in (True, False)]
         kept, deleted = edge_sets.values(np.concatenate(outputs)).tolist()
         if k is None:
             edge_sets.evaluator.require(
@@ -104,7 +104,7 @@ def select(
             )
         return Selection(
             ranking,
-            places,
+            ranks,
             goal,
             edge_sets.value,
             kept,
@@ -118,15 +118,15 @@ def select(
 
 def _of_size(search: Search, k: int, slack: float) -> Ints:
     if k >= search.n:
-        spare = np.setdiff1d(np.arange(len(search.ranking)), search.places)
-        return np.union1d(search.places, spare[: 0 if search.connected else k - search.n])
+        spare = np.setdiff1d(np.arange(len(search.ranking)), search.ranks)
+        return np.union1d(search.ranks, spare[: 0 if search.connected else k - search.n])
     search.optimise(k, search.left)
-    return search.places[search.best(k, slack)]
+    return search.ranks[search.best(k, slack)]
 
 
 def _fewest(search: Search) -> Ints:
     size, _ = smallest(search, search.n)
-    return search.places if size is None else search.places[search.best(size)]
+    return search.ranks if size is None else search.ranks[search.best(size)]
 
 
 def _unit(edge_sets: EdgeSets) -> float:

@@ -33,22 +33,22 @@ class Subgraph:
     """
 
     _ranking: Ranking
-    _places: Ints
+    _ranks: Ints
 
     @property
     def edges(self) -> pd.DataFrame:
         """The chosen rows of the result's `.edges`, most important first."""
-        return self._ranking.table(self._places)
+        return self._ranking.table(self._ranks)
 
     @property
     def adj_mask(self) -> Mask:
         """True for the chosen edges, in both directions, and for every edge that is no player."""
-        return self._ranking.adj_mask(self._places, only=True)
+        return self._ranking.adj_mask(self._ranks, only=True)
 
     @property
     def k(self) -> int:
         """The number of edges."""
-        return len(self._places)
+        return len(self._ranks)
 
     def plot(
         self,
@@ -78,41 +78,41 @@ class Subgraph:
         """
         view = View(self._ranking.result, class_names)
         title = story.of_subgraph(view, self.k) if title is None else title
-        return plot_edges(view, self._places, layout=layout, title=title, ax=ax)
+        return plot_edges(view, self._ranks, layout=layout, title=title, ax=ax)
 
-    def _places_in(self, ranking: Ranking) -> Ints:
+    def _ranks_in(self, ranking: Ranking) -> Ints:
         players, task = self._ranking.players, self._ranking.result.task
-        ids = players.edge_id[np.isin(players.edge_row, self._ranking.rows[self._places])]
-        places = np.flatnonzero(ranking.mean_of(locate(np.sort(ids), ranking.players.edge_id) >= 0))
+        ids = players.edge_id[np.isin(players.edge_row, self._ranking.rows[self._ranks])]
+        ranks = np.flatnonzero(ranking.mean_of(locate(np.sort(ids), ranking.players.edge_id) >= 0))
         is_same = (
             players.schema == ranking.players.schema and task.label == ranking.result.task.label
         )
-        if not is_same or len(places) != self.k:
+        if not is_same or len(ranks) != self.k:
             raise ValueError(f"This subgraph is from another result, for {task.label}.")
-        return places
+        return ranks
 
     def __repr__(self) -> str:
         label = self._ranking.result.task.label
         size = f"{self.k:,} of {len(self._ranking):,} edges"
-        return f"{type(self).__name__} for {label}: {size}{listing(self._ranking, self._places)}"
+        return f"{type(self).__name__} for {label}: {size}{listing(self._ranking, self._ranks)}"
 
 
-def places_of(subgraph: Subgraph, ranking: Ranking) -> Ints:
-    """A subgraph's edges as places in a ranking, which may be of another result for its target."""
+def ranks_of(subgraph: Subgraph, ranking: Ranking) -> Ints:
+    """A subgraph's edges as ranks in a ranking, which may be of another result for its target."""
     if not isinstance(subgraph, Subgraph):
         raise TypeError(
             "Expected a Subgraph, from exp.subgraph() or explainer.select(); got "
             f"{type(subgraph).__name__}."
         )
-    return subgraph._places_in(ranking)  # noqa: SLF001
+    return subgraph._ranks_in(ranking)  # noqa: SLF001
 
 
-def listing(ranking: Ranking, places: Ints) -> str:
+def listing(ranking: Ranking, ranks: Ints) -> str:
     """The first few edges in words, on a line of their own."""
     names = ranking.result.names("edges")
-    shown = [names[place] for place in places[:_NAMES_SHOWN]]
-    if len(places) > _NAMES_SHOWN:
-        shown.append(f"and {len(places) - _NAMES_SHOWN:,} more")
+    shown = [names[rank] for rank in ranks[:_NAMES_SHOWN]]
+    if len(ranks) > _NAMES_SHOWN:
+        shown.append(f"and {len(ranks) - _NAMES_SHOWN:,} more")
     return "\n  " + ", ".join(shown) if shown else ""
 
 

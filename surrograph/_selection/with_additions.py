@@ -23,25 +23,25 @@ def search_edits(
     loss: Callable[[Floats], Floats],
     most: int,
 ) -> tuple[Ints, list[int], Floats] | None:
-    """The places to delete, the new edges to add and the raw output; None if none were found."""
+    """The ranks to delete, the new edges to add and the raw output; None if none were found."""
     support = np.abs(ranking.statistic("coef"))[ranking.live]
-    places = ranking.live[np.argsort(-support, kind="stable")[:_DELETIONS]]
+    ranks = ranking.live[np.argsort(-support, kind="stable")[:_DELETIONS]]
 
     def graph(moves: list[int]) -> Edits:
         """The first moves are deletions, and the rest additions."""
-        made = np.isin(np.arange(len(places) + len(new)), moves)
-        kept = ranking.edits(places[made[: len(places)]][None], only=False)
-        return new.added_to(kept, made[None, len(places) :])
+        made = np.isin(np.arange(len(ranks) + len(new)), moves)
+        kept = ranking.edits(ranks[made[: len(ranks)]][None], only=False)
+        return new.added_to(kept, made[None, len(ranks) :])
 
     def lead(moves: list[int]) -> float:
         return float(loss(evaluator.mean(evaluator(graph(moves))))[0])
 
     def search() -> tuple[Ints, list[int], Floats] | None:
-        moves = _greedy(lead, len(places) + len(new), most)
+        moves = _greedy(lead, len(ranks) + len(new), most)
         if moves is None:
             return None
-        deleted = np.sort(places[[move for move in moves if move < len(places)]])
-        added = [move - len(places) for move in moves if move >= len(places)]
+        deleted = np.sort(ranks[[move for move in moves if move < len(ranks)]])
+        added = [move - len(ranks) for move in moves if move >= len(ranks)]
         evaluator.confirm(graph(moves))
         return deleted, added, evaluator.mean(evaluator(graph(moves)))
 

@@ -58,7 +58,7 @@ def fit_suitably(
     }
     solved = dict(zip(plain, solve([*plain.values()], backend, "hc3 to seven digits"), strict=True))
     return [
-        estimates_from(one, *problem) if (one := solved.get(place)) else _alone(*problem)
+        estimates_from(solution, *problem) if (solution := solved.get(place)) else _alone(*problem)
         for place, problem in enumerate(problems)
     ]
 

@@ -115,11 +115,13 @@ class _DebiasedErrors(Robust):
         if not regression.independent:
             values.append(self.squares * shift[:, None])
         sums, c = regression.backend.masked_sums(regression.columns, np.hstack(values)), len(size)
-        self.residual_sums, self.own, shifted = np.hsplit(sums, [c, 2 * c + 1])
-        self.shifted = np.zeros_like(self.own)
+        self.residual_sums, self.kept_squares, shifted = np.hsplit(sums, [c, 2 * c + 1])
+        self.shifted = np.zeros_like(self.kept_squares)
         if not regression.independent:
             self.shifted = shifted - shift**2 @ self.squares / 2
-        self.alone = self.own * (1 - 2 * column) + column**2 * self.total - 2 * self.shifted
+        self.alone = (
+            self.kept_squares * (1 - 2 * column) + column**2 * self.total - 2 * self.shifted
+        )
 
     def _variances(self, contrasts: Contrasts) -> Floats:
         scores, columns = self.scores, self.scores.regression.columns
@@ -134,7 +136,10 @@ class _DebiasedErrors(Robust):
             a, b = players[first], players[first + 1]
             mean_a, mean_b = scores.column[a, None], scores.column[b, None]
             joint = scores.regression.backend.masked_sums(columns[a] & columns[b], self.squares)
-            joint += mean_a * (mean_b * self.total - self.own[b]) - mean_b * self.own[a]
+            joint += (
+                mean_a * (mean_b * self.total - self.kept_squares[b])
+                - mean_b * self.kept_squares[a]
+            )
             joint -= self.shifted[a] + self.shifted[b]
             terms[first] += 2 * weights[first] * weights[first + 1] * joint
         sums = np.column_stack([np.bincount(rows, term, len(lengths)) for term in terms.T])

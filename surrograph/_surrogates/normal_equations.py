@@ -47,8 +47,8 @@ def solve(
     for (p, n, *_), places in alike.items():
         for at in range(0, len(places), step := max(1, backend.entries // (p * n))):
             block = _Block([problems[place] for place in places[at : at + step]], backend, wanted)
-            for place, one in zip(places[at : at + step], block.solve(), strict=True):
-                solved[place] = one
+            for place, solution in zip(places[at : at + step], block.solve(), strict=True):
+                solved[place] = solution
     return solved
 
 
@@ -72,9 +72,11 @@ class _Block:
         self.dtype = backend.single if rough else self.xp.float64
         weights = np.zeros((len(problems), self.n, 1))
         y = np.zeros((len(problems), self.n, problems[0][1].shape[1]))
-        for at, (regression, own) in enumerate(problems):
+        for at, (regression, response) in enumerate(problems):
             weights[at, : regression.n, 0] = 1 if regression.weights is None else regression.weights
-            y[at, : regression.n] = own if regression.constrained else own - regression.mean(own)
+            y[at, : regression.n] = (
+                response if regression.constrained else response - regression.mean(response)
+            )
         # In units of its largest value, no output under- or overflows single precision.
         self.units = np.abs(y).max(axis=1, keepdims=True)
         self.units[self.units == 0] = 1
@@ -103,14 +105,14 @@ class _Block:
         )
         spread = None if spread is None else self.backend.host(spread)
         for at, (regression, units) in enumerate(zip(self.regressions, self.units, strict=True)):
-            p, own = regression.width, None
+            p, errors = regression.width, None
             if spread is not None and wanted == "groups":
-                own = spread[at, :, :p] * units
+                errors = spread[at, :, :p] * units
             elif spread is not None:
-                own = spread[at, :, :p, :p] * units.T[:, :, None] ** 2
+                errors = spread[at, :, :p, :p] * units.T[:, :, None] ** 2
             fitted = means[at, :p, 0], coef[at, :p] * units, inverse[at, :p, :p]
             left = residuals[at, : regression.n] * units
-            yield None if singular[at] else Solved(*fitted, left, unknown[at, :p], own)
+            yield None if singular[at] else Solved(*fitted, left, unknown[at, :p], errors)
 
     def _inverted(self, gram: Any) -> tuple[Any, Any, Bools]:
         """The inverses, which regressors never vary, and which matrices are singular."""
@@ -129,14 +131,14 @@ class _Block:
         backend, width = self.backend, run.stop - run.start
         if not self.first.binary:
             x = np.zeros((len(self.regressions), self.p, width))
-            for own, regression in zip(x, self.regressions, strict=True):
+            for padded, regression in zip(x, self.regressions, strict=True):
                 if run.start < regression.n:
-                    own[:, : regression.n - run.start] = regression.take(slice(None), rows=run)
+                    padded[:, : regression.n - run.start] = regression.take(slice(None), rows=run)
             return (backend.array(x),) * 2
         bits = np.zeros((len(self.regressions), self.p, width // 8), np.uint8)
-        for own, regression in zip(bits, self.regressions, strict=True):
+        for padded, regression in zip(bits, self.regressions, strict=True):
             columns = regression.columns[:, run.start // 8 : run.stop // 8]
-            own[: len(columns), : columns.shape[1]] = columns
+            padded[: len(columns), : columns.shape[1]] = columns
         kept = backend.unpack(backend.array(bits), width)
         short = backend.cast(kept, backend.single)
         return short if self.dtype == backend.single else backend.cast(kept, self.dtype), short
@@ -187,7 +189,9 @@ class _Block:
         sums = -means[:, None] * terms.sum(1)[:, :, None]
         for run, _, short in self._pieces():
             dealt = short.reshape(t, self.p, -1, GROUPS)
-            own = self.backend.cast(terms[:, run.start // GROUPS : run.stop // GROUPS], short.dtype)
-            each = [self.xp.einsum("tjig,tig->tgj", dealt, own[..., k]) for k in range(c)]
+            in_run = self.backend.cast(
+                terms[:, run.start // GROUPS : run.stop // GROUPS], short.dtype
+            )
+            each = [self.xp.einsum("tjig,tig->tgj", dealt, in_run[..., k]) for k in range(c)]
             sums = sums + self.xp.stack(each, 3)
         return inverse[:, None] @ sums

@@ -1,4 +1,8 @@
-"""Ridge regression, debiased with its leave-one-out residuals."""
+"""Ridge regression, debiased with its leave-one-out residuals.
+
+scikit-learn's RidgeCV would need all the masks unpacked, where this takes any number of players in
+blocks. Nor does it give the mean of the leave-one-out fits, which the debiasing needs.
+"""
 
 from dataclasses import dataclass
 

@@ -46,10 +46,12 @@ class Robust(ABC):
         m, z = len(coef), np.divide(coef, std_err, out=np.zeros_like(coef), where=std_err > 0)
         steps = -ndtri(_LEVEL / 2 * np.arange(1, m + 1) / m)
         passed = np.sort(np.abs(z), axis=0)[::-1] >= steps[:, None]
-        found = (passed * np.arange(1, m + 1)[:, None]).max(axis=0)
+        n_discoveries = (passed * np.arange(1, m + 1)[:, None]).max(axis=0)
         skew = self.skew * abs(1 - 2 * rate) / np.sqrt(max(rate * (1 - rate), 1e-12))
-        thickening = np.cosh(np.minimum(skew * steps[np.maximum(found - 1, 0)] ** 3 / 3, 50))
-        misleading = (found > 0) & ((1 - found / m) * thickening > 1.1)
+        thickening = np.cosh(
+            np.minimum(skew * steps[np.maximum(n_discoveries - 1, 0)] ** 3 / 3, 50)
+        )
+        misleading = (n_discoveries > 0) & ((1 - n_discoveries / m) * thickening > 1.1)
         if not misleading.any():
             return None
         twin = copy.copy(self)

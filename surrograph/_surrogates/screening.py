@@ -62,8 +62,8 @@ def screen(scores: Scores, y: Floats) -> tuple[Floats, Floats]:
         strength = np.abs(scores.contrast(seen.T)) / np.maximum(noise, 1e-300)
         fresh = (strength > bar) & ~chosen
         for k, room in enumerate(most - chosen.sum(axis=0)):
-            if len(found := np.flatnonzero(fresh[:, k])) > room:
-                fresh[found[np.argsort(-strength[found, k])[room:]], k] = False
+            if len(entering := np.flatnonzero(fresh[:, k])) > room:
+                fresh[entering[np.argsort(-strength[entering, k])[room:]], k] = False
         if not fresh.any():
             break
         chosen |= fresh
@@ -92,18 +92,18 @@ def _fit(
         else:  # Sums of zeros and ones are exact in single precision.
             same = x.astype(np.float32) if regression.binary else x
         for gram, part in zip(grams, parts, strict=True):
-            own = same[:, max(0, part.start - run.start) : max(0, part.stop - run.start)]
-            gram += own @ own.T
+            selected = same[:, max(0, part.start - run.start) : max(0, part.stop - run.start)]
+            gram += selected @ selected.T
     means, moments = sums[:, :FOLDS] / counts, sums[:, FOLDS:]
     total = grams.sum(axis=0)
     coef = np.zeros((len(union), len(parts)))
     for k, gram in enumerate(grams):
-        if len(own := np.flatnonzero(chosen[:, k])):
-            mean = means[own, k]
-            matrix = (total - gram)[own][:, own] - counts[k] * mean[:, None] * mean
+        if len(selected := np.flatnonzero(chosen[:, k])):
+            mean = means[selected, k]
+            matrix = (total - gram)[selected][:, selected] - counts[k] * mean[:, None] * mean
             # A trace of ridge settles players that coincide in this fold.
-            matrix.flat[:: len(own) + 1] += 1e-11 * counts[k]
-            coef[own, k] = lapack.dposv(matrix, moments[own, k])[1]
+            matrix.flat[:: len(selected) + 1] += 1e-11 * counts[k]
+            coef[selected, k] = lapack.dposv(matrix, moments[selected, k])[1]
     left = y + (coef * means).sum(axis=0)[:, None]
     for run in runs:
         left[:, run] -= coef.T @ (x if len(runs) == 1 else regression.take(union, rows=run))
