@@ -66,5 +66,5 @@ if __name__ == "__main__":
     first_screen(karate)
     gallery(karate)
     first = result_of(karate).analysis.order("edges")[0]
-    screenshot(karate.to_html(k=8), "report.png", 1280, f"off-edges={first}", ".card")
+    screenshot(karate.to_html(k=8), "report.png", 1280, f"row={first}", ".card")
     screenshot(findings_page(), "findings-report.png", 1100, "edges-0-1-examples", ".rows + *")

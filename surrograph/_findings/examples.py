@@ -11,9 +11,7 @@ from surrograph._arrays import Ints
 from surrograph._findings.cases import Case
 from surrograph._findings.motifs import Motif
 from surrograph._players import HELD
-from surrograph._report.canvas import Canvas
-from surrograph._report.picture import picture
-from surrograph._report.scene import Choice, Focus
+from surrograph._report import picture
 from surrograph._report.story import subject
 from surrograph._report.text import signed
 from surrograph._report.view import View
@@ -22,8 +20,7 @@ from surrograph._results import Result
 Means = Mapping[Case, float]  # a finding's mean effect in each case that holds it
 
 _MOST_COPIES = 2000
-_MOST_MARKED = 12
-_ROOM = 30
+_MOST_EDGES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +65,7 @@ def caption(example: Example) -> str:
     return f"{where}explanations[{example.place}]. Mean effect there: {signed(example.effect)}."
 
 
-def draw(example: Example, of: str, pattern: Motif | Hashable) -> Canvas:
+def draw(example: Example, of: str, pattern: Motif | Hashable) -> picture.Canvas:
     """The example's graph, in which a copy of the motif, or what is of the kind, has colour."""
     view, case = View(example.result.for_output(example.case.output)), example.case
     if of == "motifs":
@@ -81,9 +78,12 @@ def draw(example: Example, of: str, pattern: Motif | Hashable) -> Canvas:
     elif of != "nodes" and case.layout.table == "directed_edges":
         rows = view.players.edge_row[rows]
     table = "nodes" if of == "nodes" else "edges"
-    ranks = np.flatnonzero(np.isin(view.order(table), rows))[:_MOST_MARKED]
-    focus = Focus(nodes=ranks) if of == "nodes" else Focus(edges=ranks)
-    return picture(view, None, (340, 250), Choice(_MOST_MARKED, focus=focus), room=_ROOM)
+    ranks = np.flatnonzero(np.isin(view.order(table), rows))
+    focus = picture.Focus(nodes=ranks) if of == "nodes" else picture.Focus(edges=ranks)
+    layout = picture.resolve_layout(view, None)
+    most_edges = _MOST_EDGES if layout.style == "network" else layout.most_edges
+    scene = picture.focused_scene(view, most_edges, focus)
+    return picture.paint(view, picture.draw(view, scene, layout, (340, 280)))
 
 
 def _members(view: View, groups: Ints) -> tuple[str, Ints]:

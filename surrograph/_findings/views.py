@@ -111,7 +111,8 @@ def notebook(sections: Sequence[Section], method: Method, warnings: Sequence[str
 
 
 def _forest(rows: pd.DataFrame, method: Method) -> list[dict[str, Any]]:
-    cells = forest_cells(rows.fillna({"qvalue": 1.0}), method.alpha)
+    forest = forest_cells(rows.fillna({"qvalue": 1.0}), method.alpha)
+    cells: list[dict[str, Any]] = [dict(cell) for cell in forest]
     for cell, row in zip(cells, rows.itertuples(), strict=True):
         cell["clusters"] = f"{row.n_clusters:,}"
         if np.isnan(row.qvalue):

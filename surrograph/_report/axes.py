@@ -1,10 +1,15 @@
 """What all matplotlib plots share. Call `new_axes` first: it says so if matplotlib is missing."""
 
+from __future__ import annotations
+
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from surrograph._report import colours
-from surrograph._report.text import MINUS
+from surrograph._report.text import MINUS, left_to_right
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Matplotlib's own font has no Chinese, Japanese, Korean, Indic or Thai letters.
 _WIDER_FONTS = (
@@ -19,7 +24,7 @@ _WIDER_FONTS = (
 )
 
 
-def new_axes(ax: Any, width: float, height: float) -> Any:
+def new_axes(ax: Axes | None, width: float, height: float, *, is_constrained: bool = True) -> Axes:
     """`ax`, or else the axes of a new figure of this size in inches."""
     if ax is not None:
         if not hasattr(ax, "inset_axes"):
@@ -33,11 +38,11 @@ def new_axes(ax: Any, width: float, height: float) -> Any:
         ) from error
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    layout = ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1)
+    layout = ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1) if is_constrained else "none"
     return plt.subplots(figsize=(width, height), layout=layout)[1]
 
 
-def literal(**style: Any) -> dict[str, Any]:
+def literal(**style: object) -> dict[str, Any]:
     """Text properties under which a user's words are shown as written, never read as TeX."""
     from matplotlib import rcParams
 
@@ -45,10 +50,10 @@ def literal(**style: Any) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": fonts, "color": colours.INK} | style
 
 
-def frame_rows(ax: Any, names: list[str], values: list[str], title: str, xlabel: str) -> None:
+def frame_rows(ax: Axes, names: list[str], values: list[str], title: str, xlabel: str) -> None:
     """Dress axes that have a row per name, from the top down, with `values` on the right."""
     rows = range(len(names))
-    ax.set_yticks(rows, names, **literal(fontsize=10))
+    ax.set_yticks(rows, map(left_to_right, names), **literal(fontsize=10))
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     right = ax.secondary_yaxis("right")
     right.set_yticks(rows, values, **literal(fontsize=9, color=colours.MUTED))
@@ -61,11 +66,11 @@ def frame_rows(ax: Any, names: list[str], values: list[str], title: str, xlabel:
     ax.spines["left"].set_visible(False)
     ax.locator_params(axis="x", nbins=5)
     # A shared power of ten would be written over the label.
-    ax.xaxis.set_major_formatter(lambda value, _: f"{value:.8g}".replace("-", MINUS))
+    ax.xaxis.set_major_formatter(lambda value, _: f"{value:.10g}".replace("-", MINUS))
     ax.grid(False, axis="y")
 
 
-def tidy(ax: Any, title: str, xlabel: str) -> None:
+def tidy(ax: Axes, title: str, xlabel: str) -> None:
     ax.set_title(title, loc="left", pad=10, **literal(fontsize=12, fontweight="bold"))
     ax.set_xlabel(xlabel, labelpad=6, **literal(fontsize=9, color=colours.MUTED))
     ax.spines[["top", "right"]].set_visible(False)

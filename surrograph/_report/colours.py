@@ -29,6 +29,11 @@ def of_sign(effect: float) -> str:
     return SUPPORTS if effect > 0 else OPPOSES if effect < 0 else MUTED
 
 
+def tint(colour: str) -> str:
+    """Pale enough that text on it stays legible."""
+    return mix(colour, PAPER, 0.6)
+
+
 def mix(first: str, second: str, share: float) -> str:
     """The colour `share` of the way from `first` to `second`."""
     channels = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)

@@ -1,14 +1,19 @@
 """Curves of `evaluate`'s measures against the size of the subgraph."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from surrograph._errors import unknown
 from surrograph._report import colours, text
 from surrograph._report.axes import literal, new_axes, tidy
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _AXES = {"sparsity": "Sparsity (share of the edges left out)", "k": "Edges kept (k)"}
 _MEASURES = {
@@ -28,8 +33,8 @@ def plot_fidelity(
     *,
     x: str = "sparsity",
     title: str = "",
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """A curve per method and metric, from a table with a row per method and size."""
     if x not in _AXES:
         raise unknown("x=", x, _AXES)
@@ -45,7 +50,8 @@ def plot_fidelity(
         ink = colours.OUTLINE if method == "random" else next(inks)
         for metric, (dashes, marker) in zip(metrics, cycle(_STROKES)):
             lines += ax.plot(rows[x], rows[metric], dashes, color=ink, marker=marker, markersize=4)
-            names.append(text.one_line(method, 40) + f", {metric}" * (len(metrics) > 1))
+            name = text.one_line(method, 40)
+            names.append(f"{name}, {metric}" if len(metrics) > 1 else name)
     tidy(ax, title, _AXES[x])
     quiet = literal(fontsize=9, color=colours.MUTED)
     ax.set_ylabel(_MEASURES.get(metrics[0], metrics[0]) if len(metrics) == 1 else "", **quiet)

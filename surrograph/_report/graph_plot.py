@@ -1,107 +1,142 @@
 """The picture of a neighbourhood, on matplotlib axes."""
 
-from typing import Any
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from surrograph._arrays import Floats
 from surrograph._report import colours, text
 from surrograph._report.axes import literal, new_axes
-from surrograph._report.canvas import Canvas
-from surrograph._report.picture import picture
-from surrograph._report.scene import Choice
+from surrograph._report.picture import Canvas, Layout, Scene, draw, paint
+from surrograph._report.picture.shapes import points_of
 from surrograph._report.view import View
 
-_FOOTER = 58  # points below the picture, for the colour bar and the caption
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.path import Path
+
+# In points.
+_FOOTER = 58  # below the picture, for the colour bar and the caption
 _LEAST_WIDTH = 400
+_SIZE = (520.0, 380.0)
+_SENTENCE_SIZE = (860.0, 380.0)
+
+_ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
 
 
-def draw_graph(view: View, choice: Choice, *, layout: Any, title: str, ax: Any) -> Any:
-    size, line_width = (500.0, 370.0), 860.0
+def draw_graph(view: View, scene: Scene, layout: Layout, *, title: str, ax: Axes | None) -> Axes:
+    size = _SENTENCE_SIZE if layout.style == "sentence" else _SIZE
     if ax is not None:
         # Small axes get a picture of legible proportions, shrunk as a whole.
         room = _room(new_axes(ax, 0, 0))
         room *= max(1, _LEAST_WIDTH / room[0])
-        size, line_width = (room[0], room[1] - _FOOTER), room[0]
-    drawn = picture(view, layout, size, choice, line_width)
-    (left, top), (right, bottom) = drawn.box
+        size = (room[0], max(room[1] - _FOOTER, 100))
+    canvas = paint(view, draw(view, scene, layout, size))
+    (left, top), (right, bottom) = canvas.box
     width, height = max(right - left, _LEAST_WIDTH), bottom - top + _FOOTER
     if ax is None:
         width = max(width, min(720, 13.5 * text.ems(title)))
-        ax = new_axes(None, (width + 16) / 72, (height + 44) / 72)
-        ax.figure.set_layout_engine("none")
-        ax.set_position(np.array([8, 6, width, height]) / ([width + 16, height + 44] * 2))
+        ax = _axes_of_size(width, height)
+
     scale = min(1.25, *(_room(ax) / [width, height]))
     middle = (left + right) / 2
     ax.set(xlim=(middle - width / 2, middle + width / 2), ylim=(top + height, top), aspect="equal")
     ax.set_axis_off()
     ax.set_title(title, pad=10, **literal(fontsize=12 * max(scale, 0.8), fontweight="bold"))
-    _paint(ax, drawn, scale)
-
-    small = literal(fontsize=9 * scale, color=colours.MUTED, ha="center", va="center")
-    words = f"Colour: effect on the {text.one_line(view.quantity, 50)}.{drawn.widths}"
-    ax.text(middle, bottom + 12, words if drawn.limit else "No effect to show", **small)
-    ax.text(middle, bottom + 49, drawn.caption, **small)
-    if drawn.limit:
-        _colour_bar(ax, drawn.limit, [middle - 70, bottom + 24, 140, 7], small)
+    _add_canvas(ax, canvas, scale)
+    _add_footer(ax, canvas, view.quantity, middle, scale)
     return ax
 
 
-def _room(ax: Any) -> Any:
+def _axes_of_size(width: float, height: float) -> Axes:
+    """On a new figure that leaves room for a title."""
+    figure_width, figure_height = width + 16, height + 44
+    ax = new_axes(None, figure_width / 72, figure_height / 72, is_constrained=False)
+    ax.set_position(
+        (8 / figure_width, 6 / figure_height, width / figure_width, height / figure_height)
+    )
+    return ax
+
+
+def _room(ax: Axes) -> Floats:
     """The size in points of the space that `ax` was given."""
-    place = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
-    return place.size * 72 / ax.figure.dpi
+    space = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
+    return np.array([space.width, space.height]) * 72 / ax.figure.dpi
 
 
-def _paint(ax: Any, drawn: Canvas, scale: float) -> None:
+def _add_canvas(ax: Axes, canvas: Canvas, scale: float) -> None:
     from matplotlib.collections import PathCollection
-    from matplotlib.path import Path
     from matplotlib.patheffects import withStroke
 
-    shapes = drawn.shapes
-    paths = [
-        Path(np.vstack([s.points, s.points[:1]]), closed=True) if s.fill else Path(s.points)
-        for s in shapes
-    ]
+    shapes = canvas.shapes
     collection = PathCollection(
-        paths,
-        facecolors=[s.fill or "none" for s in shapes],
-        edgecolors=[s.stroke for s in shapes],
-        linewidths=[s.width * scale for s in shapes],
-        linestyles=[(0, (3, 3)) if s.dashed else "solid" for s in shapes],
+        [_matplotlib_path(shape.path) for shape in shapes],
+        facecolors=[shape.fill for shape in shapes],
+        edgecolors=[shape.stroke for shape in shapes],
+        linewidths=[shape.width * scale for shape in shapes],
+        linestyles=[(0, (3, 3)) if shape.is_dashed else "solid" for shape in shapes],
         capstyle="round",
         joinstyle="round",
         snap=False,  # or the very short line that shades a lone node may vanish
     )
     ax.add_collection(collection, autolim=False)
-    halo = [withStroke(linewidth=2.5 * scale, foreground=colours.PAPER)]
-    for label in drawn.labels:
+    halo = withStroke(linewidth=2.5 * scale, foreground=colours.PAPER)
+    for label in canvas.labels:
         style = literal(
             fontsize=label.size * scale,
             color=label.colour,
-            fontweight="bold" if label.bold else "normal",
-            ha=("center", "left", "right")[label.side],
+            fontweight="bold" if label.is_bold else "normal",
+            ha=_ALIGNMENTS[label.align],
             va="center_baseline",
             rotation=label.tilt,
             rotation_mode="anchor",
-            path_effects=halo * label.halo,
+            path_effects=[halo] if label.has_halo else [],
         )
-        ax.text(*label.at, label.text, **style)
+        ax.text(label.at[0], label.at[1], label.text, **style)
 
 
-def _colour_bar(ax: Any, limit: float, bounds: list[float], style: dict[str, Any]) -> None:
+def _matplotlib_path(svg_path: str) -> Path:
+    from matplotlib.path import Path
+
+    code_of = {"M": Path.MOVETO, "L": Path.LINETO, "Q": Path.CURVE3, "C": Path.CURVE4}
+    vertices: list[Floats] = []
+    codes = []
+    for command, numbers in re.findall("([MLQCZ])([^MLQCZ]*)", svg_path):
+        if command == "Z":
+            vertices.append(vertices[0])
+            codes.append(Path.CLOSEPOLY)
+        else:
+            points = points_of(numbers)
+            vertices += list(points)
+            codes += [code_of[command]] * len(points)
+    return Path(np.array(vertices), codes)
+
+
+def _add_footer(ax: Axes, canvas: Canvas, quantity: str, middle: float, scale: float) -> None:
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import LinearSegmentedColormap, Normalize
 
+    def write(x: float, y: float, words: str, align: str = "center") -> None:
+        style = literal(fontsize=9 * scale, color=colours.MUTED, ha=align, va="center")
+        ax.text(middle + x, top + y, words, **style)
+
+    top, limit = canvas.box[1, 1], canvas.colour_limit
+    write(0, 49, canvas.caption)
+    if not limit:
+        write(0, 12, "No effect to show")
+        return
+    key = f"Colour: effect on the {text.one_line(quantity, 50)}."
+    write(0, 12, f"{key} Width: importance." if canvas.shows_importance else key)
+    write(-77, 27.5, f"opposes  {text.signed(-limit)}", "right")
+    write(77, 27.5, f"{text.signed(limit)}  supports", "left")
     palette = LinearSegmentedColormap.from_list("effects", colours.SCALE)
     bar = ax.figure.colorbar(
         ScalarMappable(Normalize(-limit, limit), palette),
-        cax=ax.inset_axes(bounds, transform=ax.transData),
+        cax=ax.inset_axes((middle - 70, top + 24, 140, 7), transform=ax.transData),
         orientation="horizontal",
         ticks=[],
     )
-    bar.outline.set_visible(False)
-    x, y, width, height = bounds
-    ax.text(x - 7, y + height / 2, f"opposes  {text.signed(-limit)}", **style | {"ha": "right"})
-    ax.text(
-        x + width + 7, y + height / 2, f"{text.signed(limit)}  supports", **style | {"ha": "left"}
-    )
+    bar.ax.spines[:].set_visible(False)

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from surrograph._report.summary import Summary, players_of, quantity
+from surrograph._report.summary import Summary, output_text, players_of, quantity
 from surrograph._results import Result
 from surrograph._results.moves import block_size
 
@@ -11,10 +11,10 @@ _CORRECTIONS = {"fdr_bh": "the Benjamini-Hochberg procedure"}
 
 def methods(whole: Result) -> Summary:
     result = whole.for_output()
-    subject = f"the mean over {result.n_models} models of " * (result.n_models > 1)
+    subject = f"the mean over {result.n_models} models of " if result.n_models > 1 else ""
     opening = (
         f"We explained {subject}the {quantity(result)} for {result.task.label} "
-        f"({result.prediction:.3g}) with surrograph {version('surrograph')} "
+        f"({output_text(result, result.prediction, 3)}) with surrograph {version('surrograph')} "
         f"(seed {result.game.seed}). The players were {players_of(result)}."
     )
     if not result.players.n:
@@ -45,7 +45,7 @@ def _effects(result: Result) -> str:
         )
     if design.exact:
         return f"{meaning} All {design.n_samples:,} combinations were put to the model."
-    weights = ", importance-weighted to show rare events," * design.reweighted
+    weights = ", importance-weighted to show rare events," if design.reweighted else ""
     return (
         f"{meaning} The effects were estimated from {design.n_samples:,} perturbed graphs{weights} "
         f"by {fit.method} (out-of-sample R2 = {result.r2:.2f})."
@@ -87,7 +87,8 @@ def _importance(result: Result) -> str:
         f"Player i's move is m_i = E[{_move(result)}], where Z deletes each other player "
         f"independently with probability 1/{block_size(result.game)}."
     )
-    if result.task.anchors and result.players.n_rows:
+    ranks_edges_with_ends = result.players.n_rows > 0 and not result.task.is_pooled
+    if ranks_edges_with_ends:
         definition += (
             " The importance of an edge uv is (m_uv min(s_u, s_v)^2)^(1/3), where m_uv sums its "
             "directions' moves and s_u sums those of the edges at u."
@@ -97,29 +98,32 @@ def _importance(result: Result) -> str:
             " Edges were held for this, and the importance of an edge uv is m_u / d_u^2 + "
             "m_v / d_v^2, where d is the degree."
         )
-    if not result.players.n_rows or len(result.game.remove) > 1 or not result.task.anchors:
+    if not ranks_edges_with_ends or len(result.game.remove) > 1:
         definition += " A player that is no edge with such ends has its move as its importance."
     return f"{definition} {_flips(result)}"
 
 
 def _move(result: Result) -> str:
-    difference = "g(Z, i kept) - g(Z, i deleted)"
-    readout = result.readout
-    if not readout.classifier:
-        return f"|{difference}|".replace("g(", "f(")
-    if not result.task.anchors:
-        return f"max(0, {difference})".replace("g(", "log p(")
-    is_vector = readout.exclusive(result.game.prediction[None])
-    return f"||{difference}||".replace("g(", "centred logits(" if is_vector else "logit(")
+    def change_in(function: str) -> str:
+        return f"{function}(Z, i kept) - {function}(Z, i deleted)"
+
+    if not result.readout.classifier:
+        return f"|{change_in('f')}|"
+    if result.task.is_pooled:
+        return f"max(0, {change_in('log p')})"
+    is_vector = result.readout.exclusive(result.game.prediction[None])
+    return f"||{change_in('centred logits' if is_vector else 'logit')}||"
 
 
 def _flips(result: Result) -> str:
-    strata = [s for s in result.evidence.masks.strata or () if s.flipped is not None]
+    strata = [
+        (len(stratum.flipped), stratum.n_samples)
+        for stratum in result.evidence.masks.strata or ()
+        if stratum.flipped is not None
+    ]
     if not strata:
         return "These means are exact."
-    *screens, (n_leaders, n_samples) = [
-        (len(s.flipped), s.n_samples) for s in strata if s.flipped is not None
-    ]
+    *screens, (n_leaders, n_samples) = strata
     screen = "".join(f"A first flip of {n:,} players picked the leaders. " for n, _ in screens)
     return (
         f"{screen}Each of {n_leaders:,} {'leaders' if screens else 'players'} was flipped in "

@@ -1,15 +1,20 @@
 """Filling in the templates, which escape every value."""
 
+from __future__ import annotations
+
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Any
+from typing import TYPE_CHECKING
 
 from surrograph._report import colours, text
 from surrograph._text import counted, p_value
 
+if TYPE_CHECKING:
+    import jinja2
 
-def render(template: str, **values: Any) -> str:
+
+def render(template: str, **values: object) -> str:
     """A file of `templates/`, filled in. Pages extend base.html."""
     return _environment().get_template(template).render(values)
 
@@ -20,7 +25,7 @@ def _source(name: str) -> str:
 
 
 @cache
-def _environment() -> Any:
+def _environment() -> jinja2.Environment:
     import jinja2
 
     environment = jinja2.Environment(
@@ -33,6 +38,7 @@ def _environment() -> Any:
     environment.globals.update(colours=colours, version=version("surrograph"), source=_source)
     environment.filters.update(
         capital=text.capital,
+        name_parts=text.name_parts,
         number=text.number,
         signed=text.signed,
         p_value=p_value,

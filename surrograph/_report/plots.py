@@ -1,8 +1,10 @@
 """The plots of a result, and of some of its edges."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,14 +14,22 @@ from surrograph._options import whole_number
 from surrograph._report import story, text
 from surrograph._report.forest import draw_forest
 from surrograph._report.graph_plot import draw_graph
-from surrograph._report.scene import Choice, Focus
+from surrograph._report.picture import (
+    Focus,
+    LayoutOption,
+    focused_scene,
+    leading_scene,
+    resolve_layout,
+)
 from surrograph._report.summary import uncertainty
-from surrograph._report.view import View
+from surrograph._report.view import ClassNames, View
 from surrograph._report.waterfall import draw_waterfall
 from surrograph._results import Result
 from surrograph._text import counted
 
-_LEADING = 25
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _TAKES = {"graph": ("q", "layout"), "forest": ("q", "table"), "waterfall": ()}
 
 
@@ -30,11 +40,11 @@ def plot(
     k: int | None = None,
     q: float | None = None,
     table: str | None = None,
-    layout: Any = None,
-    class_names: Any = None,
+    layout: LayoutOption = None,
+    class_names: ClassNames = None,
     title: str | None = None,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     if kind not in _TAKES:
         raise unknown("kind of plot", kind, _TAKES)
     for name, given in {"q": q, "table": table, "layout": layout}.items():
@@ -48,19 +58,21 @@ def plot(
     title = text.one_line(story.headline(view), 72) if title is None else title
     if kind == "waterfall":
         return draw_waterfall(view, k=k or 10, title=title, ax=ax)
-    # Features have no place in a graph.
-    if kind == "graph" and view.game.remove != ("features",):
-        return draw_graph(view, Choice(k or _LEADING, k, q), layout=layout, title=title, ax=ax)
+    if kind == "graph" and view.has_picture:
+        resolved = resolve_layout(view, layout)
+        scene = leading_scene(view, resolved.most_edges, k, q)
+        return draw_graph(view, scene, resolved, title=title, ax=ax)
+    return _plot_forest(view, view.table(table), k or 15, q, title, ax)
 
-    table = view.table(table)
-    rows, total = view.rows(table, k or 15, 32), len(view.order(table))
+
+def _plot_forest(view: View, table: str, k: int, q: float, title: str, ax: Axes | None) -> Axes:
+    rows, n_rows, n_models = view.rows(table, k, 32), view.n_rows(table), view.result.n_models
     xlabel = f"Effect on the {view.quantity}"
     if rows["std_err"].gt(0).any():
         xlabel += f", with {view.level} interval"
-    among = counted(total, view.noun(table))
-    leading = f"The {len(rows)} most important of" if len(rows) < total else "By importance, all"
-    xlabel += f"\n{leading} {among}"
-    if (n_models := result.n_models) > 1:
+    leading = f"The {len(rows)} most important of" if len(rows) < n_rows else "By importance, all"
+    xlabel += f"\n{leading} {counted(n_rows, view.noun(table))}"
+    if n_models > 1:
         xlabel += f"\nUncertainty: {uncertainty(n_models)}"
     return draw_forest(rows, q=q, n_models=n_models, title=title, xlabel=xlabel, ax=ax)
 
@@ -72,17 +84,18 @@ def plot_edges(
     deleted: bool = False,
     added: Sequence[tuple[int, int]] = (),
     texts: Mapping[int, str] | None = None,
-    layout: Any = None,
+    layout: LayoutOption = None,
     title: str,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """The graph with only these rows of the edges' table in colour, and crossed out if `deleted`.
 
     `added` pairs are drawn dashed. Their nodes are positions in the whole graph, and `texts` has a
     name or label for those that the result may not list.
     """
-    others = {node: str(node) for pair in added for node in pair} | dict(texts or {})
-    view = View(view.whole, view.class_names, others)
+    extra_nodes = {node: str(node) for pair in added for node in pair} | dict(texts or {})
+    view = View(view.whole, view.class_names, extra_nodes)
     pairs = np.searchsorted(view.players.node_id, np.array(added, dtype=np.int64).reshape(-1, 2).T)
-    focus = Focus(edges=ranks, added=pairs, deleted=deleted)
-    return draw_graph(view, Choice(_LEADING, focus=focus), layout=layout, title=title, ax=ax)
+    resolved = resolve_layout(view, layout)
+    scene = focused_scene(view, resolved.most_edges, Focus(ranks, added=pairs, is_deleted=deleted))
+    return draw_graph(view, scene, resolved, title=title, ax=ax)

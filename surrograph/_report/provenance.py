@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from surrograph._recorded_options import as_json
 from surrograph._report.text import one_line
-from surrograph._report.view import View
 from surrograph._results import Result
 
 _MOST_NAMED = 3
@@ -14,33 +13,34 @@ def foot(results: Collection[Result]) -> dict[str, str]:
     """By heading, as far as the results record it. Old files have only their options."""
 
     def recorded(key: str) -> list[str]:
-        contexts = (result.game.context for result in results)
-        return list(dict.fromkeys(one_line(known[key]) for known in contexts if key in known))
+        contexts = [result.game.context for result in results]
+        return sorted({one_line(context[key]) for context in contexts if key in context})
 
     options = []
-    each = [as_json(result.run.options) for result in results]
-    for name in dict.fromkeys(name for given in each for name in given):
-        values = {repr(given.get(name)) for given in each}
+    of_each = [as_json(result.run.options) for result in results]
+    for name in sorted({name for given in of_each for name in given}):
+        values = {repr(given.get(name)) for given in of_each}
         options.append(f"{name}={values.pop()}" if len(values) == 1 else f"{name} varies")
-    dates = sorted(recorded("date"))
-    found = {
+    dates = recorded("date")
+    facts = {
         "Model": _listed(recorded("model")),
         "Data": _listed(recorded("data")),
         "Options": ", ".join(options) or "the defaults",
-        "Date": " to ".join(dict.fromkeys(dates[:1] + dates[-1:])),
+        "Date": f"{dates[0]} to {dates[-1]}" if len(dates) > 1 else "".join(dates),
     }
-    return {heading: words for heading, words in found.items() if words}
+    return {heading: words for heading, words in facts.items() if words}
 
 
 def _listed(values: list[str]) -> str:
-    more = len(values) - _MOST_NAMED
-    return "; ".join(values[:_MOST_NAMED]) + f"; and {more:,} more" * (more > 0)
+    named, n_more = values[:_MOST_NAMED], len(values) - _MOST_NAMED
+    if n_more > 0:
+        named.append(f"and {n_more:,} more")
+    return "; ".join(named)
 
 
-def recipe(view: View) -> str:
+def recipe(result: Result) -> str:
     """Python that gives this result again."""
-    result = view.whole
-    named = {k: v if k == "target" else view.task.target for k, v in view.game.request.items()}
+    named = {k: v if k == "target" else result.task.target for k, v in result.game.request.items()}
     lines = [f"{name}={target!r}," for name, target in named.items()]
     for name, given in as_json(result.run.options).items():
         described = isinstance(given, str) and given.startswith("<") and given.endswith(">")

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
 from surrograph._players import HELD, ZERO
+from surrograph._report.text import digits_for
 from surrograph._results import Result
 from surrograph._results.analysis import LEAST_LOG_ODDS
 from surrograph._results.readout import quantity_of
@@ -43,6 +44,11 @@ def quantity(result: Result) -> str:
     return quantity_of(result.readout, len(game.prediction), "link" in game.request)
 
 
+def output_text(result: Result, output: float, least_digits: int = 4) -> str:
+    """With more digits if a change that matters would not show in these."""
+    return f"{output:.{max(least_digits, digits_for(output, result.least_effect))}g}"
+
+
 def facts(result: Result) -> dict[str, str]:
     """What a one-output result found and how it was made, by heading."""
     settings, fit, n = result.settings, result.analysis.fit.method, result.n_samples
@@ -56,8 +62,8 @@ def facts(result: Result) -> dict[str, str]:
     if result.n_models > 1:
         source = f"the mean of {result.n_models} models"
     return {
-        "Prediction": f"{quantity(result)} = {result.prediction:.4g} "
-        f"({result.baseline:.4g} with every player off); {source}",
+        "Prediction": f"{quantity(result)} = {output_text(result, result.prediction)} "
+        f"({output_text(result, result.baseline)} with every player off); {source}",
         "Finding": finding(result),
         "Uncertainty": uncertainty(result.n_models),
         "Players": players_of(result),
@@ -71,18 +77,23 @@ def facts(result: Result) -> dict[str, str]:
 def finding(result: Result) -> str:
     """How many players have an effect that is large enough to matter."""
     tables = ("groups", *result.game.remove)
-    marks = {table: result.matters(table) for table in tables}
+    n_mattering = {table: int(result.matters(table).sum()) for table in tables}
     size = f"the {quantity(result).partition(' of ')[0]} by {result.least_effect:g} or more"
     if result.log_odds is not None:
         size = size.replace(" or more", f", or its log-odds by {LEAST_LOG_ODDS:g}")
-    if counts := [f"{m.sum():,} of {counted(len(m), t[:-1])}" for t, m in marks.items() if m.any()]:
-        moves = "moves" if sum(m.sum() for m in marks.values()) == 1 else "move"
-        return f"{' and '.join(counts)} clearly {moves} {size} (*)"
+    if any(n_mattering.values()):
+        counts = [
+            f"{n:,} of {counted(len(result.matters(table)), table.removesuffix('s'))}"
+            for table, n in n_mattering.items()
+            if n
+        ]
+        verb = "moves" if sum(n_mattering.values()) == 1 else "move"
+        return f"{' and '.join(counts)} clearly {verb} {size} (*)"
     # Wide intervals, as from models that disagree, are no evidence that nothing matters.
-    if reach := _largest_possible(result, tables):
-        return f"Nothing is clear: no player surely moves {size}, but one may by up to {reach}"
-    each = map(result.for_model, range(len(result.analysis.members)))
-    if result.n_models > 1 and all(any(one.matters(t).any() for t in tables) for one in each):
+    largest = _largest_possible(result, tables)
+    if largest is not None:
+        return f"Nothing is clear: no player surely moves {size}, but one may by up to {largest}"
+    if result.n_models > 1 and _matters_in_every_model(result, tables):
         return f"Nothing is clear: each model has players that move {size}, but they do not agree"
     if _is_rounded_to_certainty(result):
         return "Nothing can be told: the model rounds every sample's probability to certainty"
@@ -90,7 +101,7 @@ def finding(result: Result) -> str:
     if stays and result.players.n and result.game.remove == ("edges",):
         return (
             f"Nothing here matters much, so the graph is not the reason: no edge clearly moves "
-            f"{size}, and with none of them it is still {result.baseline:.3g}"
+            f"{size}, and with none of them it is still {output_text(result, result.baseline, 3)}"
         )
     return f"Nothing here matters much: no player clearly moves {size}"
 
@@ -103,15 +114,21 @@ def _is_rounded_to_certainty(result: Result) -> bool:
     return bool(np.isin(raw, (0, 1)).all() and not np.ptp(raw, axis=0).any())
 
 
-def _largest_possible(result: Result, tables: Iterable[str]) -> str | None:
+def _matters_in_every_model(result: Result, tables: Sequence[str]) -> bool:
+    singles = map(result.for_model, range(result.n_models))
+    return all(any(single.matters(table).any() for table in tables) for single in singles)
+
+
+def _largest_possible(result: Result, tables: Sequence[str]) -> str | None:
     """The largest effect within any row's interval, if that is ten times what matters."""
-    for criteria, unit in zip(
-        zip(*map(result.criteria, tables), strict=True), ("", " in log-odds"), strict=False
-    ):
+    criteria_by_table = [result.criteria(table) for table in tables]
+    criteria_by_scale = zip(*criteria_by_table, strict=True)
+    for unit, criteria in zip(("", " in log-odds"), criteria_by_scale, strict=False):
         ends = [columns[end].ravel() for columns, _ in criteria for end in ("ci_low", "ci_high")]
-        reach, least = np.abs(np.nan_to_num(np.concatenate(ends))).max(initial=0), criteria[0][1]
-        if reach > 10 * least:
-            return f"{reach:.2g}{unit}"
+        largest = np.abs(np.nan_to_num(np.concatenate(ends))).max(initial=0)
+        _, least_effect = criteria[0]
+        if largest > 10 * least_effect:
+            return f"{largest:.2g}{unit}"
     return None
 
 
@@ -133,52 +150,64 @@ def meaning(result: Result) -> str:
 
 
 def players_of(result: Result) -> str:
-    players, made = result.players, result.game
-    directed = np.count_nonzero(players.edge_row != HELD)
+    players, game = result.players, result.game
+    n_directed = np.count_nonzero(players.edge_row != HELD)
     counts = {
-        "edges": f"{counted(players.n_rows, 'edge')} ({directed:,} directed)",
+        "edges": f"{counted(players.n_rows, 'edge')} ({n_directed:,} directed)",
         "nodes": counted(int(np.count_nonzero(players.node_switch != HELD)), "node"),
         "features": counted(len(players.feature_names), "feature"),
     }
-    text = ", ".join(counts[kind] for kind in made.remove)
-    if made.remove != ("features",):
-        text += (
-            " in the whole graph" if made.hops is None else f" within {counted(made.hops, 'hop')}"
-        )
-    zero = sum(int((switch == ZERO).sum()) for switch in (players.edge_switch, players.node_switch))
-    return text + (f"; {zero:,} cannot reach the output and are exactly zero" if zero else "")
+    text = ", ".join(counts[kind] for kind in game.remove)
+    if game.remove != ("features",):
+        hops = game.hops
+        text += " in the whole graph" if hops is None else f" within {counted(hops, 'hop')}"
+    n_zero = np.count_nonzero(np.append(players.edge_switch, players.node_switch) == ZERO)
+    if n_zero:
+        text += f"; {n_zero:,} cannot reach the output and are exactly zero"
+    return text
 
 
 def _table(result: Result, table: str, k: int) -> list[str]:
-    rows, several = result.table(table), result.n_models > 1
-    if not len(rows) or not k:
+    all_rows = result.table(table)
+    if not len(all_rows) or not k:
         return []
-    ranks = np.union1d(np.arange(min(k, len(rows))), result.opponents(table))
-    names = [_printable(name) for name in np.array(result.names(table), dtype=object)[ranks]]
-    marks = result.matters(table)[result.analysis.order(table)][ranks]
-    has_log_odds = "log_odds" in rows
-    header = [table[:-1], "importance", "error", "effect "]
-    header += [f"{100 * result.settings.confidence:g}% interval", "p", "q", *["agree"] * several]
-    header += ["log-odds"] * has_log_odds
-    cells = []
-    for name, mark, row in zip(names, marks, rows.iloc[ranks].itertuples(), strict=True):
-        tests = ["exact", "", ""] if row.exact else ["", "", ""]
-        if not row.exact and np.isfinite(row.std_err):
-            interval = f"[{_effect(row.ci_low)}, {_effect(row.ci_high)}]"
-            tests = [interval, p_value(row.pvalue), p_value(row.qvalue)]
-        if several:
-            tests.append(f"{round(row.sign_agreement * result.n_models)}/{result.n_models}")
-        if has_log_odds:
-            tests.append(_effect(row.log_odds))
+    ranks = np.union1d(np.arange(min(k, len(all_rows))), result.opponents(table))
+    rows, all_names = all_rows.iloc[ranks], result.names(table)
+    names = [_printable(all_names[rank]) for rank in ranks]
+    matters = result.matters(table)[result.analysis.order(table)][ranks]
+    n_models, has_log_odds = result.n_models, "log_odds" in rows
+
+    header = [table.removesuffix("s"), "importance", "error", "effect "]
+    header += [f"{100 * result.settings.confidence:g}% interval", "p", "q"]
+    if n_models > 1:
+        header.append("agree")
+    if has_log_odds:
+        header.append("log-odds")
+    lines = []
+    for name, row_matters, row in zip(names, matters, rows.itertuples(), strict=True):
         error = f"{row.importance_std_err:#.2g}" if row.importance_std_err > 0 else ""
-        importance = [_effect(row.importance).removeprefix("+"), error]
-        cells.append([name, *importance, _effect(row.coef) + " *"[int(mark)], *tests])
-    n_more = len(rows) - len(ranks)
-    more = [f"... and {n_more:,} more in .{table}"] if n_more else []
+        star = "*" if row_matters else " "
+        cells = [name, _effect(row.importance).removeprefix("+"), error, _effect(row.coef) + star]
+        if row.exact:
+            cells += ["exact", "", ""]
+        elif np.isfinite(row.std_err):
+            interval = f"[{_effect(row.ci_low)}, {_effect(row.ci_high)}]"
+            cells += [interval, p_value(row.pvalue), p_value(row.qvalue)]
+        else:
+            cells += ["", "", ""]
+        if n_models > 1:
+            cells.append(f"{round(row.sign_agreement * n_models)}/{n_models}")
+        if has_log_odds:
+            cells.append(_effect(row.log_odds))
+        lines.append(cells)
+
+    below = []
+    if len(all_rows) > len(rows):
+        below.append(f"... and {len(all_rows) - len(rows):,} more in .{table}")
     if table == "groups":
-        for name, members in zip(names, rows["members"].iloc[ranks], strict=True):
-            more.append(wrapped(textwrap.shorten(_printable(members), 240), f"{name}: "))
-    return ["", *aligned(header, cells), *more]
+        for name, members in zip(names, rows["members"], strict=True):
+            below.append(wrapped(textwrap.shorten(_printable(members), 240), f"{name}: "))
+    return ["", *aligned(header, lines), *below]
 
 
 def _effect(value: float) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from numbers import Number
-from typing import Any
 
 import pandas as pd
 
@@ -50,15 +49,23 @@ def latex_table(
     label: str | None = None,
 ) -> str:
     """A booktabs tabular of cells that are LaTeX already; a float if it has a caption or label."""
-    head, *body = (" & ".join(cells) + r" \\" for cells in [header, *rows])
-    lines = [rf"\begin{{tabular}}{{{align}}}", r"\toprule", head, r"\midrule", *body]
-    lines += [r"\bottomrule", r"\end{tabular}"]
-    if caption is not None or label is not None:
-        top = [r"\begin{table}", r"\centering", rf"\caption{{{caption or ''}}}"]
-        top += [] if label is None else [rf"\label{{{label}}}"]
-        lines = [*top, r"\smallskip", *lines, r"\end{table}"]
-    return "\n".join(lines) + "\n"
+    styler = pd.DataFrame(list(rows), columns=range(len(header)), dtype=object).style
+    styler = styler.hide(axis="index").relabel_index(_unformatted(header), axis="columns")
+    is_float = caption is not None or label is not None
+    return styler.to_latex(
+        column_format=align,
+        hrules=True,
+        caption=caption,
+        label=label,
+        position_float="centering" if is_float else None,
+    )
 
 
-def _inert(value: Any) -> Any:
-    return f"'{value}" if not isinstance(value, Number) and _FORMULA.match(str(value)) else value
+def _unformatted(header: Sequence[str]) -> list[str]:
+    """pandas reads a new label as a format string."""
+    return [cell.replace("{", "{{").replace("}", "}}") for cell in header]
+
+
+def _inert(value: object) -> object:
+    is_formula = not isinstance(value, Number) and _FORMULA.match(str(value))
+    return f"'{value}" if is_formula else value

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import unicodedata
 
 from surrograph._files import replacing
@@ -9,27 +10,47 @@ from surrograph._files import replacing
 Destination = str | os.PathLike[str] | None
 
 MINUS = "\N{MINUS SIGN}"
+_SIGNIFICANT_DIGITS = 3
+_MOST_DIGITS = 12
+# What joins the names of an edge's ends, in any table.
+_JOINT = re.compile("( (?:\N{EN DASH}|\N{RIGHTWARDS ARROW}|<?-(?:\\[[^]]*]-)?>?) )")
 
 
-def number(value: float, *, signed: bool = False) -> str:
-    """Three significant digits, with a true minus sign; empty for NaN."""
+def number(value: float, resolution: float = 0) -> str:
+    """With a true minus sign; empty for NaN.
+
+    It has three significant digits, or more if a change of `resolution` would not show in those.
+    """
     if math.isnan(value):
         return ""
     if value == 0:
         return "0"
-    rounded = float(f"{value:.3g}")
-    if not math.isfinite(value):
-        text = "\N{INFINITY}"
-    elif 1e-4 <= abs(rounded) < 1e6:
-        text = f"{abs(rounded):,.{max(0, 2 - math.floor(math.log10(abs(rounded))))}f}"
-    else:
-        digits, power = f"{abs(rounded):.2e}".split("e")
-        text = f"{digits}e{int(power)}".replace("-", MINUS)
-    return (MINUS if value < 0 else "+" * signed) + text
+    sign = MINUS if value < 0 else ""
+    if math.isinf(value):
+        return f"{sign}\N{INFINITY}"
+    digits = digits_for(value, resolution)
+    size = abs(float(f"{value:.{digits}g}"))
+    if size >= 1e-4 and (size < 1e6 or digits > _SIGNIFICANT_DIGITS):
+        decimals = max(0, digits - 1 - _power_of_ten(size))
+        return f"{sign}{size:,.{decimals}f}"
+    mantissa, power = f"{size:.{digits - 1}e}".split("e")
+    return f"{sign}{mantissa}e{int(power)}".replace("-", MINUS)
+
+
+def digits_for(value: float, resolution: float) -> int:
+    """How many significant digits of `value` show a change of `resolution`; at least three."""
+    if not (resolution > 0 and value and math.isfinite(value)):
+        return _SIGNIFICANT_DIGITS
+    needed = _power_of_ten(abs(value)) - _power_of_ten(resolution) + 1
+    return min(max(needed, _SIGNIFICANT_DIGITS), _MOST_DIGITS)
+
+
+def _power_of_ten(size: float) -> int:
+    return math.floor(math.log10(size))
 
 
 def signed(value: float) -> str:
-    return number(value, signed=True)
+    return f"+{number(value)}" if value > 0 else number(value)
 
 
 def interval(low: float, high: float) -> str:
@@ -48,9 +69,26 @@ def one_line(name: object, most: int | None = None) -> str:
     if most is None or len(text) <= most:
         return text
     # Names that start alike often differ at the end, in an id.
-    tail = text[max(text.rfind(" "), 0) :]
-    tail = tail if len(tail) <= most // 3 else text[-(most // 4) :] * (tail == text)
+    if " " not in text:
+        tail = text[-max(most // 4, 1) :]
+    else:
+        tail = text[text.rfind(" ") :]
+        if len(tail) > most // 3:
+            tail = ""
     return f"{text[: most - 1 - len(tail)].rstrip()}\N{HORIZONTAL ELLIPSIS}{tail}"
+
+
+def name_parts(name: str) -> list[str]:
+    """An edge's or a path's name as its nodes' names, with each joint between two of them."""
+    return _JOINT.split(name)
+
+
+def left_to_right(name: str) -> str:
+    """For plain text. Between two Arabic or Hebrew names, an arrow would be read backwards."""
+    if not any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in name):
+        return name
+    mark = "\N{LEFT-TO-RIGHT MARK}"
+    return mark + mark.join(name_parts(name)) + mark
 
 
 def ems(text: str) -> float:

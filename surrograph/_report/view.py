@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from surrograph._arrays import Ints
+from surrograph._arrays import Bools, Ints
 from surrograph._errors import unknown
 from surrograph._options import BY_EFFECT
 from surrograph._players import HELD, Players
@@ -19,6 +19,12 @@ from surrograph._report import molecule
 from surrograph._report.summary import quantity
 from surrograph._report.text import one_line
 from surrograph._results import Result, naming
+
+if TYPE_CHECKING:
+    from rdkit.Chem import Mol
+
+ClassNames = str | Sequence[str] | Mapping[int, str] | None
+_Text = TypeVar("_Text")
 
 NOUNS = {
     "groups": "group",
@@ -28,35 +34,51 @@ NOUNS = {
     "features": "feature",
     "interactions": "interaction",
 }
+EDGE_TABLES = ("edges", "directed_edges")
 BOTH_WAYS, ONE_WAY = " \N{EN DASH} ", " \N{RIGHTWARDS ARROW} "
+NO_RANK = -1
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeRows:
+    """The rows of a table of edges, by rank."""
+
+    ends: Ints
+    is_one_way: Bools
+    suffixes: list[str]
+    """What tells a row from others with the same ends: its relation, or its id."""
 
 
 class View:
-    """Rows are numbered by rank, and nodes by their place in the players' list.
+    """A "rank" is a row's place by importance, and a "node" is an index into `players.node_id`.
 
-    `others` has the text of further nodes to list, by their position in the graph.
+    `extra_nodes` has the text of further nodes to list, by their position in the graph.
     """
 
     def __init__(
-        self, whole: Result, class_names: Any = None, others: Mapping[int, str] | None = None
+        self,
+        whole: Result,
+        class_names: ClassNames = None,
+        extra_nodes: Mapping[int, str] | None = None,
     ) -> None:
         self.whole, self.result = whole, whole.for_output()
         self.game, self.analysis = self.result.game, self.result.analysis
         self.task = self.game.task
-        self.players = _including(self.analysis.players, others or {})
-        self.class_names = _class_names(class_names, len(self.game.prediction))
+        self.players = _with_extra_nodes(self.analysis.players, extra_nodes or {})
+        self.n_nodes = len(self.players.node_id)
+        self.class_names = _listed_class_names(class_names, len(self.game.prediction))
         confidence = self.analysis.settings.confidence
         self.q, self.level = round(1 - confidence, 10), f"{100 * confidence:g}%"
         self._orders: dict[str, Ints] = {}
         self._statistics: dict[str, pd.DataFrame] = {}
-        self._edge_parts: dict[str, tuple[Ints, Ints, Any, Any]] = {}
+        self._edge_rows: dict[str, EdgeRows] = {}
+
+    # Tables
 
     @cached_property
     def tables(self) -> list[str]:
         """The tables that have rows, the main one first."""
-        return [
-            name for name in NOUNS if name in self.result.analysis.tables and len(self.order(name))
-        ]
+        return [table for table in NOUNS if table in self.analysis.tables and self.n_rows(table)]
 
     def table(self, name: str | None) -> str:
         """The table that the caller asked for, or else the main one."""
@@ -69,9 +91,13 @@ class View:
         return name
 
     def order(self, table: str) -> Ints:
+        """For each rank, its row in the players' order."""
         if table not in self._orders:
             self._orders[table] = self.analysis.order(table)
         return self._orders[table]
+
+    def n_rows(self, table: str) -> int:
+        return len(self.order(table))
 
     def statistics(self, table: str) -> pd.DataFrame:
         """A table's numbers by rank, and which rows matter. Callers share the frame."""
@@ -87,139 +113,181 @@ class View:
         rows = self.statistics(table).iloc[:k]
         return rows.assign(name=self.names(table, np.arange(len(rows)), most))
 
-    def names(self, table: str, ranks: Ints, most: int | None = None) -> list[str]:
-        """Rows in words, with each end of an edge cut to `most` characters."""
-        if table not in ("edges", "directed_edges"):
-            names = naming.row_names(self._labelled, table, self.analysis.fit.pairs)
-            return [one_line(names[row], most and 2 * most) for row in self.order(table)[ranks]]
-        nodes = [one_line(text, most) for text in self.node_texts] if most else self.node_texts
-        parts = zip(*(column[ranks] for column in self.edge_parts(table)), strict=True)
-        return [
-            f"{nodes[a]}{ONE_WAY if one_way else BOTH_WAYS}{nodes[b]}{suffix}"
-            for a, b, one_way, suffix in parts
-        ]
-
-    def edge_parts(self, table: str) -> tuple[Ints, Ints, Any, Any]:
-        """Each edge's two ends, whether it is one-way, and what tells it from others with them."""
-        if table in self._edge_parts:
-            return self._edge_parts[table]
-        players, order = self.players, self.order(table)
-        edges = naming.edge_positions(players, table)[order]
-        source, target = players.edge_ends[:, edges]
-        one_way = np.ones(len(edges), dtype=bool)
-        if table == "edges":
-            one_way = self.analysis.directions[order] == 1
-        kinds, ids = players.schema.split_edges(players.edge_id[edges])
-        suffix = np.full(len(edges), "", dtype=object)
-        types = players.schema.edge_types
-        for kind, (start, relation, end) in enumerate(types):
-            if sum((other[0], other[2]) == (start, end) for other in types) > 1:
-                suffix[kinds == kind] = f" ({one_line(relation)})"
-        if "relation" in players.edge_tags:
-            suffix += [f" ({one_line(name)})" for name in players.edge_tags["relation"][edges]]
-        ids = players.edge_tags["e_id"][edges] if "e_id" in players.edge_tags else ids
-        twins = pd.DataFrame({"a": source, "b": target, "kind": suffix}).duplicated(keep=False)
-        for rank in np.flatnonzero(twins):
-            suffix[rank] += f" #{ids[rank]}"
-        return self._edge_parts.setdefault(table, (source, target, one_way, suffix))
-
     @cached_property
-    def parts(self) -> pd.DataFrame:
+    def player_rows(self) -> pd.DataFrame:
         """Every player once, table by table, with its `table` and its `rank` there."""
         frames = []
         for table in ("groups", *self.game.remove):
-            rows = self.statistics(table).rename_axis("rank").reset_index().assign(table=table)
+            rows = self._with_table_and_rank(table)
             if table == "edges":
-                edges = naming.edge_positions(self.players, table)[self.order(table)]
-                rows = self._ungrouped(rows, edges)
+                rows = self._edges_outside_groups(rows)
             elif table == "nodes":
                 groups = self.players.node_group[self.players.node_switch != HELD]
                 rows = rows[groups[self.order(table)] == HELD]
             frames.append(rows)
-        return pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
+        filled = [rows for rows in frames if len(rows)]
+        return pd.concat(filled or frames[:1], ignore_index=True)
 
-    def noun(self, table: str) -> str:
-        """What a row of a table is called."""
-        return self.in_own_words(NOUNS[table])
+    @cached_property
+    def mattering_rows(self) -> list[pd.DataFrame]:
+        """The player rows that matter, by table, with the table that tells most first.
 
-    def in_own_words(self, sentence: str) -> str:
-        """Our own prose, with "player" spelt out, and with bonds and atoms for a molecule."""
-        kinds = [NOUNS[t] for t in self.tables if t in ("groups", *self.game.remove)]
-        sentence = sentence.replace("player", " or ".join(kinds) or "edge")
-        if self.molecule is not None:
-            sentence = re.sub(r"\bnode", "atom", re.sub(r"\bedge", "bond", sentence))
-        sentence = re.sub(r"\ban(?= bond)", "a", sentence)
-        return re.sub(r"\ba(?= edge| atom)", "an", sentence)
+        Importance compares rows of one table. Between tables, groups lead, then larger effects.
+        """
+        mattering = self.player_rows[self.player_rows["matters"]]
+        tables = [rows for _, rows in mattering.groupby("table", sort=False)]
+        return sorted(
+            tables, key=lambda rows: (rows["table"].iat[0] != "groups", -abs(rows["coef"].iat[0]))
+        )
+
+    @property
+    def opening_table(self) -> str:
+        """The table whose rows a report names first, and so opens on."""
+        return self.mattering_rows[0]["table"].iat[0] if self.mattering_rows else self.table(None)
 
     @property
     def ranks_by_effect(self) -> bool:
         """Whether importance only repeats the effect."""
         return self.result.settings.rank_by in BY_EFFECT
 
+    # Names of rows
+
+    def names(self, table: str, ranks: Ints, most: int | None = None) -> list[str]:
+        """Rows in words, with each end of an edge cut to `most` characters."""
+        if table not in EDGE_TABLES:
+            names = naming.row_names(self._labelled, table, self.analysis.fit.pairs)
+            longest = None if most is None else 2 * most
+            return [one_line(names[row], longest) for row in self.order(table)[ranks]]
+        rows, names = self.edge_rows(table), []
+        for rank in ranks:
+            source, target = (one_line(self.node_texts[end], most) for end in rows.ends[:, rank])
+            joint = ONE_WAY if rows.is_one_way[rank] else BOTH_WAYS
+            names.append(f"{source}{joint}{target}{rows.suffixes[rank]}")
+        return names
+
+    def name(self, table: str, rank: int, most: int | None = None) -> str:
+        return self.names(table, np.array([rank]), most)[0]
+
+    def edge_rows(self, table: str) -> EdgeRows:
+        if table not in self._edge_rows:
+            order = self.order(table)
+            edges = naming.edge_positions(self.players, table)[order]
+            is_one_way = np.ones(len(edges), dtype=bool)
+            if table == "edges":
+                is_one_way = self.analysis.directions[order] == 1
+            ends = self.players.edge_ends[:, edges]
+            self._edge_rows[table] = EdgeRows(ends, is_one_way, _suffixes(self.players, edges))
+        return self._edge_rows[table]
+
+    def noun(self, table: str) -> str:
+        """What a row of a table is called."""
+        return self.reworded(NOUNS[table])
+
+    def reworded(self, sentence: str) -> str:
+        """Our prose with "player" spelt out, and with bonds and atoms for a molecule."""
+        nouns = [NOUNS[table] for table in self.tables if table in ("groups", *self.game.remove)]
+        sentence = sentence.replace("player", " or ".join(nouns) or "edge")
+        if self.molecule is not None:
+            sentence = re.sub(r"\bnode", "atom", re.sub(r"\bedge", "bond", sentence))
+        sentence = re.sub(r"\ban(?= bond)", "a", sentence)
+        return re.sub(r"\ba(?= edge| atom)", "an", sentence)
+
     @property
     def members(self) -> list[str]:
         """Each group's members in words, in the players' order."""
-        return [
-            self.in_own_words(noun) + space + rest
-            for noun, space, rest in (one.partition(" ") for one in naming.members(self._labelled))
-        ]
+        members = []
+        for words in naming.members(self._labelled):
+            noun, space, names = words.partition(" ")
+            members.append(self.reworded(noun) + space + names)
+        return members
+
+    # Nodes
+
+    @cached_property
+    def target_nodes(self) -> Ints:
+        return np.searchsorted(self.players.node_id, np.array(self.task.anchors, dtype=int))
 
     @property
     def is_link(self) -> bool:
         """Whether the prediction is about a pair of nodes, which need not be an edge."""
-        return "link" in self.game.request and len(self.anchors) == 2
-
-    def part_name(self, table: str, rank: int, most: int) -> str:
-        return self.names(table, np.array([rank]), most)[0]
+        return self.task.scores_pairs and len(self.target_nodes) == 2
 
     @cached_property
     def node_ranks(self) -> Ints:
-        """Each node's row in the table of nodes, or -1."""
-        ranks = np.full(len(self.players.node_id), -1)
+        """Each node's rank in the table of nodes, or NO_RANK."""
+        ranks = np.full(self.n_nodes, NO_RANK)
         playing = np.flatnonzero(self.players.node_switch != HELD)
         ranks[playing[self.order("nodes")]] = np.arange(len(playing))
         return ranks
 
     @cached_property
-    def anchors(self) -> Ints:
-        return np.searchsorted(self.players.node_id, np.array(self.task.anchors, dtype=int))
+    def node_types(self) -> Ints:
+        return self.players.schema.split_nodes(self.players.node_id)[0]
+
+    @cached_property
+    def node_names(self) -> list[Hashable]:
+        """Each node's name, or else its id within its type."""
+        if self.players.node_names is not None:
+            return list(self.players.node_names)
+        return self.players.schema.split_nodes(self.players.node_id)[1].tolist()
+
+    @cached_property
+    def node_keys(self) -> list[Hashable]:
+        """Each node as the caller would give it to `node=`."""
+        schema = self.players.schema
+        if not schema.heterogeneous:
+            return self.node_names
+        typed = zip(self.node_types, self.node_names, strict=True)
+        return [(schema.node_types[node_type], name) for node_type, name in typed]
 
     @cached_property
     def node_texts(self) -> list[str]:
+        """Each node in full: its type, label and name, as far as it has them."""
         return [one_line(text) for text in naming.node_texts(self._labelled)]
 
-    @cached_property
-    def node_keys(self) -> list[Any]:
-        """Each node as the caller would give it to `node=`."""
-        players, schema = self.players, self.players.schema
-        kinds, ids = schema.split_nodes(players.node_id)
-        names = ids.tolist() if players.node_names is None else list(players.node_names)
-        if not schema.heterogeneous:
+    def short_names(self, nodes: Ints) -> list[str]:
+        """For a picture: labels where there are no names, and both where there are."""
+        names = [str(self.node_names[node]) for node in nodes]
+        if self.players.node_labels is None:
             return names
-        return [(schema.node_types[kind], name) for kind, name in zip(kinds, names, strict=True)]
+        labels = [self.players.node_labels[node] for node in nodes]
+        if self.players.node_names is None:
+            return labels
+        return [
+            name if label == name else f"{label} ({name})"
+            for label, name in zip(labels, names, strict=True)
+        ]
+
+    @property
+    def has_picture(self) -> bool:
+        """Features have no place in a graph."""
+        return self.game.remove != ("features",)
 
     @cached_property
-    def smiles_molecule(self) -> Any:
+    def smiles_molecule(self) -> Mol | None:
         return molecule.from_smiles(self.game.context.get("smiles"), self.players)
 
     @cached_property
-    def molecule(self) -> Any:
+    def molecule(self) -> Mol | None:
         """RDKit's molecule, from SMILES or else from element labels; None for any other graph."""
-        known = self.smiles_molecule
-        return molecule.from_labels(self.players) if known is None else known
+        if self.smiles_molecule is not None:
+            return self.smiles_molecule
+        return molecule.from_labels(self.players)
+
+    # The output
 
     @property
     def quantity(self) -> str:
         """Such as "probability of class 3", or "probability of fraud"."""
-        words, output = quantity(self.result), int(self.result.readout.output)
+        readout, words = self.result.readout, quantity(self.result)
         if self.class_names is None:
             return words
-        name = self.class_names[-1 if len(self.game.prediction) == 1 else output]
-        if self.result.readout.returns == "values":
+        # A single logit is that of the second class.
+        name = self.class_names[-1 if len(self.game.prediction) == 1 else int(readout.output)]
+        if readout.returns == "values":
             return name
-        return (
-            f"{'raw output' if self.result.readout.scale == 'raw' else words.split()[0]} of {name}"
-        )
+        measure = "raw output" if readout.scale == "raw" else words.split()[0]
+        return f"{measure} of {name}"
 
     def class_name(self, output: int) -> str:
         if self.class_names is not None:
@@ -227,56 +295,83 @@ class View:
         return f"{'class' if self.result.readout.classifier else 'output'} {output}"
 
     @cached_property
-    def _labelled(self) -> Any:
+    def _labelled(self) -> Players:
         """The players, with elements as labels if they have none and are a known molecule."""
         if self.players.node_labels is not None or self.smiles_molecule is None:
             return self.players
         symbols = [atom.GetSymbol() for atom in self.smiles_molecule.GetAtoms()]
         return replace(self.players, node_labels=tuple(symbols[i] for i in self.players.node_id))
 
-    def _ungrouped(self, rows: pd.DataFrame, edges: Ints) -> pd.DataFrame:
-        """The edges outside groups. Where one direction is in a group, the other stands alone."""
+    def _with_table_and_rank(self, table: str) -> pd.DataFrame:
+        return self.statistics(table).rename_axis("rank").reset_index().assign(table=table)
+
+    def _edges_outside_groups(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Where one direction of an edge is in a group, the other stands alone."""
         players = self.players
-        grouped = players.edge_row[players.edge_group != HELD]
-        touched = np.isin(players.edge_row[edges], grouped)
-        order = self.order("directed_edges")
-        alone = np.isin(players.edge_row[order], grouped) & (players.edge_group[order] == HELD)
-        if not alone.any():
-            return rows[~touched]
-        halves = self.statistics("directed_edges").rename_axis("rank").reset_index()
-        return pd.concat([rows[~touched], halves[alone].assign(table="directed_edges")])
+        grouped_rows = players.edge_row[players.edge_group != HELD]
+        outside = rows[~np.isin(self.order("edges"), grouped_rows)]
+        directed = self.order("directed_edges")
+        is_alone = np.isin(players.edge_row[directed], grouped_rows)
+        is_alone &= players.edge_group[directed] == HELD
+        if not is_alone.any():
+            return outside
+        return pd.concat([outside, self._with_table_and_rank("directed_edges")[is_alone]])
 
 
-def _including(players: Players, others: Mapping[int, str]) -> Players:
-    """With further nodes, which are no players. Their texts serve as names and as labels."""
-    fresh = np.setdiff1d(np.array(list(others), dtype=np.int64), players.node_id)
-    if not len(fresh):
+def _suffixes(players: Players, edges: Ints) -> list[str]:
+    edge_types, ids = players.schema.split_edges(players.edge_id[edges])
+    suffixes = np.full(len(edges), "", dtype=object)
+    triples = players.schema.edge_types
+    for edge_type, (source, relation, target) in enumerate(triples):
+        if sum((other[0], other[2]) == (source, target) for other in triples) > 1:
+            suffixes[edge_types == edge_type] = f" ({one_line(relation)})"
+    if "relation" in players.edge_tags:
+        suffixes += [f" ({one_line(name)})" for name in players.edge_tags["relation"][edges]]
+    if "e_id" in players.edge_tags:
+        ids = players.edge_tags["e_id"][edges]
+    sources, targets = players.edge_ends[:, edges]
+    told_so_far = pd.DataFrame({"source": sources, "target": targets, "suffix": suffixes})
+    for row in np.flatnonzero(told_so_far.duplicated(keep=False)):
+        suffixes[row] += f" #{ids[row]}"
+    return suffixes.tolist()
+
+
+def _with_extra_nodes(players: Players, texts: Mapping[int, str]) -> Players:
+    """They are no players. Their texts serve as names and as labels."""
+    extra_ids = np.setdiff1d(np.array(list(texts), dtype=np.int64), players.node_id)
+    if not len(extra_ids):
         return players
-    ids = np.concatenate([players.node_id, fresh])
-    order, place = np.argsort(ids), np.argsort(np.argsort(ids))
+    ids = np.concatenate([players.node_id, extra_ids])
+    order = np.argsort(ids)
+    new_index = np.argsort(order)
 
-    def texts(known: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
-        longer = [*(known or ()), *(others[node] for node in fresh.tolist())]
-        return None if known is None else tuple(longer[i] for i in order)
+    def extended(known: tuple[_Text, ...] | None) -> tuple[_Text | str, ...] | None:
+        if known is None:
+            return None
+        longer: list[_Text | str] = [*known, *(texts[node] for node in extra_ids.tolist())]
+        return tuple(longer[index] for index in order)
 
     return replace(
         players,
         node_id=ids[order],
-        node_switch=np.append(players.node_switch, [HELD] * len(fresh))[order],
-        node_names=texts(players.node_names),
-        node_labels=texts(players.node_labels),
-        edge_ends=place[players.edge_ends],
-        group_nodes=np.stack([place[players.group_nodes[0]], players.group_nodes[1]]),
+        node_switch=np.append(players.node_switch, [HELD] * len(extra_ids))[order],
+        node_names=extended(players.node_names),
+        node_labels=extended(players.node_labels),
+        edge_ends=new_index[players.edge_ends],
+        group_nodes=np.stack([new_index[players.group_nodes[0]], players.group_nodes[1]]),
         node_tags={},
     )
 
 
-def _class_names(given: Any, n_outputs: int) -> list[str] | None:
+def _listed_class_names(given: ClassNames, n_outputs: int) -> list[str] | None:
     if given is None:
         return None
-    if isinstance(given, Mapping):
-        given = [given.get(i, f"class {i}") for i in range(max(n_outputs, max(given) + 1))]
-    names = [one_line(name) for name in ([given] if isinstance(given, str) else given)]
+    if isinstance(given, str):
+        given = [given]
+    elif isinstance(given, Mapping):
+        n_names = max(n_outputs, max(given) + 1)
+        given = [given.get(output, f"class {output}") for output in range(n_names)]
+    names = [one_line(name) for name in given]
     # One logit stands for two classes.
     if len(names) != n_outputs and (n_outputs, len(names)) != (1, 2):
         raise ValueError(f"class_names has {len(names)} entries for {n_outputs} outputs.")

@@ -1,6 +1,8 @@
 """From a starting value, effect by effect, to the prediction."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,61 +13,83 @@ from surrograph._report.view import NOUNS, View
 from surrograph._results.decomposition import decompose
 from surrograph._text import counted
 
-_REMAINDER = "remainder (not additive)"
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-def steps(view: View, k: int) -> pd.DataFrame:
-    """A start, the `k` largest effects, the others by kind, and a remainder: `name` and `effect`.
-
-    They add up to the prediction: for an additive model, to its raw output.
-    """
-    if view.game.terms is not None:
-        terms = decompose(view.result)
-        start = ("intercept", terms["effect"].iloc[0])
-        total, parts = terms["effect"].sum(), terms[~terms["kind"].isin(["intercept", "remainder"])]
-        parts = parts.sort_values("effect", key=np.abs, ascending=False, kind="stable")
-        names = list(parts["term"].iloc[:k])
-    else:
-        if not np.isfinite(view.result.baseline):
-            raise ValueError(
-                "The model gave no finite output with every player off, so a waterfall has no "
-                "start. Use plot('forest')."
-            )
-        start, total = ("baseline (all removed)", view.result.baseline), view.result.prediction
-        parts = view.parts.sort_values("coef", key=np.abs, ascending=False, kind="stable")
-        nouns = {table: view.noun(table.removeprefix("directed_")) for table in NOUNS}
-        parts = parts.assign(kind=parts["table"].map(nouns), effect=parts["coef"])
-        names = [
-            view.part_name(table, rank, 32)
-            for table, rank in parts[["table", "rank"]].iloc[:k].to_numpy()
-        ]
-    if parts["kind"].nunique() > 1:
-        names = [f"{kind} {name}" for kind, name in zip(parts["kind"], names, strict=False)]
-    rows = [start, *zip(names, parts["effect"], strict=False)]
-    for kind, rest in parts.iloc[k:].groupby("kind", sort=False)["effect"]:
-        rows.append((counted(len(rest), f"other {kind}"), rest.sum()))
-    sizes = np.array([effect for _, effect in rows])
-    remainder = total - sizes.sum()
-    rounding = 1e-5 * np.abs(sizes[1:]).sum() + 4 * view.result.readout.eps * abs(total)
-    rows.append((_REMAINDER, 0 if abs(remainder) <= rounding else remainder))
-    return pd.DataFrame(rows, columns=["name", "effect"])
+class _Step(NamedTuple):
+    name: str
+    effect: float
 
 
-def draw_waterfall(view: View, *, k: int, title: str, ax: Any) -> Any:
-    rows = steps(view, k)
-    effects, n = rows["effect"].to_numpy(), len(rows)
+class _Sum(NamedTuple):
+    start: _Step
+    terms: pd.DataFrame  # `kind` and `effect`, the largest first
+    leading_names: list[str]
+    total: float
+
+
+def draw_waterfall(view: View, *, k: int, title: str, ax: Axes | None) -> Axes:
+    steps = _steps(view, k)
+    effects, n_steps = np.array([step.effect for step in steps]), len(steps)
     levels = np.cumsum(effects)
-    names = [*(text.one_line(name, 80) for name in rows["name"]), "prediction"]
+    names = [*(text.one_line(step.name, 80) for step in steps), "prediction"]
     ax = new_axes(ax, 5.4 + max(map(text.ems, names)) * 10 / 72, 1.5 + 0.28 * len(names))
 
     inks = [*map(colours.of_sign, effects[1:-1]), colours.OUTLINE]
-    ax.barh(range(1, n), effects[1:], 0.62, levels[:-1], color=inks, linewidth=0)
-    ax.vlines(levels, np.arange(n) - 0.31, np.arange(n) + 1.31, colours.MUTED, linewidth=0.6)
-    ax.scatter(levels[[0, -1]], [0, n], s=42, marker="D", color=colours.INK, zorder=3)
+    rows = np.arange(n_steps)
+    ax.barh(rows[1:], effects[1:], 0.62, levels[:-1], color=inks, linewidth=0)
+    ax.vlines(levels, rows - 0.31, rows + 1.31, colours.MUTED, linewidth=0.6)
+    ax.scatter(levels[[0, -1]], [0, n_steps], s=42, marker="D", color=colours.INK, zorder=3)
     margin = 0.05 * (np.ptp(levels) or 1)
     ax.set_xlim(levels.min() - margin, levels.max() + margin)
-    values = [text.number(levels[0]), *map(text.signed, effects[1:]), text.number(levels[-1])]
-    additive = view.game.terms is not None and view.result.readout.scale != "raw"
-    xlabel = f"raw output for the {view.quantity}" if additive else view.quantity
-    frame_rows(ax, names, values, title, text.capital(xlabel))
+
+    start, end = (text.number(level, view.result.least_effect) for level in levels[[0, -1]])
+    xlabel = view.quantity
+    if view.game.terms is not None and view.result.readout.scale != "raw":
+        xlabel = f"raw output for the {xlabel}"
+    frame_rows(ax, names, [start, *map(text.signed, effects[1:]), end], title, text.capital(xlabel))
     return ax
+
+
+def _steps(view: View, k: int) -> list[_Step]:
+    """A start, the `k` largest effects, the others by kind, and a remainder.
+
+    They add up to the prediction: for an additive model, to its raw output.
+    """
+    is_additive = view.game.terms is not None
+    start, terms, names, total = _sum_of_terms(view, k) if is_additive else _sum_of_effects(view, k)
+    if terms["kind"].nunique() > 1:
+        names = [f"{kind} {name}" for kind, name in zip(terms["kind"], names, strict=False)]
+    steps = [start, *map(_Step, names, terms["effect"])]
+    for kind, effects in terms.iloc[k:].groupby("kind", sort=False)["effect"]:
+        steps.append(_Step(counted(len(effects), f"other {kind}"), effects.sum()))
+    effects = np.array([step.effect for step in steps])
+    remainder = total - effects.sum()
+    rounding = 1e-5 * np.abs(effects[1:]).sum() + 4 * view.result.readout.eps * abs(total)
+    return [
+        *steps,
+        _Step("remainder (not additive)", remainder if abs(remainder) > rounding else 0),
+    ]
+
+
+def _sum_of_terms(view: View, k: int) -> _Sum:
+    table = decompose(view.result)
+    terms = table[~table["kind"].isin(["intercept", "remainder"])]
+    terms = terms.sort_values("effect", key=np.abs, ascending=False, kind="stable")
+    start = _Step("intercept", table["effect"].iloc[0])
+    return _Sum(start, terms, list(terms["term"].iloc[:k]), table["effect"].sum())
+
+
+def _sum_of_effects(view: View, k: int) -> _Sum:
+    if not np.isfinite(view.result.baseline):
+        raise ValueError(
+            "The model gave no finite output with every player off, so a waterfall has no "
+            "start. Use plot('forest')."
+        )
+    rows = view.player_rows.sort_values("coef", key=np.abs, ascending=False, kind="stable")
+    nouns = {table: view.noun(table.removeprefix("directed_")) for table in NOUNS}
+    terms = rows.assign(kind=rows["table"].map(nouns), effect=rows["coef"])
+    names = [view.name(row.table, row.rank, 32) for row in rows.head(k).itertuples()]
+    start = _Step("baseline (all removed)", view.result.baseline)
+    return _Sum(start, terms, names, view.result.prediction)

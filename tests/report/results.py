@@ -24,6 +24,7 @@ AWKWARD = [
     "{{ 7 * 7 }}",
     'say "hi",\nthen',
 ]
+ARABIC = ["\u0633\u0627\u0631\u0629", "\u0639\u0645\u0631", "\u0644\u064a\u0644\u0649"]
 
 
 def both_ways(pairs):
@@ -105,6 +106,27 @@ def _star(**names):
 def _retrained(seed):
     weights = np.array(PLANTED) + np.random.default_rng(seed).normal(0, 0.04, 8)
     return linear(weights, 2)
+
+
+def _at_odds():
+    """One edge holds, one has either sign, one acts in three models, and one in none."""
+    weights = [
+        [0.5, b, c, 0] for b, c in [(0.3, 0.2), (0.3, 0.2), (0.3, 0.2), (-0.3, 0), (-0.3, 0)]
+    ]
+    return _path([linear(half * 2) for half in weights])
+
+
+def _accounts():
+    graph = sg.Graph(both_ways([(0, 1), (0, 2)]), node_names=["ACC-7", "ACC-103", "ACC-10372"])
+    return explain(linear([1, 2, 3, 4]), graph, "ACC-7")
+
+
+def _shops():
+    edges = {("account", "owns", "shop"): [[1], [0]], ("shop", "serves", "account"): [[0], [0]]}
+    graph = sg.Graph.from_types(edges, {"account": 2, "shop": 1})
+    return explain(
+        lambda masks: np.hstack(list(masks.values())) @ [1.0, 2.0], graph, ("account", 0)
+    )
 
 
 def _saturated():
@@ -210,6 +232,17 @@ MAKERS = {
 }
 
 
+# Each of these is for one test, and is of no new shape.
+SPECIAL = {
+    "models at odds": _at_odds,
+    "accounts": _accounts,
+    "shops": _shops,
+    "arabic": lambda: explain(
+        linear([2, 1]), sg.Graph([[1, 2], [0, 0]], node_names=ARABIC), ARABIC[0]
+    ),
+}
+
+
 @cache
 def result(name):
-    return MAKERS[name]()
+    return (MAKERS | SPECIAL)[name]()

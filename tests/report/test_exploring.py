@@ -4,12 +4,11 @@ import csv
 import io
 import xml.etree.ElementTree as ET
 
-import numpy as np
 import pytest
 
 from surrograph._report import text
 from tests.report.readers import DOWN, STOPS, TAB, Keyboard
-from tests.report.results import AWKWARD, KARATE, _classifier, result
+from tests.report.results import AWKWARD, result
 
 DASH, ARROW = " \N{EN DASH} ", " \N{RIGHTWARDS ARROW} "
 
@@ -95,16 +94,16 @@ def test_picture_and_table_select_each_other(reader):
 
 
 def test_zoom_sort_and_pages_are_kept_in_the_url(reader):
-    where = "[one.dataset.of, +one.getAttribute('x')]"
+    where = "[one.dataset.node, one.getBBox().x * one.getScreenCTM().a + one.getScreenCTM().e]"
 
     def places():
-        return [x for _, x in sorted(reader.each("#drawing text", where))]
+        return [x for _, x in sorted(reader.each("#drawing [data-node]", where))]
 
     reader.open("node", "k=28")
     before = places()
     reader.zoom_in()
     zoomed = places()
-    assert max(zoomed) - min(zoomed) == pytest.approx(1.6 * (max(before) - min(before)))
+    assert max(zoomed) - min(zoomed) == pytest.approx(1.6 * (max(before) - min(before)), abs=1)
     reader.pan_right()
     assert [a - b for a, b in zip(zoomed, places(), strict=True)] == pytest.approx([60] * 34, abs=1)
     reader.press("#sort-name")
@@ -128,26 +127,16 @@ def test_class_and_scale_switch_the_words_and_the_numbers(reader):
     assert text.number(other.prediction) in reader.text(".tiles")
 
 
-def test_ticking_rows_off_gives_an_estimate_with_its_error(reader):
-    exp = result("node")
-    reader.open("node", "scale=margin")
-    reader.press("#rows tr:nth-child(1) input")
-    reader.press("#rows tr:nth-child(3) input")
-    assert "An estimate" in reader.text("#what-if") and reader.each("#rows .off .rank") == [
-        "1",
-        "3",
-    ]
-    value, low, high = reader.each("#figure", "['value', 'low', 'high'].map(k => +one.dataset[k])")[
-        0
-    ]
-    margin = exp.refit(scale="margin")
-    off = margin.edges.iloc[[0, 2]]
-    assert value == pytest.approx(margin.prediction - off["coef"].sum(), abs=0.01)
-    kept = ~np.isin(np.arange(KARATE.shape[1]), off[["edge_id", "reverse_id"]])
-    logits = _classifier(kept)
-    assert low < logits[1] - np.logaddexp(logits[0], logits[2]) < high
-    reader.press("#put-back")
-    assert not reader.each("#figure")
+def test_a_picked_row_goes_when_a_search_or_filter_excludes_it(reader):
+    reader.open("exact")
+    reader.press("#rows tr:nth-child(4) button")
+    assert reader.each("#rows .picked .name") == [f"2{DASH}3"]
+    reader.choose("#only", "matters")
+    assert len(reader.names()) == 3 and reader.drawn() == reader.rows()
+    assert not reader.text("#detail")
+    reader.press("#rows tr:nth-child(1) button")
+    reader.write("#find", "4")
+    assert reader.names() == [f"0{DASH}4"] and reader.drawn() == reader.rows()
 
 
 def test_downloads_keep_a_users_text_as_text(reader):

@@ -39,7 +39,6 @@ def test_latex_of_exact_effects():
         r"\centering",
         r"\caption{Top $k$}",
         r"\label{tab:top}",
-        r"\smallskip",
         r"\begin{tabular}{lr}",
         r"\toprule",
         r"Edge & Effect \\",

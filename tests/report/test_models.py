@@ -12,7 +12,11 @@ from torch_geometric.nn.models import GCN
 from torch_geometric.utils import from_smiles
 
 import surrograph as sg
+import surrograph_chem as chem
 from surrograph._report import colours, molecule
+from surrograph._report.picture import draw, leading_scene, resolve_layout
+from surrograph._report.view import View
+from surrograph.extend import result_of
 from surrograph_gam import GAMGCN
 from surrograph_pyg import karate_club
 from tests.report.results import both_ways, explain, linear
@@ -46,18 +50,40 @@ def explained(data):
     return explain(Pooled().eval(), data, returns="values", n_samples=200)
 
 
+def drawing_of(exp, width=420):
+    view = View(result_of(exp))
+    layout = resolve_layout(view, None)
+    return draw(view, leading_scene(view, layout.most_edges, None, 0.05), layout, (width, 400))
+
+
 @pytest.mark.parametrize(
-    ("smiles", "hydrogens", "written", "n_strokes"),
-    [
-        ("Nc1ccccc1[N+](=O)[O-]", False, {"NH₂", "N⁺", "O", "O⁻"}, 14),
-        ("OC#N", True, {"O", "N", "H"}, 5),
-        ("C", False, {"CH₄"}, 0),
-    ],
+    ("smiles", "hydrogens"), [("OC#N", True), ("C", False), ("[Na+].O", False)]
 )
-def test_smiles_give_a_structural_formula(rdkit, smiles, hydrogens, written, n_strokes):
-    ax = explained(from_smiles(smiles, with_hydrogen=hydrogens)).plot()
-    assert written <= places(ax).keys()
-    assert sum(ink == colours.INK for _, ink in strokes(ax)) == n_strokes
+def test_odd_molecules_are_drawn(rdkit, smiles, hydrogens):
+    data = from_smiles(smiles, with_hydrogen=hydrogens)
+    assert len(drawing_of(explained(data)).placement.formula.xy) == data.num_nodes
+    assert "<path" in explained(data)._repr_html_()
+
+
+def test_a_stereocentre_has_a_wedge_that_tells_its_mirror_image(rdkit):
+    def n_shapes(smiles):
+        return len(drawing_of(explained(from_smiles(smiles))).placement.formula.shapes)
+
+    # A hashed wedge is many short lines, and a solid one is a polygon.
+    assert abs(n_shapes("C[C@H](N)O") - n_shapes("C[C@@H](N)O")) > 4
+
+
+@pytest.mark.parametrize("width", [320, 420])
+def test_a_groups_name_lies_across_no_bond(rdkit, width):
+    smiles = "C[C@H](N)C(=O)N[C@@H](Cc1ccc(O)c(Cl)c1)C(=O)O"
+    exp = chem.explain(Pooled().eval(), smiles, from_smiles, returns="values", rng=0)
+    drawing = drawing_of(exp, width)
+    bonds = np.vstack([curve.points(spacing=2) for curve in drawing.placement.curves.values()])
+    assert len(drawing.patches) == len(exp.groups) == 5
+    for patch in drawing.patches:
+        label = patch.name.label
+        assert np.linalg.norm(label.nearest(bonds) - bonds, axis=1).min() > 2
+        assert label.box[0, 0] >= 0 and label.box[1, 0] <= width
 
 
 def test_smiles_name_the_atoms(rdkit):
@@ -70,7 +96,7 @@ def test_smiles_that_do_not_match_the_graph_are_ignored(rdkit, smiles):
     data = from_smiles("OCN")
     data.smiles = smiles
     exp = explained(data)
-    assert not {"OH", "NH₂"} & places(exp.plot()).keys()
+    assert drawing_of(exp).placement.formula is None
     with pytest.raises(ValueError, match="not a known molecule"):
         exp.plot(layout="molecule")
 
@@ -80,8 +106,10 @@ def test_elements_give_a_molecule_with_effects_on_the_right_bonds(rdkit, monkeyp
     exp = explain(linear([0, 1, -1, 0, 0, 0]), graph)
     ax = exp.plot()
     assert "Bond orders are not shown." in places(ax)
-    assert colour_between(ax, "N", "O") == colours.SUPPORTS
-    assert colour_between(ax, "N", "Cl") == colours.OPPOSES
+    bands = {ink: points[[0, -1]] for points, ink in strokes(ax)}
+    atoms = drawing_of(exp, 520).placement.xy - drawing_of(exp, 520).placement.xy[1]
+    for colour, atom in ((colours.SUPPORTS, 2), (colours.OPPOSES, 3)):
+        assert np.allclose(bands[colour][1] - bands[colour][0], atoms[atom], atol=0.2)
 
     monkeypatch.setattr(molecule, "available", lambda: False)
     assert colour_between(exp.plot(), "N", "O") == colours.SUPPORTS

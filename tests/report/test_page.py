@@ -1,18 +1,20 @@
 """What the report shows for every kind of result, on screen and on paper."""
 
+import io
 import re
 import shutil
 import subprocess
 from urllib.parse import urlencode
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from surrograph._report import text
 from surrograph._text import p_value
 from surrograph.extend import result_of
 from tests.report.readers import Mouse, page
-from tests.report.results import AWKWARD, FRAGMENTS, MAKERS, checked, result
+from tests.report.results import ARABIC, AWKWARD, FRAGMENTS, MAKERS, checked, result
 
 DASH = " \N{EN DASH} "
 # Elements that stick out of the page, hide part of their text, or have text that is too small.
@@ -68,7 +70,7 @@ def test_every_result_fits_a_phone_and_every_tab_has_its_rows(browser, name):
 @pytest.mark.parametrize(
     ("name", "view"),
     [
-        ("node", "only=matters&find=0&row=3&off-edges=3.1"),
+        ("node", "only=matters&find=0&row=3"),
         ("several models", "row=0"),
         ("saturated", ""),
         ("fragments", "row=1"),
@@ -108,14 +110,14 @@ def test_paper_has_every_listed_row_and_column(desktop, missing):
     assert len(desktop.ranks()) == 25
 
 
-def test_a_grey_edge_joins_the_table_and_leaves_the_filters(desktop):
+def test_a_grey_edge_joins_the_table_and_lifts_the_filter_that_hid_it(desktop):
     desktop.open("exact", "k=1&only=matters")
     desktop.value("document.querySelector('#drawing').scrollIntoView({block: 'center'})")
     ends = [desktop.browser.find(f"[data-of='{node}']") for node in (2, 3)]
-    half = (ends[1].rect["x"] - ends[0].rect["x"]) / 2
-    desktop.actions().move_to_element_with_offset(ends[0], half, 0).click().perform()
+    half = [(ends[1].rect[axis] - ends[0].rect[axis]) / 2 for axis in "xy"]
+    desktop.actions().move_to_element_with_offset(ends[0], *half).click().perform()
     assert desktop.names() == [f"0{DASH}1", f"2{DASH}3"] and desktop.drawn() == desktop.rows()
-    assert desktop.text("#chips") == "Only those that matter"
+    assert not desktop.text("#chips")
 
 
 @pytest.mark.parametrize(
@@ -129,6 +131,12 @@ def test_a_grey_edge_joins_the_table_and_leaves_the_filters(desktop):
         ("tagged", "90", []),
         ("exact", "#5", ["1 - 2"]),
         ("exact", "2, 3", ["2 - 3"]),
+        ("exact", "edge 1 \N{EN DASH} 2", ["1 - 2"]),
+        ("exact", "(1, 2)", ["1 - 2"]),
+        ("tagged", "1 \N{RIGHTWARDS ARROW} 0 (pays) #902", ["1 > 0 (pays) #902"]),
+        ("accounts", "10372", ["ACC-7 - ACC-10372"]),
+        ("accounts", "('ACC-7', 'ACC-103')", ["ACC-7 - ACC-103"]),
+        ("shops", "owns", ["account 1 > shop 0"]),
         ("named", "wei 2 - ann 28", ["Wei 2 - Ann 28"]),
         ("named", "ma 11", ["Ann 0 - Fatima 11"]),
         ("awkward", "-dash", [f"{AWKWARD[0]} - -dash"]),
@@ -157,7 +165,7 @@ def test_every_edge_of_a_hub_can_be_reached(desktop):
 def test_a_url_that_makes_no_sense_gives_the_first_view(desktop):
     desktop.open("node")
     first = desktop.text("#live")
-    nonsense = "output=9&table=x&k=0&only=2&node=99&sort=row&page=7&row=999&zoom=3&off-edges=a.999"
+    nonsense = "output=9&table=x&k=0&only=2&node=99&sort=row&page=7&row=999&zoom=3"
     desktop.open("node", nonsense)
     assert desktop.text("#live") == first
 
@@ -167,9 +175,8 @@ def test_several_models_and_the_sanity_check(desktop):
     desktop.open("several models")
     exp = result("several models")
     assert desktop.each("#rows .spread") == [text.number(sd) for sd in exp.edges["model_std"]]
-    assert desktop.each("#rows .agree") == [
-        f"{5 * a:.0f} of 5" for a in exp.edges["sign_agreement"]
-    ]
+    agreeing = [f"{5 * share:.0f} of 5" for share in exp.edges["sign_agreement"]]
+    assert desktop.each("#rows .agree span") == agreeing
     assert desktop.each("#rows .untrained") == [p_value(p) for p in checked(exp).pvalues]
     assert "retraining and sampling, over 5 models" in desktop.text(".aside")
     assert checked(exp).verdict in desktop.text("#verdict")
@@ -182,15 +189,90 @@ def test_fragments_are_shaded_and_named_and_can_be_picked(desktop):
     groups = result("fragments").groups
     assert sorted(desktop.names()) == sorted(FRAGMENTS)
     labels = {f"{row.group} {text.signed(row.coef)}" for row in groups.itertuples()}
-    assert labels | {"OH", "Cl"} <= set(desktop.each("#drawing text"))
+    assert labels <= set(desktop.each("#drawing text"))
     desktop.point("[data-node='8']").click().perform()
     assert "hydroxyl" in desktop.text("#detail") and "atom O (8)" in desktop.text("#detail")
 
 
 @in_chromium
-def test_an_additive_model_is_estimated_exactly(desktop):
-    desktop.open("exact", "off-edges=0")
-    assert "would be about 1.80. " in desktop.text("#what-if")
+def test_the_page_says_which_edges_hold_across_models_and_filters_by_that(screen):
+    screen.open("models at odds")
+    holds, opposite, some = (f"{a}{DASH}{b}" for a, b in [(0, 1), (1, 2), (2, 3)])
+    assert screen.text(".models") == (
+        f"Holding in all 5 models: 1 edge, namely {holds}. In some models only: 1 edge, namely "
+        f"{some}. With opposite signs in different models: 1 edge, namely {opposite}."
+    )
+    cells = dict(zip(screen.names(), screen.each("#rows .agree"), strict=True))
+    assert cells[opposite].split() == ["3", "of", "52", "opposite"]
+    assert cells[some].split() == ["3", "of", "52", "unclear"]
+    wanted = {"holds": {holds}, "varies": {opposite, some}, "opposite": {opposite}}
+    for option, names in wanted.items():
+        screen.choose("#only", option)
+        assert set(screen.names()) == names and screen.drawn() == screen.rows()
+
+
+@in_chromium
+def test_an_edge_between_arabic_names_reads_from_source_to_target(desktop):
+    desktop.open("arabic")
+    source, target = ARABIC[1], ARABIC[0]
+    for name in ("#rows tr:first-child .name", ".lede b:first-of-type"):
+        lefts = dict(
+            desktop.each(f"{name} bdi", "[one.textContent, one.getBoundingClientRect().x]")[:2]
+        )
+        assert lefts[source] < lefts[target]
+
+
+@in_chromium
+def test_a_whole_graphs_page_opens_on_the_table_that_it_names(desktop):
+    desktop.open("graph")
+    assert desktop.text(".lede").startswith(f"What matters most is node {desktop.names()[0]} ")
+    assert desktop.each("#tabs [aria-pressed=true]", "one.dataset.table") == ["nodes"]
+
+
+@in_chromium
+def test_a_download_says_what_it_is_of_and_keeps_small_q_values(desktop):
+    def downloaded():
+        saved = desktop.browser.download("edges.csv", lambda: desktop.press("#csv"))
+        return pd.read_csv(io.BytesIO(saved))
+
+    desktop.open("node", "output=2&scale=margin")
+    rows, edges = downloaded(), result("node").refit(output=2, scale="margin").edges[:10]
+    assert rows.loc[0, "explained":"scale"].tolist() == ["node 0", 2, "margin"]
+    small = edges["qvalue"].between(1e-300, 0.001)
+    assert small.any() and np.allclose(rows["qvalue"][small], edges["qvalue"][small], 0.01, 0)
+
+    desktop.open("heterogeneous")
+    rows, edges = downloaded(), result("heterogeneous").edges
+    triples = zip(rows["source_type"], rows["relation"], rows["target_type"], strict=True)
+    assert list(triples) == edges["edge_type"].tolist()
+
+
+@in_chromium
+@pytest.mark.parametrize("name", ["node", "several models"])
+def test_on_a_phone_each_heading_stands_over_its_cells(browser, name):
+    phone = Mouse(browser, 390)
+    phone.open(name)
+    assert_headings_line_up(phone, "#live table")
+
+
+def assert_headings_line_up(screen, table):
+    place = """{
+        const box = one.getBoundingClientRect();
+        return [Math.round(box.left), Math.round(box.right), getComputedStyle(one).textAlign];
+    }"""
+    cells = "> :not(.rank, [hidden])"
+    headings = screen.each(f"{table} thead tr {cells}", place)
+    assert len(headings) > 3 and headings == screen.each(
+        f"{table} tbody tr:first-child {cells}", place
+    )
+
+
+@in_chromium
+def test_the_methods_can_be_copied(desktop):
+    desktop.open("node", "output=2")
+    desktop.value("(navigator.clipboard.writeText = async (text) => (window.copied = text), 0)")
+    desktop.press("[data-variant]:not([hidden]) .copyable:has(.methods) button")
+    assert desktop.value("window.copied") == result("node").for_output(2).methods()
 
 
 def test_names_stay_text(desktop):

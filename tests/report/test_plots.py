@@ -10,8 +10,7 @@ from matplotlib.colors import to_hex
 
 import surrograph as sg
 from surrograph._report import colours, plot_edges, text
-from surrograph._report.picture import picture
-from surrograph._report.scene import Choice
+from surrograph._report.picture import draw, leading_scene, resolve_layout
 from surrograph._report.view import View
 from surrograph.extend import result_of
 from tests.report.results import (
@@ -50,7 +49,8 @@ def colour_between(ax, a, b):
     joining = [
         ink
         for points, ink in strokes(ax)
-        if np.allclose(points[[0, -1]], ends) or np.allclose(points[[-1, 0]], ends)
+        if np.allclose(points[[0, -1]], ends, atol=0.1)
+        or np.allclose(points[[-1, 0]], ends, atol=0.1)
     ]
     return joining[-1]
 
@@ -65,7 +65,7 @@ def test_edges_are_red_blue_or_grey_and_the_target_is_boxed():
     assert colour_between(ax, "1", "2") == colours.of_effect(-0.3 / 0.5)
     assert colour_between(ax, "2", "3") == colours.TRIVIAL
     (box,) = [points for points, ink in strokes(ax) if ink == colours.INK]
-    assert np.allclose(box[:4].mean(axis=0), places(ax)["0"])
+    assert np.allclose(box[:4].mean(axis=0), places(ax)["0"], atol=0.1)
     assert ax.child_axes[0].get_xlim() == pytest.approx((-0.5, 0.5))
     assert colour_between(result("exact").plot(k=1), "1", "2") == colours.TRIVIAL
 
@@ -135,15 +135,16 @@ def test_widths_follow_importance_and_what_hardly_matters_stays_pale():
 
 def test_each_name_is_nearest_to_its_own_node_or_has_a_line_to_it():
     xy = np.array(list(nx.spring_layout(nx.karate_club_graph(), seed=0).values()))
-    drawn = picture(View(result_of(result("named"))), xy, (500, 370), Choice(25))
-    nodes = np.array([s.points.mean(axis=0) for s in drawn.shapes if s.fill == colours.RULE])
-    pointed = [s.points[1] for s in drawn.shapes if s.width == 0.7 and not s.fill]
-    named = [label for label in drawn.labels if label.text[0].isalpha()]
-    assert len(named) > 20
-    for label in named:
-        own = int(label.text.split()[1])
-        nearest = np.linalg.norm(label.nearest(nodes) - nodes, axis=1).argmin()
-        assert nearest == own or any(np.allclose(end, nodes[own]) for end in pointed)
+    view = View(result_of(result("named")))
+    drawing = draw(view, leading_scene(view, 80, None, 0.05), resolve_layout(view, xy), (500, 370))
+    nodes = drawing.placement.xy
+    assert len(drawing.names) > 20
+    for node, name in drawing.names.items():
+        assert int(name.label.text.split()[1]) == node
+        if name.points_at is None:
+            assert np.linalg.norm(name.label.nearest(nodes) - nodes, axis=1).argmin() == node
+        else:
+            assert np.linalg.norm(name.points_at - nodes, axis=1).argmin() == node
 
 
 def test_overlapping_fragments_are_all_shaded_and_named():
@@ -199,7 +200,9 @@ def test_added_pairs_are_dashed_and_may_leave_the_players_nodes(names):
     ax = plot_edges(view, np.array([], int), added=[(4, 2)], texts={2: "n2"}, title="")
     styles = ax.collections[0].get_linestyles()
     (dashed,) = [points for (points, _), (_, on) in zip(strokes(ax), styles, strict=True) if on]
-    assert np.allclose(dashed[[0, -1]], [places(ax)[str(graph.name(node))] for node in (4, 2)])
+    assert np.allclose(
+        dashed[[0, -1]], [places(ax)[str(graph.name(node))] for node in (4, 2)], atol=0.1
+    )
 
 
 def test_waterfall_of_planted_effects():

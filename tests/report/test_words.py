@@ -9,7 +9,7 @@ import pytest
 
 import surrograph as sg
 from surrograph._report import text
-from surrograph._report.variants import variants
+from surrograph._report.html import variants
 from surrograph._report.view import View
 from surrograph.extend import result_of
 from tests.report.results import (
@@ -36,7 +36,7 @@ def headline(exp, **options):
 
 
 def test_planted_effects_in_words():
-    assert said(result("exact")) == (
+    assert said(result("exact").refit(rank_by="magnitude")) == (
         "What matters most is edge 0 - 1: on average it raises the raw output by 0.500. "
         "Next come edge 1 - 2 (-0.300) and edge 0 - 4 (+0.100). "
         "3 of 4 edges clearly move the raw output by 0.009 or more."
@@ -46,13 +46,16 @@ def test_planted_effects_in_words():
 def test_the_lead_follows_importance_and_not_the_effect():
     edges = result("named").edges
     assert edges["coef"].abs().idxmax() != 0
-    assert f"most is edge {edges['source'][0]} - {edges['target'][0]}:" in said(result("named"))
+    assert f"most is edge {edges['source'][0]} - {edges['target'][0]} (" in said(result("named"))
+    # So the figures by which the rows are ordered are quoted, and they fall.
+    quoted = re.findall(r"importance ([\d.]*\d)", said(result("named")))[:3]
+    assert quoted == [text.number(value) for value in edges.query("qvalue < 0.05").importance[:3]]
 
 
 def test_a_saturated_probabilitys_effects_are_told_in_log_odds():
     exp = result("saturated")
     assert 0 < exp.edges["coef"].abs().max() < 1e-9
-    assert "most is edge 0 - 1: on average it raises the log-odds of class 1 by 1.50" in said(exp)
+    assert ": on average it raises the log-odds of class 1 by 1.50" in said(exp)
     assert said(exp.refit(min_effect=0.01)).startswith("Nothing here matters much, so the graph")
     assert said(exp.refit(scale="margin")).startswith("What matters most")
 
@@ -74,7 +77,10 @@ def test_an_opposing_effect_is_given_as_a_size_with_its_interval():
         ("no effect", "Nothing here matters much"),
         ("no inference", "gives no intervals"),
         ("groups", "What matters most is group near"),
-        ("edges and features", "What matters most is feature 1: on average it lowers"),
+        (
+            "edges and features",
+            "What matters most is feature 1 (importance 2.00): on average it lowers",
+        ),
         ("heterogeneous", "(refunds)"),
         ("parallel", "#1"),
         ("tagged", "(refunds)"),
@@ -92,7 +98,7 @@ def test_the_headline_names_the_prediction_whichever_output_is_explained():
     other = exp.for_output(2)
     assert headline(other, class_names={1: "fraud"}) == "Node 0 is predicted as fraud"
     assert "the probability of mule" in said(other, class_names=classes)
-    assert headline(result("exact"), class_names="price") == "Node 0: price is 2.30"
+    assert headline(result("exact"), class_names="price") == "Node 0: price is 2.300"
 
 
 def test_a_saturated_probability_is_not_called_certain():
@@ -115,7 +121,7 @@ def test_the_recipe_gives_the_result_again():
     graph = sg.Graph(KARATE)
     exp = explain(_classifier, graph, 3, hops=1, returns="logits", scale="margin", rng=None)
     scope = {"model": _classifier, "graph": graph}
-    exec(said(exp, '(?s)<pre id="recipe">(.*?)</pre>'), scope)
+    exec(said(exp, '(?s)<pre class="recipe">(.*?)</pre>'), scope)
     assert scope["exp"].edges.equals(exp.edges)
 
 
@@ -152,3 +158,15 @@ def test_a_sanity_check_must_be_of_this_result():
 )
 def test_numbers(value, shown):
     assert text.signed(value) == shown.replace("-", text.MINUS)
+
+
+def test_a_price_has_the_digits_to_show_a_change():
+    exp = explain(linear(np.array(PLANTED) * 1000, 312_000), sg.Graph(PATH), 0)
+    assert headline(exp, class_names="price") == "Node 0: price is 312,300"
+    assert "<b>312,000</b>" in exp.to_html() and "= 312300 (312000 with" in exp.summary()
+
+
+def test_the_fit_tile_and_its_warning_give_one_figure():
+    exp = explain(lambda kept: float(kept[0] ^ kept[1] ^ kept[2]), sg.Graph(KARATE), 0, hops=1)
+    (warned,) = re.findall(r"surrogate explains (\d+%)", " ".join(exp.warnings))
+    assert f"<dt>Fit</dt><dd><b>{warned}</b>" in exp.to_html()

@@ -11,7 +11,8 @@ const shortened = (words, most) => (words.length > most ? `${words.slice(0, most
 const THREE_DIGITS = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 
 function number(value) {
-  if (value === 0 || Number.isNaN(value)) return value === 0 ? "0" : "";
+  if (Number.isNaN(value)) return "";
+  if (value === 0) return "0";
   const size = Math.abs(value);
   const text = size >= 1e-4 && size < 1e6 ? THREE_DIGITS.format(size) : size.toExponential(2);
   return (value < 0 ? "\u2212" : "") + text.replace("e+", "e").replace("-", "\u2212");
@@ -19,7 +20,11 @@ function number(value) {
 
 const signed = (value) => (value > 0 ? "+" : "") + number(value);
 const span = (low, high, style = signed) => (Number.isNaN(low) ? "" : `${style(low)} to ${style(high)}`);
-const chance = (thousandths) => (thousandths < 0 ? "" : thousandths ? (thousandths / 1000).toFixed(3) : "<0.001");
+
+function pValue(value) {
+  if (Number.isNaN(value)) return "";
+  return value < 0.001 ? "<0.001" : value.toFixed(3);
+}
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

@@ -1,24 +1,26 @@
 // The controls. Each changes only its own part of the state, and everything is shown from that.
 function update(changes) {
-  const staysOnPage = Object.keys(changes).every((key) => key === "row" || key.startsWith("off-"));
+  const staysOnPage = Object.keys(changes).every((key) => key === "row");
   if (changes.table && changes.table !== state.table) state.row = -1;
   Object.assign(state, staysOnPage ? {} : { page: 0 }, changes);
   show();
 }
 
-// Turns to the row's page if it is listed.
+// Lifts the filters that would hide the row, and turns to its page if it is listed.
 function pick(row) {
-  const place = listing().listed.indexOf(placesOfRows()[row]);
+  const at = placesOfRows()[row] ?? -1;
+  for (const { key, test } of filters()) if (at >= 0 && !test(at)) state[key] = DEFAULTS[key];
+  const place = listing().listed.indexOf(at);
   update(place < 0 ? { row } : { row, page: Math.floor(place / PAGE_SIZE) });
 }
 
 function show() {
   const list = listing();
   state.page = list.page;
+  if (list.picked < 0) state.row = -1;
   keepingFocus(() => {
     showControls(list);
     showTable(list);
-    showWhatIf();
   }, $("status"));
   showPicture(list);
   writeUrl();
@@ -55,7 +57,6 @@ function startControls() {
   $("all").onclick = () => update({ k: Infinity });
   $("previous").onclick = () => update({ page: state.page - 1 });
   $("next").onclick = () => update({ page: state.page + 1 });
-  $("put-back").onclick = () => update({ [`off-${state.table}`]: "" });
   $("csv").onclick = downloadCsv;
   $("svg").onclick = downloadSvg;
   for (const head of every("[data-sort]")) {
@@ -66,24 +67,32 @@ function startControls() {
 
 function startRows() {
   const rowAt = ({ target }) => Number(target.closest("tr")?.dataset.row ?? -1);
-  $("rows").onclick = (event) => {
-    if (!event.target.closest(".tick")) update({ row: rowAt(event) === state.row ? -1 : rowAt(event) });
-  };
-  $("rows").onchange = (event) => {
-    const others = now.off.filter((row) => row !== rowAt(event));
-    update({ [`off-${state.table}`]: [...others, ...(event.target.checked ? [rowAt(event)] : [])].join(".") });
-  };
+  $("rows").onclick = (event) => update({ row: rowAt(event) === state.row ? -1 : rowAt(event) });
   $("rows").onkeydown = (event) => {
     const line = event.target.closest("tr");
     const other = { ArrowDown: line.nextElementSibling, ArrowUp: line.previousElementSibling }[event.key];
     if (!other) return;
     event.preventDefault();
-    other.querySelector(event.target.tagName).focus();
+    other.querySelector("button").focus();
   };
   $("rows").onpointerover = (event) => highlight(rowAt(event));
   $("rows").onpointerleave = () => highlight(-1);
 }
 
+// Where the browser keeps the clipboard from us, the text is left selected for the reader to copy.
+async function copyText(button) {
+  const text = button.closest(".copyable").querySelector("pre");
+  getSelection().selectAllChildren(text);
+  try {
+    await navigator.clipboard.writeText(text.textContent);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
+for (const button of every(".copy")) button.onclick = () => copyText(button);
 for (const part of every("[data-needs-script]")) part.hidden = false;
 $("still").remove();
 startControls();
@@ -94,11 +103,11 @@ show();
 
 addEventListener("hashchange", () => {
   readUrl();
-  picture.key = null;
+  picture.scene = null;
   show();
 });
 addEventListener("beforeprint", () => showAllForPrint(listing()));
 addEventListener("afterprint", show);
 addEventListener("resize", () => {
-  if (!$("figure-pane").hidden && Math.floor($("frame").clientWidth) !== picture.layout.width) showPicture(listing());
+  if (!$("figure-pane").hidden && frameWidth() !== picture.width) showPicture(listing());
 });

@@ -1,5 +1,7 @@
 // What the words in the search box mean: a node, an edge between two, an id, or part of a name.
 const JOINT = /\s*(->|\u2192|[-\u2013,\s])\s*/g;
+const ARROWS = ["->", "\u2192"];
+const isNumber = (words) => /^\d+$/.test(words);
 
 const lowered = new Map();
 function lower(texts) {
@@ -7,85 +9,124 @@ function lower(texts) {
   return lowered.get(texts);
 }
 
-// The places of the texts that are `words` or, if `partly`, hold them. A number is never a part.
-function matching(texts, words, partly) {
-  const found = new Set();
-  if (partly && /^\d*$/.test(words)) return found;
-  const numeric = ArrayBuffer.isView(texts);
-  const wanted = numeric && /^\d+$/.test(words) ? Number(words) : words;
-  (numeric ? texts : lower(texts)).forEach((text, i) => {
-    if (partly ? text.includes(wanted) : text === wanted) found.add(i);
-  });
-  return found;
+// Ways for a text to match some words. A number is part of a name only with all of its digits.
+const exactly = (words) => (text) => text === words;
+function partly(words) {
+  if (!isNumber(words)) return (text) => words !== "" && text.includes(words);
+  const whole = new RegExp(`(?<!\\d)${words}(?!\\d)`);
+  return (text) => whole.test(text);
 }
 
-function nodesCalled(words, partly) {
-  const lists = partly ? [nodes.text] : [nodes.text, ...Object.values(nodes.ids)];
-  return new Set(lists.flatMap((texts) => [...matching(texts, words, partly)]));
+function placesOf(texts, words, matcher) {
+  const places = new Set();
+  const areNumbers = ArrayBuffer.isView(texts);
+  const matches = areNumbers ? exactly(isNumber(words) ? Number(words) : NaN) : matcher(words);
+  (areNumbers ? texts : lower(texts)).forEach((text, i) => matches(text) && places.add(i));
+  return places;
 }
 
-function touching(table, found) {
-  const atLink = (link) => found.has(links.source[link]) || found.has(links.target[link]);
+function nodesCalled(words, matcher) {
+  const lists = matcher === exactly ? [nodes.text, ...Object.values(nodes.ids)] : [nodes.text];
+  return new Set(lists.flatMap((texts) => [...placesOf(texts, words, matcher)]));
+}
+
+// Tests of a row: whether it touches any of some nodes, or carries any of some links.
+function touching(table, someNodes) {
+  const atLink = (link) => someNodes.has(links.source[link]) || someNodes.has(links.target[link]);
   if (table.link) return (row) => atLink(table.link[row]);
-  if (table.node) return (row) => found.has(table.node[row]);
+  if (table.node) return (row) => someNodes.has(table.node[row]);
   return (row) => {
     const parts = table.parts?.[row];
-    return parts?.nodes.some((node) => found.has(node)) || parts?.links.some(([link]) => atLink(link));
+    return parts?.nodes.some((node) => someNodes.has(node)) || parts?.links.some(([link]) => atLink(link));
   };
 }
 
 // An edge's two directions are listed one after the other.
-const carrying = (table, found) => (row) => found.has(table.link[row]) || (!table.oneWay[row] && found.has(table.link[row] + 1));
+const carrying = (table, someLinks) => (row) =>
+  someLinks.has(table.link[row]) || (!table.oneWay[row] && someLinks.has(table.link[row] + 1));
 
-function between(table, words, partly) {
-  for (const joint of words.matchAll(JOINT)) {
-    if (partly && !joint[1].trim()) continue;
+// Each function below gives a list of readings, { meaning, test }, which is empty if nothing fits.
+function byRowName(table, words, matcher, meaning) {
+  const rows = placesOf(table.names ?? table.suffix ?? [], words, matcher);
+  return rows.size ? [{ meaning, test: (row) => rows.has(row) }] : [];
+}
+
+const byNodes = (table, someNodes, meaning) => (someNodes.size ? [{ meaning, test: touching(table, someNodes) }] : []);
+
+function byId(table, value, isWanted) {
+  const owners = [[nodes.ids, touching], [table.link ? links.ids : {}, carrying]];
+  return owners.flatMap(([ids, testOf]) =>
+    Object.keys(ids).filter(isWanted).flatMap((key) => {
+      const places = placesOf(ids[key], value, exactly);
+      return places.size ? [{ meaning: `${key === "node" ? data.nodeNoun : key} ${value}`, test: testOf(table, places) }] : [];
+    }),
+  );
+}
+
+// Such as "e_id 902", "node=3" or "#41".
+function byKeyAndId(table, words) {
+  const [, typedKey, value] = words.match(/^(#|\S+?(?=[\s=:]))[\s=:]*(.+)$/) ?? [];
+  const aliases = new Map([["#", "e_id" in links.ids ? "e_id" : "edge_id"], [data.nodeNoun, "node"]]);
+  return typedKey ? byId(table, value, (key) => key.toLowerCase() === (aliases.get(typedKey) ?? typedKey)) : [];
+}
+
+function byEnds(table, words, matcher) {
+  for (const joint of table.link ? words.matchAll(JOINT) : []) {
+    if (matcher === partly && !joint[1].trim()) continue;
     const sides = [words.slice(0, joint.index), words.slice(joint.index + joint[0].length)];
-    const [from, to] = sides.map((side) => [nodesCalled(side, false), nodesCalled(side, partly)].find(({ size }) => size));
+    const [from, to] = sides.map((side) => [nodesCalled(side, exactly), nodesCalled(side, matcher)].find(({ size }) => size));
     if (!from || !to) continue;
-    const oneWay = ["->", "\u2192"].includes(joint[1]);
+    const isArrow = ARROWS.includes(joint[1]);
     const test = (row) => {
       const [a, b] = endsOf(table, row);
-      return (from.has(a) && to.has(b)) || (!(oneWay && table.oneWay[row]) && from.has(b) && to.has(a));
+      const mayReverse = !(isArrow && table.oneWay[row]);
+      return (from.has(a) && to.has(b)) || (mayReverse && from.has(b) && to.has(a));
     };
-    return [[oneWay ? `from ${sides[0]} to ${sides[1]}` : `between ${sides[0]} and ${sides[1]}`, test]];
+    return [{ meaning: isArrow ? `from ${sides[0]} to ${sides[1]}` : `between ${sides[0]} and ${sides[1]}`, test }];
   }
   return [];
 }
 
-// Ways to read the words, from the most exact. Each gives pairs of a description and a test.
-function* readings(table, words) {
-  const named = (partly, phrase) => {
-    const found = matching(table.names ?? table.suffix ?? [], words, partly);
-    return found.size ? [[phrase, (row) => found.has(row)]] : [];
-  };
-  const byId = (value, wanted) => {
-    const kinds = [[nodes.ids, touching], [table.link ? links.ids : {}, carrying]];
-    return kinds.flatMap(([ids, test]) =>
-      Object.keys(ids).filter(wanted).flatMap((key) => {
-        const found = matching(ids[key], value, false);
-        return found.size ? [[`${key === "node" ? data.nodeNoun : key} ${value}`, test(table, found)]] : [];
-      }),
-    );
-  };
-  const atNodes = (found, phrase) => (found.size ? [[phrase, touching(table, found)]] : []);
-  // The graph's own numbers for edges would answer nearly any number, so they must be asked for.
-  yield [...named(false, `named ${words}`), ...byId(words, (key) => key !== "edge_id")];
-  yield atNodes(matching(nodes.text, words, false), words);
-  const [, kind, value] = words.match(/^(#|\S+?(?=[\s=:]))[\s=:]*(.+)$/) ?? [];
-  const keys = { "#": ["e_id" in links.ids ? "e_id" : "edge_id"], [data.nodeNoun]: ["node"] }[kind] ?? [kind];
-  if (kind) yield byId(value, (key) => Array.isArray(keys) && keys.includes(key.toLowerCase()));
-  if (table.link) yield between(table, words, false);
-  const phrase = `names with \u201c${words}\u201d`;
-  yield [...named(true, phrase), ...atNodes(nodesCalled(words, true), phrase)];
-  if (table.link) yield between(table, words, true);
+// An edge's name in full, with the relation or id that follows its ends.
+function byEndsAndSuffix(table, words) {
+  const [, ends, suffix] = words.match(/^(.+?) (\([^()]*\)(?: #\S+)?|#\S+)$/) ?? [];
+  const [ofEnds] = ends ? byEnds(table, ends, exactly) : [];
+  const [ofSuffix] = ofEnds ? byRowName(table, suffix, exactly, suffix) : [];
+  return ofSuffix ? [{ meaning: words, test: (row) => ofEnds.test(row) && ofSuffix.test(row) }] : [];
+}
+
+// As copied from the page or from Python: "edge 0 - 12", "(0, 12)", "('a', 'b')".
+function unwrapped(table, words) {
+  const nouns = ["directed edge", "edge", "link", "node", table.noun, table.noun.replace("directed ", "")];
+  const noun = nouns.find((noun) => words.startsWith(`${noun} `));
+  const rest = noun ? words.slice(noun.length + 1) : words;
+  return (rest.match(/^[([](.*)[)\]]$/)?.[1] ?? rest).replace(/['"]/g, "").trim();
+}
+
+// From the most exact to the loosest.
+function* readings(table, typed) {
+  const forms = [...new Set([typed, unwrapped(table, typed)])];
+  for (const words of forms) {
+    // The graph's own numbers for edges would answer nearly any number, so they must be asked for.
+    yield [...byRowName(table, words, exactly, `named ${words}`), ...byId(table, words, (key) => key !== "edge_id")];
+    yield byNodes(table, placesOf(nodes.text, words, exactly), words);
+    yield byKeyAndId(table, words);
+    yield byEnds(table, words, exactly);
+    yield byEndsAndSuffix(table, words);
+  }
+  for (const words of forms) {
+    const meaning = `names with \u201c${words}\u201d`;
+    yield [...byRowName(table, words, partly, meaning), ...byNodes(table, nodesCalled(words, partly), meaning)];
+    yield byEnds(table, words, partly);
+  }
 }
 
 function search(table, typed) {
-  const words = typed.toLowerCase().trim();
-  for (const found of readings(table, words)) {
-    const meaning = [...new Set(found.map(([phrase]) => phrase))].join(" or ");
-    if (found.length) return { meaning, test: (row) => found.some(([, test]) => test(row)) };
+  const words = typed.toLowerCase().replace(/[\u200e\u200f\u2066-\u2069]/g, "").trim();
+  for (const fitting of readings(table, words)) {
+    if (!fitting.length) continue;
+    const meaning = [...new Set(fitting.map((reading) => reading.meaning))].join(" or ");
+    return { meaning, test: (row) => fitting.some(({ test }) => test(row)) };
   }
   return { meaning: `nothing is called \u201c${words}\u201d`, test: () => false };
 }

@@ -3,7 +3,7 @@
 const DEFAULTS = {
   output: data.variants[0].output,
   scale: data.variants[0].scale,
-  table: data.tables[0].key,
+  table: data.opening,
   k: data.k,
   only: "all",
   find: "",
@@ -13,8 +13,6 @@ const DEFAULTS = {
   page: 0,
   row: -1,
   zoom: "",
-  // The rows that are ticked off, as "3.17".
-  ...Object.fromEntries(data.tables.map(({ key }) => [`off-${key}`, ""])),
 };
 const state = { ...DEFAULTS };
 
@@ -28,10 +26,6 @@ const now = {
   },
   get columns() {
     return this.variant.tables[state.table];
-  },
-  get off() {
-    const rows = state[`off-${state.table}`].split(".").filter(Boolean).map(Number);
-    return this.table.removable ? [...new Set(rows)].filter((row) => row in placesOfRows()) : [];
   },
 };
 

@@ -3,7 +3,7 @@ const MOST_PRINTED = 2000;
 
 function showTable(list) {
   const { table, columns } = now;
-  const present = { tick: table.removable, qvalue: columns.tested, untrained: columns.untrained };
+  const present = { qvalue: columns.tested, untrained: columns.untrained };
   for (const cell of [...every("#live th[data-if]"), ...$("row").content.querySelectorAll("[data-if]")]) {
     cell.hidden = !present[cell.dataset.if];
   }
@@ -32,7 +32,7 @@ function showTable(list) {
 }
 
 function showRows(shown, { picked, extra }) {
-  const { table, columns, off } = now;
+  const { table, columns } = now;
   const { coef, ci_low: low, ci_high: high, pred_low: bandLow = low, pred_high: bandHigh = high } = columns;
   const ends = shown.flatMap((at) => [coef[at], bandLow[at] || 0, bandHigh[at] || 0]);
   // Bars for effects that are too small to matter stay short.
@@ -43,23 +43,25 @@ function showRows(shown, { picked, extra }) {
     const row = columns.row[at];
     const line = $("row").content.firstElementChild.cloneNode(true);
     const part = (selector) => line.querySelector(selector);
-    const name = nameOf(table, row);
     line.dataset.row = row;
-    line.classList.add(!isClear(columns, at) ? "unclear" : coef[at] > 0 ? "supports" : "opposes");
-    const flags = { slight: !columns.matters[at], picked: at === picked, extra: at === extra, off: off.includes(row) };
+    line.classList.add(toneOf(columns, at));
+    const verdict = columns.verdict?.[at];
+    const flags = { slight: !columns.matters[at], picked: at === picked, extra: at === extra, holds: verdict === HOLDS, opposite: verdict === OPPOSITE };
     for (const flag in flags) line.classList.toggle(flag, flags[flag]);
-    Object.assign(part("input"), { id: `off-${row}`, checked: flags.off, ariaLabel: `Take away ${name}` });
-    Object.assign(part("button"), { id: `row-${row}`, ariaPressed: flags.picked });
+    Object.assign(part("button"), { id: `row-${row}`, ariaPressed: flags.picked }).append(nameElement(table, row));
     const texts = {
-      "bdi": name,
       ".rank": count(columns.rank[at] + 1),
       ".importance span": number(columns.importance[at]),
       ".effect": signed(coef[at]),
       ".interval": columns.exact[at] ? "exact" : span(low[at], high[at]),
-      ".q": columns.exact[at] ? "" : chance(columns.qvalue[at]),
-      ".untrained": chance(columns.untrained?.[at] ?? -1),
-      ...(columns.agree && { ".agree": `${columns.agree[at]} of ${data.models}`, ".spread": number(columns.model_std[at]) }),
+      ".q": columns.exact[at] ? "" : pValue(columns.qvalue[at]),
+      ".untrained": pValue(columns.untrained?.[at] ?? NaN),
     };
+    if (columns.agree) {
+      texts[".spread"] = number(columns.model_std[at]);
+      texts[".agree span"] = `${columns.agree[at]} of ${data.models}`;
+      texts[".agree small"] = dissentOf(columns, at);
+    }
     for (const selector in texts) part(selector).textContent = texts[selector];
     part(".importance i").style.setProperty("--share", `${100 * weightOf(columns, at)}%`);
     const spans = { zero: [0, 0], stem: [0, coef[at]], span: [low[at], high[at]] };
@@ -71,6 +73,17 @@ function showRows(shown, { picked, extra }) {
     return line;
   });
   $("rows").replaceChildren(...lines);
+}
+
+function toneOf(columns, at) {
+  if (!isClear(columns, at)) return "unclear";
+  return columns.coef[at] > 0 ? "supports" : "opposes";
+}
+
+// What the models that do not agree show instead.
+function dissentOf({ agree, oppose }, at) {
+  const counts = { opposite: oppose[at], unclear: data.models - agree[at] - oppose[at] };
+  return Object.entries(counts).filter(([, n]) => n).map(([word, n]) => `${n}\u00a0${word}`).join(", ");
 }
 
 // Importance as a share of the largest. Under a signed ranking that may be the last row's.
@@ -93,7 +106,7 @@ function showDetail(at) {
     table.members && `It holds ${table.members[row]}.`,
     ...Object.entries(idsOf(table, row)).map(([key, value]) => `Its ${key} is ${value}.`),
   ];
-  const name = element("b", {}, element("bdi", { textContent: nameOf(table, row) }));
+  const name = element("b", {}, nameElement(table, row));
   const ends = table.link ? [...new Set(endsOf(table, row))] : [];
   const buttons = ends.map((node, i) =>
     element("button", {
@@ -109,7 +122,7 @@ function showDetail(at) {
 // A row's ids in the caller's data.
 function idsOf(table, row) {
   const [ids, at] = table.link ? [links.ids, table.link[row]] : [table.node ? nodes.ids : {}, table.node?.[row]];
-  return Object.fromEntries(Object.keys(ids).filter((key) => !["node", "label"].includes(key)).map((key) => [key, ids[key][at]]));
+  return Object.fromEntries(Object.keys(ids).filter((key) => !["node", "label", "type"].includes(key)).map((key) => [key, ids[key][at]]));
 }
 
 function showAllForPrint(list) {
