@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from surrograph import Graph
-from surrograph.extend import Edits, Ints, Options, Relay, Shortcut, Task, Wiring
+from surrograph.extend import Edits, Options, Relay, Shortcut, Task, Wiring
+from surrograph_torch.arrays import Ints
 
 
 @dataclass(frozen=True, eq=False)

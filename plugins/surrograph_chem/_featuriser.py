@@ -9,9 +9,10 @@ import numpy as np
 from rdkit import Chem, rdBase
 
 from surrograph import Graph, ModelError
-from surrograph.extend import Ints, Noise
+from surrograph.extend import Noise
 from surrograph_chem._forms import in_form_of
 from surrograph_chem._molecule import NUMBER, Molecule, Written, numbered
+from surrograph_torch.arrays import Ints
 
 # One molecule from either end. Its bonds alone tell all its atoms apart, so a featuriser that sorts
 # atoms in any way gives other edges for one of the two.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from rdkit import Chem, rdBase
 
-from surrograph.extend import Floats
+from surrograph_torch.arrays import Floats
 
 NUMBER = "_surrograph_number"
 """The property under which an atom keeps its index through RDKit's edits."""

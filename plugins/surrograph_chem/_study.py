@@ -10,7 +10,7 @@ import numpy as np
 from rdkit import Chem
 
 import surrograph as sg
-from surrograph.extend import Bools, Noise, Options, Rebuilt, result_of, seed_of
+from surrograph.extend import Noise, Options, Rebuilt, result_of, seed_of
 from surrograph_chem._atoms import Atoms
 from surrograph_chem._deletion import Deletion
 from surrograph_chem._edit import read_fragment, replaced
@@ -18,6 +18,7 @@ from surrograph_chem._featuriser import Featuriser
 from surrograph_chem._groups import Group, finder_for, groups_in
 from surrograph_chem._molecule import Molecule, numbered, read
 from surrograph_chem._remarks import NO_GROUP, playable, remarks
+from surrograph_torch.arrays import Bools
 
 OURS = ("remove", "candidates", "node_names", "node_labels", "hops", "directions")
 """Options that make no sense beside a molecule's groups."""

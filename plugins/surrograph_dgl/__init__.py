@@ -9,19 +9,16 @@ from surrograph.extend import Adapter, Options, Position
 
 @hookimpl
 def surrograph_adapter(model: Any, graph: Any, options: Options) -> Adapter | None:
-    if blocks := _blocks_in(graph):
-        from surrograph_dgl._blocks import BlocksAdapter
-
-        if options.transform is not None:
-            raise ValueError(
-                "transform= takes a whole graph, not blocks. Do that work in forward=."
-            )
-        return BlocksAdapter(model, blocks, options)
-    if not _is_graph(graph):
+    blocks = _blocks_in(graph)
+    if not blocks and not _is_graph(graph):
         return None
-    from surrograph_dgl._adapter import DGLAdapter
+    from surrograph_dgl._blocks import DGLBlocks
+    from surrograph_dgl._framework import DGLGraphs
+    from surrograph_torch import TorchAdapter
 
-    return DGLAdapter(model, graph, options)
+    if blocks:
+        return TorchAdapter(DGLBlocks(model, blocks, options))
+    return TorchAdapter(DGLGraphs(model, graph, options))
 
 
 @hookimpl

@@ -1,10 +1,11 @@
-"""The adapter for the blocks that DGL's samplers make, one for each layer.
+"""The blocks that DGL's samplers make, one for each layer.
 
 Every block numbers its nodes as the first does, those that it computes first. So together they are
 one graph, in which an edge that was sampled for several layers is one edge.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -12,135 +13,164 @@ import dgl
 import numpy as np
 import torch
 
-from surrograph.extend import Attribute, Ints, Options, Stack, Task, to_numpy
-from surrograph_dgl._base import DGLBase
+from surrograph.extend import Attribute, Options, Reach, Stack, Task, to_numpy
+from surrograph_dgl._arguments import Arguments
 from surrograph_dgl._calls import BLOCKS
-from surrograph_dgl._graphs import core_graph, ends_of, id_tags, like, stores_of
-from surrograph_torch.adapter import Fusion
+from surrograph_dgl._graphs import core_graph, ends_of, like, stores_of
+from surrograph_dgl._layers import judge_layers
+from surrograph_torch import Call, Candidates, Framework, Input, PreparedCall, Tracer
+from surrograph_torch.arrays import Ints
 from surrograph_torch.calls import GRAPH, LABEL_NAMES
-from surrograph_torch.fields import Field, Input
-from surrograph_torch.prepared import Prepared
+from surrograph_torch.tasks import has_node_rows
 
 
-class BlocksAdapter(DGLBase):
+class DGLBlocks(Framework):
+    needs_hops_in_order = True
+
     def __init__(self, model: Any, blocks: Sequence[Any], options: Options) -> None:
+        if options.transform is not None:
+            raise ValueError(
+                "transform= takes a whole graph, not blocks. Do that work in forward=."
+            )
         _check(blocks)
-        self._blocks, first = blocks, blocks[0]
-        self._ends = [ends_of(block) for block in blocks]
+        first = self._first = blocks[0]
+        self._blocks, self._ends = blocks, [ends_of(block) for block in blocks]
         merged = [self._merged(kind) for kind in range(len(first.etypes))]
         # By edge type: blocks x edges, the edge's id in each block or -1.
-        ends, self._columns, edge_data = zip(*merged, strict=True)
+        ends, self._ids_in_blocks, edge_data = zip(*merged, strict=True)
         counts = {name: first.num_src_nodes(name) for name in first.srctypes}
-        graph = core_graph(dict(zip(first.canonical_etypes, ends, strict=True)), counts, edge_data)
-        sources = first._node_frames[: len(counts)]
-        graph.node_tags = id_tags("n_id", sources, graph.schema.node_counts)
-        graph.edge_tags = {
-            **id_tags("e_id", edge_data, graph.schema.edge_counts),
-            **graph.edge_tags,
-        }
-        super().__init__(model, graph, options, first)
-        self.fusion = Fusion()
-        items = [Input(n, "node", store[n], at) for at, store in enumerate(sources) for n in store]
-        self.offer(items, False, len(blocks))
+        node_data = first._node_frames[: len(counts)]
+        ends_by_type = dict(zip(first.canonical_etypes, ends, strict=True))
+        graph = core_graph(ends_by_type, counts, node_data, edge_data)
+        super().__init__(model, graph, options, first.device)
+        items = [
+            Input(name, "node", store[name], position)
+            for position, store in enumerate(node_data)
+            for name in store
+        ]
+        self._arguments = Arguments(self, first, items, holds_graph=False, n_blocks=len(blocks))
 
-    def find_fields(self, task: Task) -> Sequence[Field]:
+    def plan_call(self, task: Task) -> Call:
+        return self._arguments.plan_call(task)
+
+    def describe(self, task: Task, call: Call, inputs: Sequence[Input]) -> str:
+        return self._arguments.describe(task, call, inputs, BLOCKS)
+
+    def candidates(self, task: Task, call: Call) -> Sequence[Candidates]:
         if task.is_pooled:
             raise ValueError("These are sampled blocks. Pass node= or link=, by position in them.")
-        return [Field(field.readings[:1]) for field in self.fields]
+        return [Candidates((item,)) for item in self._arguments.items]
 
-    def hop_sizes(self, what: str, kind: int) -> Sequence[int]:
-        name = self.given.srctypes[kind] if what == "node" else None
-        return sorted({b.num_dst_nodes(name) for b in self._blocks if name in b.dsttypes})
-
-    def wants_hops_in_order(self, task: Task) -> bool:
-        return True
-
-    def why_not_fused(self, task: Task) -> str:
-        return "each layer has a block of its own"
-
-    def attributes(self, task: Task) -> Sequence[Attribute]:
-        return [attribute for attribute in super().attributes(task) if attribute.is_features]
-
-    def check_addition(self, task: Task) -> None:
-        raise ValueError(
-            "A new edge belongs to no block. Add it to the graph that the blocks are sampled from."
-        )
-
-    def prepare_untouched(self, task: Task) -> Prepared:
+    def prepare_original(self, task: Task, call: Call) -> PreparedCall:
         blocks = [block.local_var().to(self.device) for block in self._blocks]
-        for _, _, store in (store for block in blocks for store in stores_of(block)):
-            for name in list(store):
-                store[name] = self.copies.whole(store[name])
-        items = (field.likeliest for field in self.fields)
-        return self._prepared(task, blocks, {i: self.copies.whole(i.value) for i in items})
+        for block in blocks:
+            for _, _, store in stores_of(block):
+                for name in list(store):
+                    store[name] = self.copies.whole(store[name])
+        values = {item: self.copies.whole(item.value) for item in self._arguments.items}
+        return self._prepared(task, call, blocks, values)
 
-    def prepare_with(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Prepared:
-        blocks = []
-        for depth, given in enumerate(self._blocks):
-            names = [*given.srctypes, *given.dsttypes]
-            present = (stack.nodes[self.given.srctypes.index(name)] for name in names)
-            nodes = [
-                own[own < frame.num_rows]
-                for own, frame in zip(present, given._node_frames, strict=True)
-            ]
-            columns = [
-                table[depth, own] for table, own in zip(self._columns, stack.edges, strict=True)
-            ]
-            ends = [own[:, ids >= 0] for own, ids in zip(stack.edge_index, columns, strict=True)]
-            block = like(given, ends, [len(own) for own in nodes], self.device)
-            rows = [*nodes, *(ids[ids >= 0] for ids in columns)]
-            for (_, _, old), (_, _, new), own in zip(
-                stores_of(given), stores_of(block), rows, strict=True
-            ):
-                for name in old:
-                    new[name] = self.copies.rows(old[name], own)
-            blocks.append(block)
+    def prepare(
+        self, task: Task, call: Call, stack: Stack, values: Mapping[Input, Any]
+    ) -> PreparedCall:
+        blocks = [self._block(depth, stack) for depth in range(len(self._blocks))]
         # Features that are players may have been changed, for sources and for targets alike.
-        for item in self.find_features(task, list(values)).values():
-            name = self.given.srctypes[item.type]
+        for item in self.features(task, call, list(values)).values():
+            name = self._first.srctypes[item.type]
             for store in (blocks[0].srcnodes[name].data, blocks[0].dstnodes[name].data):
                 if item.name in store:
                     store[item.name] = values[item][: len(store[item.name])]
-        return self._prepared(task, blocks, values)
+        return self._prepared(task, call, blocks, values)
 
-    def describe_blocks(self) -> str:
-        return BLOCKS
+    def hop_sizes(self, what: str, kind: int) -> Sequence[int]:
+        if what != "node":
+            return ()
+        name = self._first.srctypes[kind]
+        return sorted(
+            {block.num_dst_nodes(name) for block in self._blocks if name in block.dsttypes}
+        )
 
     def labels(self, task: Task) -> Any:
-        if task.level != "node":
+        if not has_node_rows(task):
             return None
-        name = self.given.srctypes[task.output_row(self.graph.schema)[0]]
-        stores = self.given.srcnodes[name].data, self._blocks[-1].dstnodes[name].data
-        return next((s[key] for s in stores for key in LABEL_NAMES[::-1] if key in s), None)
+        name = self._first.srctypes[task.output_row(self.graph.schema)[0]]
+        stores = self._first.srcnodes[name].data, self._blocks[-1].dstnodes[name].data
+        keys = LABEL_NAMES[::-1]
+        return next((store[key] for store in stores for key in keys if key in store), None)
 
-    def graph_state(self) -> Iterator[Any]:
+    def state(self) -> Iterator[Any]:
         for block, ends in zip(self._blocks, self._ends, strict=True):
             yield from ends
             for _, _, store in stores_of(block):
                 yield from store.values()
 
     def node_attribute(self, graph: Any, name: str) -> Any:
-        stores = {kind: self.given.srcnodes[kind].data for kind in self.given.srctypes}
+        stores = {kind: self._first.srcnodes[kind].data for kind in self._first.srctypes}
         name = dgl.NID if name == "n_id" else name
-        found = {kind: store[name] for kind, store in stores.items() if name in store}
-        return (
-            (found or None) if self.graph.schema.heterogeneous else next(iter(found.values()), None)
+        by_type = {kind: store[name] for kind, store in stores.items() if name in store}
+        if self.graph.schema.heterogeneous:
+            return by_type or None
+        return next(iter(by_type.values()), None)
+
+    def can_replace(self, attribute: Attribute) -> bool:
+        return attribute.is_features
+
+    def check_addition(self) -> None:
+        raise ValueError(
+            "A new edge belongs to no block. Add it to the graph that the blocks are sampled from."
         )
 
-    def _prepared(self, task: Task, blocks: list[Any], values: Mapping[Input, Any]) -> Prepared:
-        whole = blocks if len(blocks) > 1 or self.options.forward is not None else blocks[0]
-        arguments = {GRAPH: whole, BLOCKS: blocks, **self.arguments(values)}
+    def why_not_fused(self) -> str:
+        return "each layer has a block of its own"
+
+    def features(self, task: Task, call: Call, inputs: Sequence[Input]) -> dict[str | None, Input]:
+        return self._arguments.features(call, inputs)
+
+    def suggest_forward(self, task: Task, call: Call) -> str:
+        return self._arguments.suggest_forward(task)
+
+    def tracing(self, tracer: Tracer, prepared: PreparedCall) -> AbstractContextManager[object]:
+        return self._arguments.tracing(tracer, prepared)
+
+    def judge_layers(self, layers: Sequence[Any]) -> Reach:
+        return judge_layers(layers)
+
+    def _block(self, depth: int, stack: Stack) -> Any:
+        """The part of the stack that lies in this layer's block."""
+        given, nodes, edges, ends = self._blocks[depth], [], [], []
+        type_names = [*given.srctypes, *given.dsttypes]
+        for name, frame in zip(type_names, given._node_frames, strict=True):
+            present = stack.nodes[self._first.srctypes.index(name)]
+            nodes.append(present[present < frame.num_rows])
+        for kind, ids_in_blocks in enumerate(self._ids_in_blocks):
+            ids = ids_in_blocks[depth, stack.edges[kind]]
+            edges.append(ids[ids >= 0])
+            ends.append(stack.edge_index[kind][:, ids >= 0])
+
+        block = like(given, ends, list(map(len, nodes)), self.device)
+        stores = zip(stores_of(given), stores_of(block), [*nodes, *edges], strict=True)
+        for (_, _, old), (_, _, new), rows in stores:
+            for name in old:
+                new[name] = self.copies.rows(old[name], rows)
+        return block
+
+    def _prepared(
+        self, task: Task, call: Call, blocks: list[Any], values: Mapping[Input, Any]
+    ) -> PreparedCall:
+        graph = blocks if len(blocks) > 1 or self.options.forward is not None else blocks[0]
+        arguments = {GRAPH: graph, BLOCKS: blocks, **self._arguments.by_source(values)}
         counts = {name: blocks[-1].num_dst_nodes(name) for name in blocks[-1].dsttypes}
-        return Prepared(partial(self.call_with, task, counts, arguments), blocks, values)
+        function = partial(self._arguments.call, task, call, counts, arguments)
+        return PreparedCall(function, blocks, values)
 
     def _merged(self, kind: int) -> tuple[Ints, Ints, dict[str, Any]]:
         """One type's edges: their ends, their ids in each block, and what all blocks hold."""
         frames = [block._edge_frames[kind] for block in self._blocks]
-        ends = np.hstack([to_numpy(own[kind]) for own in self._ends]).astype(np.int64)
+        ends = np.hstack([to_numpy(of_block[kind]) for of_block in self._ends]).astype(np.int64)
         data = {
-            n: torch.cat([f[n] for f in frames])
-            for n in frames[0]
-            if all(n in f for f in frames) and frames[0][n].ndim == 1
+            name: torch.cat([frame[name] for frame in frames])
+            for name in frames[0]
+            if all(name in frame for frame in frames) and frames[0][name].ndim == 1
         }
         depth = np.repeat(np.arange(len(frames)), [frame.num_rows for frame in frames])
         column = np.concatenate([np.arange(frame.num_rows) for frame in frames])
@@ -151,7 +181,11 @@ class BlocksAdapter(DGLBase):
         order = np.argsort(firsts)
         columns = np.full((len(frames), len(firsts)), -1)
         columns[depth, np.argsort(order)[edge.ravel()]] = column
-        return ends[:, firsts[order]], columns, {n: v[firsts[order]] for n, v in data.items()}
+        return (
+            ends[:, firsts[order]],
+            columns,
+            {name: values[firsts[order]] for name, values in data.items()},
+        )
 
 
 def _occurrences(keys: Ints) -> Ints:

@@ -17,7 +17,7 @@ from surrograph_torch.calls import (
     left_out,
     pair_sources,
 )
-from surrograph_torch.fields import Input
+from surrograph_torch.inputs.kinds import Input
 
 BLOCKS, PAIR_GRAPH, RELATION = "blocks", "pair_graph", "etype"
 

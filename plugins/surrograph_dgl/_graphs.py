@@ -9,9 +9,11 @@ import torch
 from dgl import heterograph_index
 
 from surrograph import Graph
-from surrograph.extend import Ints, to_numpy
-from surrograph_torch.fields import whole_numbers
+from surrograph.extend import to_numpy
+from surrograph_torch.arrays import Ints
+from surrograph_torch.inputs.kinds import whole_numbers
 
+Stores = Sequence[Mapping[str, Any]]
 _RELATIONS = (dgl.ETYPE, "etype", "etypes", "edge_type", "rel_type", "rel", "type")
 
 
@@ -23,27 +25,26 @@ def ends_of(given: Any) -> list[torch.Tensor]:
 
 
 def core_graph(
-    ends: Mapping[Any, Any], counts: Mapping[str, int], edge_data: Sequence[Mapping[str, Any]]
+    ends: Mapping[Any, Any], counts: Mapping[str, int], node_data: Stores, edge_data: Stores
 ) -> Graph:
     if len(counts) > 1 or len(ends) > 1:
-        return Graph.from_types(ends, counts)
-    (only,), (count,) = ends.values(), counts.values()
-    given = (whole_numbers(edge_data[0].get(name)) for name in _RELATIONS)
-    relations = next((r for r in given if r is not None and r.size == only.shape[1]), None)
-    return Graph(only, count, relations=relations)
+        graph = Graph.from_types(ends, counts)
+    else:
+        (edge_index,), (count,) = ends.values(), counts.values()
+        given = (whole_numbers(edge_data[0].get(name)) for name in _RELATIONS)
+        fitting = (ids for ids in given if ids is not None and ids.size == edge_index.shape[1])
+        graph = Graph(edge_index, count, relations=next(fitting, None))
+    graph.node_tags = _id_tags("n_id", node_data, graph.schema.node_counts)
+    graph.edge_tags = {**_id_tags("e_id", edge_data, graph.schema.edge_counts), **graph.edge_tags}
+    return graph
 
 
-def id_tags(
-    name: str, stores: Sequence[Mapping[str, Any]], counts: Sequence[int]
-) -> dict[str, Any]:
+def _id_tags(name: str, stores: Stores, counts: Sequence[int]) -> dict[str, Any]:
     """The ids in the graph that this one was sampled from, if it has them."""
-    if not all(
-        dgl.NID in store or not n for store, n in zip(stores, counts, strict=True)
-    ) or not sum(counts):
+    filled = [store for store, count in zip(stores, counts, strict=True) if count]
+    if not filled or not all(dgl.NID in store for store in filled):
         return {}
-    return {
-        name: np.concatenate([to_numpy(store[dgl.NID]) for store in stores if dgl.NID in store])
-    }
+    return {name: np.concatenate([to_numpy(store[dgl.NID]) for store in filled])}
 
 
 def stores_of(graph: Any) -> Iterator[tuple[str, int, Any]]:
@@ -58,12 +59,12 @@ def like(given: Any, edges: Sequence[Ints], counts: Sequence[int], device: torch
     """A graph or block with the types of `given` in their order, which `dgl.heterograph` sorts."""
     metagraph, relations = given._graph.metagraph, []
     for position, ends in enumerate(edges):
-        a, b = metagraph.find_edge(position)
+        senders, receivers = metagraph.find_edge(position)
         rows = torch.tensor(ends, dtype=given.idtype)
         formats = ["coo", "csr", "csc"]
         relations.append(
             heterograph_index.create_unitgraph_from_coo(
-                1 + (a != b), counts[a], counts[b], *rows, formats
+                1 if senders == receivers else 2, counts[senders], counts[receivers], *rows, formats
             )
         )
     sizes = dgl.utils.toindex(list(counts), "int64")

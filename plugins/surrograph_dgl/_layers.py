@@ -11,8 +11,7 @@ from dgl import nn
 
 from surrograph.extend import Reach
 from surrograph_torch.calls import GRAPH_NAMES, parameters_of
-from surrograph_torch.session import layers_of
-from surrograph_torch.watch import Watch
+from surrograph_torch.tracing.tracer import Tracer
 
 # Which of its senders' edges each layer counts. A subclass may do anything, so it is not known.
 _DEGREES = {
@@ -31,10 +30,10 @@ _WITHOUT_EDGES = {
 
 
 def judge_layers(layers: Sequence[Any]) -> Reach:
-    found: set[Any] = {_degrees(layer) for layer in layers} - {"none"}
-    if None in found or not layers:
+    degrees: set[Any] = {_degrees(layer) for layer in layers} - {"none"}
+    if None in degrees or not layers:
         return Reach(flow="in")
-    return Reach(flow="in", degrees="both" if len(found) > 1 else next(iter(found), "none"))
+    return Reach(flow="in", degrees="both" if len(degrees) > 1 else next(iter(degrees), "none"))
 
 
 def _degrees(layer: Any) -> str | None:
@@ -49,7 +48,7 @@ def count_graph_layers(module: torch.nn.Module) -> int:
     for child in module.children():
         first = [] if type(child).forward is torch.nn.Module.forward else parameters_of(child)
         takes_graph = bool(first and (GRAPH_NAMES.fullmatch(first[0].word) or is_block(first[0])))
-        count += takes_graph or count_graph_layers(child)
+        count += 1 if takes_graph else count_graph_layers(child)
     return count
 
 
@@ -59,9 +58,9 @@ def is_block(parameter: Any) -> bool:
 
 @contextmanager
 def reporting_graphs(
-    module: torch.nn.Module | None, watch: Watch, graphs: Sequence[Any]
+    layers: Sequence[torch.nn.Module], tracer: Tracer, graphs: Sequence[Any]
 ) -> Iterator[type]:
-    """Have these graphs tell `watch` of their message passing, which torch cannot see.
+    """Have these graphs tell `tracer` of their message passing, which torch cannot see.
 
     Gives a class for graphs of pairs to score, whose edges are not those that are explained.
     """
@@ -69,16 +68,16 @@ def reporting_graphs(
 
     class Reporting:
         def update_all(self, message_func: Any, *args: Any, **kwargs: Any) -> None:
-            with _reported(self, [message_func], watch, running[-1], passes=True):
+            with _reported(self, [message_func], tracer, running[-1], passes=True):
                 super().update_all(message_func, *args, **kwargs)  # type: ignore[misc]
 
         def multi_update_all(self, etype_dict: Any, *args: Any, **kwargs: Any) -> None:
             functions = [given[0] for given in etype_dict.values()]
-            with _reported(self, functions, watch, running[-1], passes=True):
+            with _reported(self, functions, tracer, running[-1], passes=True):
                 super().multi_update_all(etype_dict, *args, **kwargs)  # type: ignore[misc]
 
         def apply_edges(self, func: Any, *args: Any, **kwargs: Any) -> None:
-            with _reported(self, [func], watch, running[-1], passes=False):
+            with _reported(self, [func], tracer, running[-1], passes=False):
                 super().apply_edges(func, *args, **kwargs)  # type: ignore[misc]
 
     class Explained(Reporting):
@@ -86,7 +85,7 @@ def reporting_graphs(
         @property
         def _graph(self) -> Any:
             if sys._getframe(1).f_code.co_name not in _WITHOUT_EDGES:
-                watch.use_edges()
+                tracer.use_edges()
             return vars(self)["_graph"]
 
         @_graph.setter
@@ -96,16 +95,16 @@ def reporting_graphs(
     def enter(layer: Any, args: Any, kwargs: Any) -> None:
         running.append(layer)
         if _is_known(layer):
-            watch.enter_known_layer(
+            tracer.enter_known_layer(
                 any(isinstance(a, Explained) for a in (*args, *kwargs.values()))
             )
 
     def leave(layer: Any, args: Any, outputs: Any) -> None:
         if _is_known(running.pop()):
-            watch.leave_known_layer(())
+            tracer.leave_known_layer(())
 
     with ExitStack() as undo:
-        for layer in layers_of(module):
+        for layer in layers:
             if not isinstance(layer, torch.jit.ScriptModule):
                 undo.enter_context(layer.register_forward_pre_hook(enter, with_kwargs=True))
                 undo.enter_context(layer.register_forward_hook(leave, prepend=True))
@@ -123,20 +122,20 @@ def _is_known(layer: Any) -> bool:
 
 @contextmanager
 def _reported(
-    graph: Any, functions: list[Any], watch: Watch, layer: Any, passes: bool
+    graph: Any, functions: list[Any], tracer: Tracer, layer: Any, passes: bool
 ) -> Iterator[None]:
-    def held() -> list[tuple[str, Any]]:
+    def columns() -> list[tuple[str, Any]]:
         frames = [*graph._node_frames, *graph._edge_frames]
         return [(name, frame[name]) for frame in frames for name in frame]
 
     # A built-in function names what it reads. A user's own runs in torch, where it is followed.
     read = {getattr(f, n, None) for f in functions for n in ("in_field", "lhs_field", "rhs_field")}
-    before = held()
+    before = columns()
     yield
     old = {id(tensor) for _, tensor in before}
-    written = [tensor for _, tensor in held() if id(tensor) not in old]
+    written = [tensor for _, tensor in columns() if id(tensor) not in old]
     inputs = [*written, *(tensor for name, tensor in before if name in read)]
     if passes:
-        watch.step(layer, inputs, written)
+        tracer.step(layer, inputs, written)
     else:
-        watch.mark(written, watch.trace(inputs))
+        tracer.mark(written, tracer.dependencies(inputs))

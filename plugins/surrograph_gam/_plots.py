@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from surrograph.extend import Floats, to_numpy
+from surrograph.extend import to_numpy
 from surrograph_gam import _inputs
 from surrograph_gam._additive import Additive
+from surrograph_torch.arrays import Floats
 
 try:
     import matplotlib.pyplot as plt

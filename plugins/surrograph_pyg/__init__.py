@@ -31,9 +31,10 @@ def surrograph_adapter(model: Any, graph: Any, options: Options) -> Adapter | No
     pyg = sys.modules.get("torch_geometric.data")
     if pyg is None or not isinstance(graph, pyg.Data | pyg.HeteroData | pyg.TemporalData):
         return None
-    from surrograph_pyg._adapter import PyGAdapter
+    from surrograph_pyg._framework import PyG
+    from surrograph_torch import TorchAdapter
 
-    return PyGAdapter(model, graph, options)
+    return TorchAdapter(PyG(model, graph, options))
 
 
 @hookimpl

@@ -14,12 +14,12 @@ from surrograph.extend import unknown
 from surrograph_pyg._indices import as_numbers, told_by_the_graph
 from surrograph_pyg._places import Place, places_of
 from surrograph_pyg._structure import Structure
-from surrograph_torch.fields import (
-    Field,
+from surrograph_torch.inputs.kinds import (
+    Candidates,
     Input,
     is_index,
-    risks_of,
     shape_of,
+    what_it_may_index,
     whole_numbers,
 )
 
@@ -33,50 +33,50 @@ _OF_NODES, _OF_EDGES = re.compile(r".*(node|atom).*"), re.compile(r".*(edge|bond
 _NO_CHANCE = 512
 
 
-def read_fields(
+def read_attributes(
     data: Any, structure: Structure, declared: Mapping[str, str | None] | None
-) -> dict[Field, Place]:
+) -> dict[Candidates, Place]:
     """Every attribute but the edges, or those that the user has `declared`."""
-    fields = {}
+    attributes = {}
     for place in places_of(data, structure):
         edges = structure.keys[place.edges[0]] if place.edges else ()
         for name in place.store:
             if name not in (*edges, *REBUILT) and (declared is None or name in declared):
-                fields[_field_of(place, name, (declared or {}).get(name))] = place
-    found = {name for store in data.stores for name in store}
+                attributes[_candidates_of(place, name, (declared or {}).get(name))] = place
+    names = {name for store in data.stores for name in store}
     for name in declared or ():
-        if name not in found and name != "batch":
-            raise unknown("input", name, sorted(found))
-    return fields
+        if name not in names and name != "batch":
+            raise unknown("input", name, sorted(names))
+    return attributes
 
 
-def _field_of(place: Place, name: str, declared: str | None) -> Field:
+def _candidates_of(place: Place, name: str, declared: str | None) -> Candidates:
     value, axis = place.store[name], _cat_axis(place, name)
     if declared:
-        return Field((_as_declared(place, name, declared, axis or 0),))
+        return Candidates((_as_declared(place, name, declared, axis or 0),))
     if name in HOP_COUNTS and whole_numbers(value) is not None and _is_sampled(place):
         item = replace(place.plain(name, HOP_COUNTS[name]), kind="count", numbers=HOP_COUNTS[name])
-        return Field((item,), is_doubtful=True)
+        return Candidates((item,), may_be_unused=True)
     layouts = list(_layouts(place, name, axis))
     if _is_plain(place, name, layouts):
-        return Field((layouts[0],))
+        return Candidates((layouts[0],))
     numbered = as_numbers(place, layouts)
     told = told_by_the_graph(place, name, numbered)
-    readings = (*told, *layouts, *(item for item in numbered if item not in told))
-    risks = frozenset() if told else risks_of(layouts[0], place.n_nodes, place.n_edges)
+    inputs = (*told, *layouts, *(item for item in numbered if item not in told))
+    may_index = frozenset() if told else what_it_may_index(layouts[0], place.n_nodes, place.n_edges)
     if layouts[0].kind == "graph" and not place.nodes and whole_numbers(value) is not None:
-        risks |= {"node"}  # it may number the nodes of any type
+        may_index |= {"node"}  # it may number the nodes of any type
     # A matrix with a row per node is seldom anything else. For other shapes, a size may mislead.
     shape = shape_of(value) or ()
     usual = layouts[0].kind != "graph" and len(shape) == 2 and shape[0] != shape[1]
     if not usual and not told:
-        risks |= {
+        may_index |= {
             item.kind
             for item in layouts
             if item.kind == "node" or (item.kind == "edge" and layouts[0].kind == "graph")
         }
-    only_text = len(readings) == 1 and not risks
-    return Field(readings, not only_text and name != "x", risks)
+    is_certain = len(inputs) == 1 and not may_index
+    return Candidates(inputs, not is_certain and name != "x", may_index)
 
 
 def kind_of(name: str, value: Any, n_nodes: int | None, n_edges: int | None) -> str | None:
@@ -87,7 +87,7 @@ def kind_of(name: str, value: Any, n_nodes: int | None, n_edges: int | None) -> 
     data[name] = value
     edges = None if n_edges is None else (0, np.full((2, n_edges), -1))
     place = Place(data, data.stores[0], {} if n_nodes is None else {0: n_nodes}, edges)
-    return _field_of(place, name, None).likeliest.kind
+    return _candidates_of(place, name, None).likeliest.kind
 
 
 def could_be_per_edge(place: Place, item: Input) -> bool:
@@ -122,51 +122,57 @@ def _as_declared(place: Place, name: str, kind: str, axis: int) -> Input:
         return item
     shape, count = shape_of(item.value) or (), place.n_nodes if kind == "node" else place.n_edges
     fitting = (
-        i
-        for i in _layouts(place, name, axis)
-        if i.kind == kind and (len(shape) > 2 or i.axes[0] in (0, axis))
+        layout
+        for layout in _layouts(place, name, axis)
+        if layout.kind == kind and (len(shape) > 2 or layout.axes[0] in (0, axis))
     )
-    if found := next(fitting, None):
-        return found
+    if fitting_layout := next(fitting, None):
+        return fitting_layout
     raise ValueError(
-        f"{name!r} has {(*shape, 'no')[0]} rows, but the graph has {count or 0} {kind}s."
+        f"{name!r} has {shape[0] if shape else 'no'} rows, but the graph has {count or 0} {kind}s."
     )
 
 
 def _layouts(place: Place, name: str, axis: int | None) -> Iterator[Input]:
     """What its rows may be: first as PyG has it, and last what PyG would not think of."""
     shape = shape_of(place.store[name]) or ()
-    found = []
+    layouts = []
     for at, size in enumerate(shape):
-        found += [
+        layouts += [
             replace(place.plain(name, "node", (at,)), type=k)
             for k, n in place.nodes.items()
             if n == size
         ]
         # One edge is no reason to take a graph's one label for its own.
         if size == place.n_edges and (size != 1 or not place.nodes or _is_for_edges(place, name)):
-            found.append(place.plain(name, "edge", (at,)))
+            layouts.append(place.plain(name, "edge", (at,)))
     if _is_for_edges(place, name):
-        found.sort(
+        layouts.sort(
             key=lambda item: (item.kind != "edge") if "hyperedge" not in name else -item.type
         )
     square = [at for at in range(len(shape) - 1) if shape[at] == shape[at + 1] == place.n_nodes]
     pairs = [place.plain(name, "node", (at, at + 1)) for at in square]
-    usual = [item for item in found if item.axes == (axis,) or (name == "x" and len(shape) > 2)]
+    usual = [item for item in layouts if item.axes == (axis,) or (name == "x" and len(shape) > 2)]
     graph = place.plain(name, "graph", (axis or 0,))
-    rest = [item for item in found if item not in usual]
-    yield from (*usual, *pairs, *rest, graph) if usual else (graph, *pairs, *rest)
+    rest = [item for item in layouts if item not in usual]
+    if usual:
+        yield from (*usual, *pairs, *rest, graph)
+    else:
+        yield from (graph, *pairs, *rest)
 
 
 def _is_for_edges(place: Place, name: str) -> bool:
-    own = type(place.data)
+    data_class = type(place.data)
     for method, answer in (("is_edge_attr", True), ("is_node_attr", False)):
-        if getattr(own, method, None) not in (getattr(Data, method), None) and len(place.nodes) < 2:
+        if (
+            getattr(data_class, method, None) not in (getattr(Data, method), None)
+            and len(place.nodes) < 2
+        ):
             with suppress(Exception):  # a subclass's own rule
                 if getattr(place.data, method)(name):
                     return answer
     if name == "y":
-        return own.__name__ == "TemporalData"
+        return data_class.__name__ == "TemporalData"
     return bool(_PER_EDGE.fullmatch(name) or _OF_EDGES.fullmatch(name) or "weight" in name)
 
 

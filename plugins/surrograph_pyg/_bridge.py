@@ -9,9 +9,10 @@ import torch
 from torch_geometric import explain as pyg
 
 from surrograph import Explainer, Explanation
-from surrograph.extend import Floats, Keywords, agrees, result_of, seed_of, spelt_out, to_numpy
+from surrograph.extend import Keywords, agrees, result_of, seed_of, spelt_out, to_numpy
 from surrograph_pyg._bridge_inputs import Arguments, node_type_of, read_arguments
-from surrograph_torch.session import evaluating
+from surrograph_torch.arrays import Floats
+from surrograph_torch.model.session import evaluating
 
 _FROM_PYG = ("forward", "returns", "remove")
 # Each statistic's value for what was not sampled.

@@ -16,7 +16,7 @@ from surrograph_torch.calls import (
     left_out,
     pair_sources,
 )
-from surrograph_torch.fields import Input
+from surrograph_torch.inputs.kinds import Input
 
 EDGES, BATCH, COUNT = "edge_index", "batch", "num_nodes"
 

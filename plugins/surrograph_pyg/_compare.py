@@ -10,9 +10,10 @@ import pandas as pd
 from torch_geometric.data import Data, HeteroData
 
 from surrograph import Evaluation, Explainer, Explanation, Failure, Graph
-from surrograph.extend import Floats, Keywords, result_of, seed_of, spelt_out, unknown
+from surrograph.extend import Keywords, result_of, seed_of, spelt_out, unknown
 from surrograph_pyg._peers import PEERS, SIGNED, peer_scores
 from surrograph_pyg._peers_case import CannotRun
+from surrograph_torch.arrays import Floats
 
 # Our effects go to `evaluate` as any peer's scores do. Its own row for us would know more.
 _OURS = "effects"

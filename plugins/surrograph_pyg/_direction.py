@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from surrograph.extend import Ints, to_numpy
-from surrograph_torch.calm import Calm
+from surrograph.extend import to_numpy
+from surrograph_torch.arrays import Ints
+from surrograph_torch.tracing.frozen_noise import FrozenNoise
 
 # From edges to delete and nodes to give other features, to the ways in which to call the model.
 Calls = Callable[[Ints, Ints], list[Callable[[], Any]]]
 
 
-class _RowSums(Calm):
+class _RowSums(FrozenNoise):
     """Keeps, of every tensor with an axis for the nodes, a number that stands for each node."""
 
     def __init__(self, n_nodes: int) -> None:
@@ -47,7 +48,7 @@ def follows_edges(ends: Ints, n_nodes: int, calls: Calls) -> bool | None:
     source, target = ends
     between = np.flatnonzero(source != target)
     for edge in between[:: 1 + len(between) // 3]:
-        # With no way back, the two readings differ even where the matrix is symmetric.
+        # With no way back, the two inputs differ even where the matrix is symmetric.
         back = (source == target[edge]) & (target == source[edge])
         for node in ends[:, edge]:
             ahead = {node, *target[(source == node) & ~back]}

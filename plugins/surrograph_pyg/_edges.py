@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch_geometric import EdgeIndex
 
-from surrograph.extend import Ints, locate, to_numpy
-from surrograph_torch.fingerprints import plain
+from surrograph.extend import locate, to_numpy
+from surrograph_torch.arrays import Ints
+from surrograph_torch.model.fingerprints import plain
 
 KEYS = ("edge_index", "adj_t", "adj")
 EVENTS = ("src", "dst")

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 from torch_geometric.data import Data, HeteroData
 
-from surrograph.extend import Ints
 from surrograph_pyg._places import Place
-from surrograph_torch.fields import (
+from surrograph_torch.arrays import Ints
+from surrograph_torch.inputs.kinds import (
     Input,
+    as_indices,
     is_index,
     named_for_edges,
-    numbered_readings,
     whole_numbers,
 )
 
@@ -22,7 +22,7 @@ _INDEX = re.compile(r"(?!train|val|test|graph|mol|sample|data).*(index|.idx).*|i
 
 
 def as_numbers(place: Place, layouts: list[Input]) -> list[Input]:
-    """The readings in which its values number nodes or edges, those with free rows first."""
+    """The inputs in which its values number nodes or edges, those with free rows first."""
     graph = next(item for item in layouts if item.kind == "graph")
     if (index := whole_numbers(graph.value)) is None:
         return []
@@ -33,12 +33,12 @@ def as_numbers(place: Place, layouts: list[Input]) -> list[Input]:
             found += _second_list(place, graph, index)
     for layout in (graph, *(i for i in layouts if i.kind != "graph" and len(i.axes) == 1)):
         if not layout.type or len(place.nodes) < 2:  # a hyperedge's numbers are not followed
-            found += numbered_readings(layout, place.n_nodes, place.n_edges)
+            found += as_indices(layout, place.n_nodes, place.n_edges)
     return found
 
 
 def told_by_the_graph(place: Place, name: str, numbered: list[Input]) -> list[Input]:
-    """Those of the readings that its values, a subclass's `__inc__` or its name speak for."""
+    """Those of the inputs that its values, a subclass's `__inc__` or its name speak for."""
     of_edges = [item for item in numbered if item.numbers == "edge"]
     of_nodes = [item for item in numbered if item.numbers != "edge"]
     if opposite := [item for item in of_edges if _is_reverse_index(place, item)]:

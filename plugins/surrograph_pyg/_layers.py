@@ -10,9 +10,8 @@ import torch
 from torch_geometric import nn
 
 from surrograph.extend import Flow, Reach
-from surrograph_torch.reach import modes_see_indexing
-from surrograph_torch.session import layers_of
-from surrograph_torch.watch import Trace, Watch
+from surrograph_torch.model.modules import layers_of
+from surrograph_torch.tracing.tracer import Dependencies, Tracer, modes_see_indexing
 
 # A node's output from these depends on its incoming edges and their senders' values alone.
 # A subclass may do anything, so it does not count.
@@ -36,10 +35,6 @@ _MESSAGES_ONLY = {
 }
 # These also count the edges that bring each sender its own messages.
 _NORMALISED = {nn.APPNP, nn.GCN2Conv, nn.GCNConv, nn.LGConv, nn.SGConv, nn.SSGConv, nn.TAGConv}
-
-
-def message_passing_layers(module: torch.nn.Module | None) -> list[Any]:
-    return [layer for layer in layers_of(module) if isinstance(layer, nn.MessagePassing)]
 
 
 def judge_layers(layers: Sequence[Any]) -> Reach:
@@ -68,28 +63,30 @@ def _pads_to_largest_degree(layer: Any) -> bool:
 
 
 @contextmanager
-def reporting(module: torch.nn.Module | None, watch: Watch) -> Iterator[None]:
-    """Have the layers tell `watch` of their steps, and of when a known one has the edges."""
+def reporting(layers: Sequence[Any], tracer: Tracer) -> Iterator[None]:
+    """Have the layers tell `tracer` of their steps, and of when a known one has the edges."""
 
     def enter(layer: Any, args: Any, kwargs: Any) -> None:
-        watch.enter_known_layer(watch.has_edges((args, kwargs)))
+        tracer.enter_known_layer(tracer.has_edges((args, kwargs)))
 
     def leave(layer: Any, args: Any, outputs: Any) -> None:
-        watch.leave_known_layer(outputs)
+        tracer.leave_known_layer(outputs)
 
     def spans_graph(layer: Any, inputs: Any, outputs: Any) -> None:
-        watch.is_loose = True
-        watch.mark(outputs, Trace(is_graph_wide=True))
+        tracer.has_unknown_reach = True
+        tracer.mark(outputs, Dependencies(is_graph_wide=True))
 
-    scripted = any(isinstance(layer, torch.jit.ScriptModule) for layer in layers_of(module))
-    watch.is_loose |= scripted or not modes_see_indexing()
+    scripted = any(isinstance(layer, torch.jit.ScriptModule) for layer in layers)
+    tracer.has_unknown_reach |= scripted or not modes_see_indexing()
     with ExitStack() as undo:
-        for layer in message_passing_layers(module):
+        for layer in layers:
+            if not isinstance(layer, nn.MessagePassing):
+                continue
             if is_known(layer):
                 # Innermost, so that the user's own hooks count as outside the layer.
                 undo.enter_context(layer.register_forward_pre_hook(enter, with_kwargs=True))
                 undo.enter_context(layer.register_forward_hook(leave, prepend=True))
-            undo.enter_context(layer.register_propagate_forward_hook(watch.step))
+            undo.enter_context(layer.register_propagate_forward_hook(tracer.step))
             if _pads_to_largest_degree(layer):
                 undo.enter_context(layer.register_propagate_forward_hook(spans_graph))
         yield

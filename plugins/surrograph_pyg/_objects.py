@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +9,10 @@ import torch
 from torch_geometric.data import Batch
 
 from surrograph.extend import agrees
-from surrograph_torch.copies import is_frame
+from surrograph_torch import Input
+from surrograph_torch.arrays import Outputs
+from surrograph_torch.inputs.copies import is_frame
+from surrograph_torch.model.model import model_may_fail
 
 # A batch vector may send a layer down another branch, which rounds in another way.
 _ALIKE = 1e-4
@@ -19,24 +21,22 @@ Named = dict[str, dict[Any, Any]]
 
 
 class Objects:
-    """Makes graphs like `data`. A `collated` one is as in a batch: a string is in a list."""
+    """Makes graphs like `data`. In a batch of one, a string is in a list."""
 
     def __init__(self, data: Any, device: torch.device) -> None:
         self._data, self._device = data, device
 
-    def untouched(
-        self, copied: Callable[[Any], Any], given: Collection[str], collated: bool
-    ) -> Any:
+    def original(self, copied: Callable[[Any], Any], given: Collection[str], as_batch: bool) -> Any:
         """The user's own graph, with `copied` values for the attributes that are `given`."""
-        own = copy.copy(self._data)
-        for store in own.stores:
+        graph = copy.copy(self._data)
+        for store in graph.stores:
             for name, value in list(store.items()):
                 store[name] = copied(value) if name in given else None
         # A batch holds plain numbers as tensors, which PyG makes on the CPU.
-        return Batch.from_data_list([own]).to(self._device) if collated else own
+        return Batch.from_data_list([graph]).to(self._device) if as_batch else graph
 
-    def built(self, named: Named, n_graphs: int, collated: bool) -> Any:
-        data = copy.copy(self._blank_batch if collated else self._blank)
+    def built(self, named: Named, n_graphs: int, as_batch: bool) -> Any:
+        data = copy.copy(self._blank_batch if as_batch else self._blank)
         put(data, named, n_graphs)
         return data
 
@@ -56,8 +56,8 @@ class Objects:
             return [self.as_in_batch(name, home, item, n_copies) for item in value]
         return value if is_frame(value) else [value] * n_copies
 
-    def changes_in_batch(self, name: str, home: Any, value: Any) -> bool:
-        return self.as_in_batch(name, home, value, 1) is not value
+    def changes_in_batch(self, item: Input) -> bool:
+        return self.as_in_batch(item.name, item.home, item.value, 1) is not item.value
 
     @cached_property
     def _blank(self) -> Any:
@@ -79,21 +79,20 @@ def store_of(data: Any, key: Any) -> Any:
     return data.stores[0] if key is None else data[key]
 
 
-def meant_form(output: Callable[[bool, bool], Any], usual: bool, rows: Any) -> bool | None:
-    """Whether the model is meant to get its graph collated; None if both forms fit, and differ.
+def meant_form(output: Callable[[bool, bool], Outputs], usual: bool, rows: Outputs) -> bool | None:
+    """Whether the model is meant to get its graph as a batch; None if both forms fit, and differ.
 
-    `output(collated, garbled)` is its answer, which is `rows` in the `usual` form. Only in the form
-    that it was written for does it notice what the strings say.
+    `output(as_batch, other_text)` is its answer, which is `rows` in the `usual` form. Only in the
+    form that it was written for does it notice what the strings say.
     """
-    try:
-        answers = {usual: rows, not usual: output(not usual, False)}
-    except Exception:  # it takes the usual form only
-        return usual
-    if agrees(answers[not usual], rows, _ALIKE):
+    answers = {usual: rows}
+    with model_may_fail():  # it may take the usual form only
+        answers[not usual] = output(not usual, False)
+    if len(answers) == 1 or agrees(answers[not usual], rows, _ALIKE):
         return usual
 
     def notices(form: bool) -> bool:
-        with suppress(Exception):
+        with model_may_fail():
             return not agrees(output(form, True), answers[form], _ALIKE)
         return True
 
@@ -101,13 +100,13 @@ def meant_form(output: Callable[[bool, bool], Any], usual: bool, rows: Any) -> b
     return noticed[0] if len(noticed) == 1 else None
 
 
-def garbled(value: Any) -> Any:
+def with_other_text(value: Any) -> Any:
     """The same with other text in every string."""
     if isinstance(value, str):
         return "?" * len(value)
     if type(value) is dict:
-        return {key: garbled(item) for key, item in value.items()}
-    return type(value)(map(garbled, value)) if type(value) in (list, tuple) else value
+        return {key: with_other_text(item) for key, item in value.items()}
+    return type(value)(map(with_other_text, value)) if type(value) in (list, tuple) else value
 
 
 def put(data: Any, named: Named, n_graphs: int) -> None:

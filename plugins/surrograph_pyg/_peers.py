@@ -14,11 +14,13 @@ from torch_geometric.explain.algorithm import AttentionExplainer, GNNExplainer, 
 from torch_geometric.utils import get_embeddings
 
 from surrograph import Explanation
-from surrograph.extend import Floats, result_of
-from surrograph_pyg._adapter import PyGAdapter
+from surrograph.extend import result_of
+from surrograph_pyg._framework import PyG
 from surrograph_pyg._peers_captum import deeplift, gradient, integrated_gradients
 from surrograph_pyg._peers_case import CannotRun, Case
-from surrograph_torch.session import module_of, unwrap
+from surrograph_torch import TorchAdapter
+from surrograph_torch.arrays import Floats
+from surrograph_torch.model.modules import module_of, unwrap
 
 
 def peer_scores(
@@ -42,12 +44,12 @@ def peer_scores(
             assert source is not None
             if id(source.graph) not in adapters:
                 _check_edges(source.graph)
-                adapters[id(source.graph)] = adapter = PyGAdapter(
-                    twin, source.graph, source.options
+                adapters[id(source.graph)] = adapter = TorchAdapter(
+                    PyG(twin, source.graph, source.options)
                 )
                 if len(adapters) == 1:
                     undo.enter_context(adapter.session())  # also restores torch's random state
-                    _seed(seed, adapter.device)
+                    _seed(seed, adapter.framework.device)
             cases.append(Case(adapters[id(source.graph)], exp, name not in _UNCROPPED))
         cases[0].requires_grad_(False)  # all cases share the one copy
         undo.enter_context(torch.enable_grad())

@@ -9,8 +9,8 @@ from torch import nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from surrograph.extend import Floats
 from surrograph_pyg._peers_case import CannotRun, Case
+from surrograph_torch.arrays import Floats
 
 _ACTIVATIONS: dict[Any, Callable[..., nn.Module]] = {
     **dict.fromkeys((F.relu, torch.relu, torch.Tensor.relu), lambda inplace=False: nn.ReLU()),

@@ -1,7 +1,6 @@
 """One target, in the form that PyG's and Captum's explainers take."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,8 +10,11 @@ import torch
 from torch_geometric.explain.algorithm.utils import clear_masks, set_hetero_masks, set_masks
 
 from surrograph import Explanation
-from surrograph.extend import Crop, Edits, Floats, Stack, result_of, to_numpy
-from surrograph_torch.adapter import TorchAdapter
+from surrograph.extend import Crop, Edits, Stack, result_of, to_numpy
+from surrograph_torch import TorchAdapter
+from surrograph_torch.arrays import Floats
+from surrograph_torch.model.model import model_may_fail
+from surrograph_torch.tasks import has_node_rows
 
 
 class CannotRun(Exception):
@@ -29,7 +31,7 @@ class Case(torch.nn.Module):
 
     def __init__(self, adapter: TorchAdapter, exp: Explanation, cropped: bool) -> None:
         super().__init__()
-        self.model = adapter.module  # peers look for its message-passing layers
+        self.model = adapter.framework.model.module  # peers look for its message-passing layers
         self.adapter, self.task, self.schema = adapter, result_of(exp).task, adapter.graph.schema
         self.returns, self.column = exp.returns, int(exp.for_output().output)
         self.regression = exp.returns == "values"
@@ -131,20 +133,21 @@ class Case(torch.nn.Module):
         return scores
 
     def tensor(self, array: Any) -> torch.Tensor:
-        return torch.as_tensor(array, device=self.adapter.device)
+        return torch.as_tensor(array, device=self.adapter.framework.device)
 
     def _ends(self, stack: Stack) -> dict[Any, torch.Tensor]:
         return dict(zip(self.keys, map(self.tensor, stack.edge_index), strict=True))
 
     def _rows(self, stack: Stack) -> Any:
-        return stack.anchors[:, 0] if self.task.level == "node" else np.arange(stack.n_copies)
+        return stack.anchors[:, 0] if has_node_rows(self.task) else np.arange(stack.n_copies)
 
     def _raw(self, stack: Stack) -> torch.Tensor:
-        output = self.adapter.invoke(self.task, stack, self.adapter.inputs(self.task).gather(stack))
+        prepared = self.adapter.runner(self.task).prepare(self.task, stack)
+        output = prepared.call(self.adapter.framework.pairs(self.task, stack.anchors))
         output = output[0] if isinstance(output, tuple | list) else output
         key: Any = self.task.edge_type
         rows = stack.n_copies
-        if self.task.level == "node":
+        if has_node_rows(self.task):
             kind = int(self.schema.split_nodes(self.task.anchors[0])[0])
             key, rows = (self.schema.node_types or (None,))[kind], len(stack.nodes[kind])
         if isinstance(output, Mapping):
@@ -164,11 +167,11 @@ class Case(torch.nn.Module):
     def _exact_crop(self, prediction: Floats) -> Crop:
         """The least part of the graph that gives the same prediction, which spares peers time."""
         adapter, task = self.adapter, self.task
-        adapter.inputs(task)
+        adapter.profile(task)
         for crop in adapter.crops(task) if task.anchors else ():
             stack = self.stacked(1, crop)
             # A model that looks nodes up by number may fail on a crop.
-            with suppress(Exception), torch.no_grad():
+            with model_may_fail(), torch.no_grad():
                 found = to_numpy(self._raw(stack)[self._rows(stack)].cpu().double())[0]
                 if np.abs(found - prediction).max() <= 1e-5 * np.abs(prediction).max():
                     return crop

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from surrograph.extend import Ints
 from surrograph_pyg._structure import Structure
-from surrograph_torch.fields import Input
+from surrograph_torch.arrays import Ints
+from surrograph_torch.inputs.kinds import Input
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from torch_geometric.data import HeteroData, TemporalData
 from surrograph import Graph
 from surrograph.extend import to_numpy
 from surrograph_pyg._edges import EVENTS, KEYS, Matrices, edge_form, matrices_in
-from surrograph_torch.fields import shape_of, whole_numbers
+from surrograph_torch.inputs.kinds import shape_of, whole_numbers
 
 INCIDENCES = "hyperedge_index"
 _MATRIX = re.compile(r".*(adj|support|lap|cheb).*|[al]s?(_.+|\d)?", re.IGNORECASE)

@@ -1,8 +1,7 @@
-"""An adapter for any torch model, short of building the framework's graph."""
+"""The adapter for any torch model. It has a framework, and a profile for each kind of target."""
 
-from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
@@ -14,203 +13,246 @@ import torch
 from surrograph import Graph, ModelError
 from surrograph.extend import (
     Attribute,
+    Crop,
     Edits,
-    Excerpt,
-    Ints,
-    Options,
     Reach,
     Shortcut,
     Stack,
+    StackingAdapter,
     Task,
     Wiring,
 )
-from surrograph_torch.blindness import Blindness, blindness_of
-from surrograph_torch.calls import Call
-from surrograph_torch.fields import Input
-from surrograph_torch.fingerprints import fingerprint, plain
-from surrograph_torch.held import held_by
-from surrograph_torch.learner import Learner
-from surrograph_torch.precision import arithmetic_error
-from surrograph_torch.reach import Seen, look, modes_see_indexing, steps_for
-from surrograph_torch.remarks import notes_on, warnings_on
-from surrograph_torch.removal import Entries, check_nothing_goes_stale
-from surrograph_torch.session import layers_of, settings_of
-from surrograph_torch.tables import Table, node_tables
-from surrograph_torch.transformed import call_after_transform
-from surrograph_torch.watch import Lookout
+from surrograph_torch.arrays import Ints, Outputs
+from surrograph_torch.backend import TorchBackend
+from surrograph_torch.framework import Framework
+from surrograph_torch.fusion import Fusion, why_not_fused
+from surrograph_torch.inspection.behaviour import Behaviour
+from surrograph_torch.inspection.inspect_model import inspect_model
+from surrograph_torch.model.devices import has_float64
+from surrograph_torch.model.fingerprints import fingerprint, identity_of
+from surrograph_torch.model.tables import NodeTable, node_tables
+from surrograph_torch.notes import notes_on, warnings_on
+from surrograph_torch.profile import ModelProfile
+from surrograph_torch.runner import Runner
+from surrograph_torch.tracing.tracer import ReductionDetector, modes_see_indexing
 
-_RELATIONS_KEPT = 8
-
-
-class Fusion:
-    """One adapter's fused path. This one offers none."""
-
-    def steps(self, adapter: "TorchAdapter", task: Task) -> int | None:
-        """The message-passing steps that a recording of the model proves."""
-        return None
-
-    def proves_order_free(self, adapter: "TorchAdapter", task: Task) -> bool:
-        """Whether a recording shows that a whole graph's output does not depend on node order."""
-        return False
-
-    def shortcuts(
-        self, adapter: "TorchAdapter", task: Task, remove: Sequence[str]
-    ) -> Iterator[Shortcut | str]:
-        return iter(())
+# A recording holds the relation that it scored, and a knowledge graph may have thousands.
+_RECORDINGS_KEPT = 16
 
 
-class TorchAdapter(Learner):
-    """A subclass sets `vocabulary` and `fusion`, builds graphs, and reports the model's layers."""
+class TorchAdapter(StackingAdapter):
+    """Inspects, crops, stacks and fuses a torch model on the graphs that `framework` builds."""
 
-    fusion: Fusion
-    # With `transform=`, the adapter of the transformed graph, which knows how the model is called.
-    transformed: "TorchAdapter | None" = None
+    def __init__(self, framework: Framework) -> None:
+        self.framework, self._model = framework, framework.model
+        self.drops_nodes, self.may_renumber = framework.drops_nodes, framework.may_renumber
+        if framework.device.type != "cpu":
+            if has_float64(framework.device):  # else the statistics stay on the CPU
+                self.backend = TorchBackend(framework.device)
+            self.max_stack_nodes, self.max_stack_bytes = 4_000_000, 1 << 40
+        if framework.has_dense_edges:
+            self.max_stack_nodes //= 16
+        self._behaviours: dict[Hashable, Behaviour] = {}
+        self._fusions: dict[Hashable, Fusion] = {}
+        # The model's tables that get only the rows of a stack's nodes, just now.
+        self._cut_tables: Sequence[NodeTable] = ()
 
-    def __init__(self, model: Any, graph: Graph, options: Options, device: torch.device) -> None:
-        super().__init__(model, graph, options, device)
-        self._by_relation: dict[int, Fusion] = {}
-        self._sightings: dict[Hashable, Seen] = {}
-        self._own_steps: dict[Hashable, int | None] = {}
-        self._blindness: dict[Hashable, Blindness] = {}
-        self._links_reads: dict[Hashable, Ints] = {}
-        self._knows_positions: dict[Hashable, bool] = {}
-        self._mixes: dict[Hashable, bool] = {}
-        self._seen_graph_wide: set[Hashable] = set()
-        self._fresh: set[Hashable] = set()
+    # The graph.
 
-    @abstractmethod
-    def judge_layers(self, layers: Sequence[Any]) -> Reach:
-        """The `flow` and `degrees` of the layers that were reported."""
+    @property
+    def graph(self) -> Graph:
+        return self.framework.graph
 
-    @abstractmethod
-    def graph_state(self) -> Iterator[Any]:
-        """Everything that the user's graph holds now."""
+    @graph.setter
+    def graph(self, named: Graph) -> None:
+        self.framework.graph = named
 
-    def call_on(self, task: Task, graph: Any, pairs: Any, relations: Any) -> Any:
-        """What the model returns for another graph that has the attributes of this one."""
-        raise NotImplementedError
+    @property
+    def stacked_graph(self) -> Graph:
+        return self.framework.stacked_graph
 
-    def matrix_entries(self) -> Iterator[Entries]:
-        """The adjacency matrices in which the model gets its edges, if any."""
-        return iter(())
+    @cached_property
+    def whole(self) -> Crop:
+        return self.framework.whole
 
-    def plan(self, task: Task) -> Call:
-        if self.transformed is None:
-            return super().plan(task)
-        return call_after_transform(self, self.transformed, task)
+    def node_attribute(self, graph: Any, name: str) -> Any:
+        return self.framework.node_attribute(graph, name)
 
-    def why_not_fused(self, task: Task) -> str | None:
-        """What the fused path cannot be trusted with, if anything."""
-        if odd := [item.name for item in self.inputs(task).items if not _is_simple(item)]:
-            return f"{odd[0]!r} is not a plain row per node or edge"
-        if self.needs_gradients:
-            return "the model differentiates"
-        if self.is_noisy or task.own_edges:
-            return "the model is random" if self.is_noisy else "the output has a row per edge"
-        return "the model builds its own edges" if self.ignores_edges(task) else None
+    def attributes(self, task: Task) -> Sequence[Attribute]:
+        return list(filter(self.framework.can_replace, self.profile(task).inputs.attributes))
+
+    def feature_widths(self, task: Task) -> Mapping[str | None, int]:
+        return self.profile(task).inputs.widths()
+
+    def tied_edges(self, task: Task) -> Mapping[str, Ints]:
+        return self.profile(task).inputs.ties
+
+    # What is known of the model.
+
+    def profile(self, task: Task) -> ModelProfile:
+        return self.runner(task).profile
+
+    def runner(self, task: Task) -> Runner:
+        return self._behaviour(task).runner
+
+    def fusion(self, task: Task) -> Fusion:
+        """The recordings for such targets. Those that were used last are kept."""
+        key = self._kind(task), task.own_relation
+        fusion = self._fusions.pop(key, None) or Fusion(self.runner(task))
+        self._fusions[key] = fusion
+        if len(self._fusions) > _RECORDINGS_KEPT:
+            del self._fusions[next(iter(self._fusions))]
+        return fusion
+
+    def draws_noise(self, task: Task) -> bool:
+        behaviour = self._behaviours.get(self._kind(task))
+        return behaviour is not None and behaviour.runner.profile.is_random
+
+    def rounding_error(self, task: Task) -> float:
+        return self.profile(task).eps
+
+    def returns(self, task: Task, outputs: Outputs) -> tuple[str, bool]:
+        return self._behaviour(task).returns(outputs)
+
+    def ignores_edges(self, task: Task) -> bool:
+        return self._behaviour(task).sensitivity.only_to_nodes
+
+    def takes_nodes_out(self, task: Task) -> bool:
+        return task.is_pooled or self.ignores_edges(task)
+
+    def removes_nodes(self, task: Task) -> bool:
+        return self.drops_nodes and not self._knows_nodes_by_position(task)
+
+    def nodes_read(self, task: Task) -> Ints:
+        return self._behaviour(task).nodes_read(task)
 
     def reach(self, task: Task) -> Reach:
-        first = self.habits(task)
+        behaviour, trace = self._behaviour(task), self.profile(task).trace
         if not task.anchors or self.ignores_edges(task):
             return Reach()
+
         # A recording proves its own depth, which saves the calls that would measure it.
-        proves = "fuse" in self.options.shortcuts and modes_see_indexing()
-        proves = proves and not self.why_not_fused(task)
-        if proves and (steps := self._fusion_for(task).steps(self, task)):
-            if steps != first.trace.steps or first.watch.is_loose:
+        if self._may_record(task) and modes_see_indexing():
+            steps = self.fusion(task).steps(task)
+            if steps == trace.output.steps and not trace.has_unknown_reach:
+                return replace(behaviour.layer_reach, steps=steps, counted=True)
+            if steps:
                 return Reach(steps)
-            return replace(self.judge_layers(first.watch.layers), steps=steps, counted=True)
-        seen = self._seen(task)
-        if not seen.is_open or first.watch.ranks or first.trace.is_graph_wide:
-            return seen.reach
-        if (key := (self.kind(task), task.anchors, task.own_edges)) not in self._own_steps:
-            with self.holding_noise():
-                self._own_steps[key] = steps_for(self, task, seen.reach.steps or 1)
-        return Reach(self._own_steps[key] or seen.reach.steps)
+
+        depth = behaviour.depth()
+        if not depth.is_lower_bound or trace.ranks_nodes or trace.output.is_graph_wide:
+            return depth.reach
+        return Reach(behaviour.steps_for(task, depth.reach.steps or 1) or depth.reach.steps)
+
+    def version(self) -> Hashable | None:
+        # What is out of sight, such as a global variable, shows on a target's crop.
+        state = list(self.framework.state())
+        # An equal tensor in another's place counts too, since later edits will go to the new one.
+        objects = tuple(map(identity_of, [*self._model.weights(), *state]))
+        return self._model.version(), fingerprint(state), objects
+
+    def digest(self) -> str:
+        tensors = filter(torch.is_tensor, chain(self._model.weights(), self.framework.state()))
+        return fingerprint(sorted(fingerprint([tensor]) for tensor in tensors))
+
+    # Running the model.
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        with self._model.session():
+            try:
+                yield
+            finally:
+                self.framework.copies.release()
+
+    def holding_noise(self) -> AbstractContextManager[None]:
+        return self._model.holding_noise()
+
+    def reseed(self, seed: int) -> None:
+        self._model.noise.seed(seed)
+
+    def call_untouched(self, task: Task) -> Outputs:
+        rows = self._run_original(task, self._anchors(task))
+        return self.in_place(task, rows, np.arange(len(rows))) if task.shares_output else rows
+
+    def call_on_pairs(self, task: Task, pairs: Ints, change: Edits | None) -> Outputs:
+        if change is None:
+            return self._run_original(task, self.stacked_graph.schema.split_nodes(pairs)[1])
+        return super().call_on_pairs(task, pairs, change)
+
+    def run(self, task: Task, stack: Stack) -> Outputs:
+        return self.runner(task).run(task, stack, self._cut_tables)
+
+    def run_in_place_of_whole(self, task: Task, stack: Stack, is_cropped: bool) -> Outputs:
+        # A branch that the intact graph did not take may look at all nodes.
+        with ReductionDetector({*map(len, stack.nodes), *map(len, stack.edges)}) as detector:
+            outputs = self.run(task, stack)
+        is_suspect = detector.saw_reduction and (is_cropped or stack.n_copies > 1)
+        if is_suspect and self.runner(task).dependencies(task, stack).is_graph_wide:
+            self._behaviour(task).note_graph_wide(task)
+            raise ModelError("it takes a sum or a maximum over all the nodes that it is given")
+        return outputs
+
+    def out_of_memory(self, error: BaseException) -> bool:
+        on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
+        return on_cpu or isinstance(error, MemoryError | torch.cuda.OutOfMemoryError)
+
+    def bytes_per_copy(self, n_nodes: int, n_edges: int) -> int:
+        # A few activations per node and messages per edge are alive at once.
+        return 4 * self._widest * (4 * n_nodes + 3 * n_edges) + 64 * (n_nodes + n_edges)
+
+    # Faster ways.
 
     def shortcuts(
         self, task: Task, remove: Sequence[str], allowed: Sequence[str]
     ) -> Iterator[Shortcut | str]:
         if "fuse" in allowed:
-            if obstacle := self.why_not_fused(task):
+            if obstacle := self._why_not_fused(task):
                 yield f"Not fused: {obstacle}."
             else:
-                yield from self._fusion_for(task).shortcuts(self, task, remove)
-        rest = [name for name in allowed if name != "fuse"]
-        if not rest:
+                yield from self.fusion(task).shortcuts(task, remove)
+
+        others = [name for name in allowed if name != "fuse"]
+        if not others:
             return
+        behaviour, profile = self._behaviour(task), self.profile(task)
         # Each of these faults may show on a few samples only, where the check could miss it.
-        if self.habits(task).watch.ranks:
+        if profile.trace.ranks_nodes:
             yield "Not stacked: the model ranks its nodes, and would break ties in another way."
             return
-        if task.anchors and "crop" in rest and (obstacle := self._why_no_crop(task, probe=True)):
-            rest.remove("crop")
+        if "crop" in others and task.anchors and (obstacle := self._why_no_crop(task, True)):
+            others.remove("crop")
             yield f"No crop: {obstacle}."
-        if self.shares_noise and "stack" in rest:
-            rest.remove("stack")
+        if "stack" in others and profile.shares_noise:
+            others.remove("stack")
             yield "Not stacked: the copies would share their noise."
-        if "stack" in rest and self._mixes_copies(task):
-            rest.remove("stack")
+        if "stack" in others and behaviour.mixes_copies:
+            others.remove("stack")
             yield "Not stacked: the model would take a sum or a maximum over all the copies."
-        yield from super().shortcuts(task, remove, rest)
+        yield from super().shortcuts(task, remove, others)
 
-    def run_in_place_of_whole(self, task: Task, stack: Stack, is_cropped: bool) -> Any:
-        # A branch that the intact graph did not take may look at all nodes.
-        with Lookout({*map(len, stack.nodes), *map(len, stack.edges)}) as lookout:
-            outputs = self.run(task, stack)
-        is_partial = is_cropped or stack.n_copies > 1
-        if lookout.saw_reduction and is_partial and self.trace_of(task, stack).is_graph_wide:
-            self._seen_graph_wide.add((self.kind(task), task.anchors))
-            raise ModelError("it takes a sum or a maximum over all the nodes that it is given")
-        return outputs
-
-    def excerpts(self, tasks: Sequence[Task]) -> Iterator[Excerpt]:
-        if self.reach(tasks[0]).steps is None or self.habits(tasks[0]).watch.ranks:
-            return
-        if self._why_no_crop(tasks[0], probe=False):
+    def excerpts(self, tasks: Sequence[Task]) -> Iterator[Callable[[Edits], Any]]:
+        task = tasks[0]
+        if self.reach(task).steps is None or not self._may_crop(task):
             return
         excerpts = super().excerpts(tasks)
-        if self._tables and self.may_renumber and (first := next(excerpts, None)):
+        if self._tables and self.may_renumber and (cropped := next(excerpts, None)):
             # With its whole tables, a model costs as much on a crop as there are nodes.
-            yield from (partial(self._with_tables_cut, first), first)
+            yield partial(self._with_tables_cut, cropped)
+            yield cropped
         yield from excerpts
 
-    def ignores_edges(self, task: Task) -> bool:
-        return self._blind(task).feels_nodes
+    def around_additions(self, task: Task) -> Shortcut | None:
+        return super().around_additions(task) if task.anchors and self._may_crop(task) else None
 
-    def takes_nodes_out(self, task: Task) -> bool:
-        return task.is_pooled or self.ignores_edges(task)
-
-    def nodes_read(self, task: Task) -> Ints:
-        first = self.habits(task)
-        if not task.anchors:
-            return np.empty(0, dtype=np.int64)
-        read = self._nodes_in(first.trace.rows_read)
-        if not task.scores_pairs:
-            return read
-        kinds = self.stacked_graph.schema.split_nodes(task.anchors)[0]
-        asked = self._nodes_in(
-            (row, self.stacked_graph.schema.node_counts[kind])
-            for kind, rows in zip(kinds, first.anchors.T, strict=True)
-            for row in rows
-        )
-        if not len(others := np.setdiff1d(read, asked)):
-            return others
-        # Which other nodes a link's score reads may depend on the link.
-        if (key := (self.kind(task), task.anchors)) not in self._links_reads:
-            trace = self.trace_of(task, self.whole.stack(task, Edits.intact()))
-            self._links_reads[key] = np.setdiff1d(self._nodes_in(trace.rows_read), task.anchors)
-        return self._links_reads[key]
-
-    def removes_nodes(self, task: Task) -> bool:
-        return self.drops_nodes and not self._knows_nodes_by_position(task)
+    # Refusing what the model would not get as it is meant.
 
     def check_removal(self, task: Task, wiring: Wiring) -> None:
         if len(wiring.edge_ids):
-            self._check_nothing_goes_stale(task)
+            self._behaviour(task).check_nothing_goes_stale()
         if not task.is_pooled or not len(wiring.node_ids):
             return
-        if unknown := self.inputs(task).named("unknown"):
+        if unknown := self.profile(task).inputs.named("unknown"):
             raise ValueError(
                 f"{unknown[0]!r} may refer to nodes in a way that could not be followed, so none "
                 "can be taken out. Pass remove='edges', or say what it is with inputs=."
@@ -222,213 +264,150 @@ class TorchAdapter(Learner):
             )
 
     def check_players(self, task: Task, wiring: Wiring) -> None:
-        blindness = self._blind(task)
-        nodes_reach = len(wiring.node_ids) and blindness.feels_nodes
-        if not blindness.to_edges or nodes_reach or len(wiring.feature_switches):
+        sensitivity, profile = self._behaviour(task).sensitivity, self.profile(task)
+        if not sensitivity.ignores_edges or len(wiring.feature_switches):
+            return
+        if sensitivity.only_to_nodes and len(wiring.node_ids):
             return
         if task.anchors and not self.graph.num_edges:  # there is truly nothing to explain
             return
-        pins = [item.name for item in self.inputs(task).items if item.numbers == "node"]
-        if blindness.feels_nodes and not pins:
-            if not len(wiring.edge_ids):
-                return
-            remedy = "Pass remove='nodes'."
-        elif pins:
+        indices = [item.name for item in profile.inputs.items if item.numbers == "node"]
+        if indices:
             remedy = (
-                f"If {pins[0]!r} lists neighbours, give the graph those edges, and make it from "
+                f"If {indices[0]!r} lists neighbours, give the graph those edges, and make it from "
                 "them with transform=."
             )
-        else:
+        elif not sensitivity.only_to_nodes:
             remedy = (
                 "If it builds or holds its own edges, take them from the graph in forward=. If it "
                 "uses none, pass remove='features'."
             )
+        elif len(wiring.edge_ids):
+            remedy = "Pass remove='nodes'."
+        else:
+            return
         raise ModelError(
-            f"No deletion would reach the model: called as {self.describe_call(task)}, it does not "
+            f"No deletion would reach the model: called as {profile.description}, it does not "
             f"read the graph's edges. {remedy}"
         )
 
     def check_addition(self, task: Task) -> None:
-        self._check_nothing_goes_stale(task)
-        tied = [
+        self.framework.check_addition()
+        self._behaviour(task).check_nothing_goes_stale()
+        needs_entry = [
             item.name
-            for item in self.inputs(task).items
+            for item in self.profile(task).inputs.items
             if item.kind in ("table", "unknown")
             or (item.kind == "edge" and item.numbers)
             or (item.kind == "node" and len(item.axes) > 1)
         ]
-        if tied or self.stacked_graph is not self.graph:
+        if self.stacked_graph is not self.graph:
+            needs_entry.append("the hypergraph")
+        if needs_entry:
             raise ValueError(
-                f"A new edge would need its own entry in {(*tied, 'the hypergraph')[0]}, which "
-                "cannot be made up. Work that out in forward=, or edit the graph yourself."
+                f"A new edge would need its own entry in {needs_entry[0]}, which cannot be made "
+                "up. Work that out in forward=, or edit the graph yourself."
             )
 
-    def tied_edges(self, task: Task) -> Mapping[str, Ints]:
-        return self.inputs(task).ties
-
-    def around_additions(self, task: Task) -> Shortcut | None:
-        barred = self.habits(task).watch.ranks or not task.anchors
-        return None if barred or self._why_no_crop(task, False) else super().around_additions(task)
-
-    def attributes(self, task: Task) -> Sequence[Attribute]:
-        # A hypergraph's attributes go by types that the core does not know of.
-        attributes = self.inputs(task).attributes
-        return [one for one in attributes if self.stacked_graph is self.graph or not one.type]
-
-    def baseline_doubts(self, task: Task) -> Sequence[str]:
-        return self.inputs(task).baselines.doubts(self.inputs(task).features)
-
-    def feature_widths(self, task: Task) -> Mapping[str | None, int]:
-        return self.inputs(task).widths()
-
-    def bytes_per_copy(self, n_nodes: int, n_edges: int) -> int:
-        # A few activations per node and messages per edge are alive at once.
-        return 4 * self._widest * (4 * n_nodes + 3 * n_edges) + 64 * (n_nodes + n_edges)
-
-    def out_of_memory(self, error: BaseException) -> bool:
-        on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
-        return on_cpu or isinstance(error, MemoryError | torch.cuda.OutOfMemoryError)
-
-    def version(self) -> Hashable | None:
-        # What is out of sight, such as a global variable, shows on a target's crop.
-        state = list(self.graph_state())
-        # An equal tensor in another's place counts too, since later edits will go to the new one.
-        objects = tuple(map(_identity, [*self.weights(), *state]))
-        vars(self).pop("model_version", None)
-        return self.model_version, fingerprint(state), objects
-
-    @cached_property
-    def model_version(self) -> Hashable:
-        """The model's part of the last `version`."""
-        layers = layers_of(self.module)
-        held = [held.value for held in held_by(layers, self.parts) if "cache" not in held.name]
-        settings = settings_of(layers), arithmetic_error(self.device)
-        return fingerprint([*self.weights(), *held]), settings
-
-    def digest(self) -> str:
-        tensors = filter(torch.is_tensor, chain(self.weights(), self.graph_state()))
-        return fingerprint(sorted(fingerprint([tensor]) for tensor in tensors))
+    # What a result says.
 
     def notes(self, task: Task) -> Sequence[str]:
-        seen = self._sightings.get(self.output_kind(task))
-        layers = self.judge_layers(self.habits(task).watch.layers)
-        looks_farther = bool(seen and seen.looks_farther) or self._is_graph_wide(task)
-        notes = notes_on(self, task, layers, looks_farther, self._blind(task))
-        if self._knows_positions.get(self.output_kind(task)):
-            notes.append("The model knows its nodes by their position, so none is taken out.")
-        return notes
+        return notes_on(self._behaviour(task), task)
 
     def warnings(self, task: Task) -> Sequence[str]:
-        return warnings_on(self, task)
+        return warnings_on(self.runner(task), task)
 
-    @cached_property
-    def _tables(self) -> list[Table]:
-        return node_tables(self.layers, self.stacked_graph.schema)
+    def baseline_doubts(self, task: Task) -> Sequence[str]:
+        inputs = self.profile(task).inputs
+        return inputs.baselines.doubts(inputs.features)
 
-    def _with_tables_cut(self, excerpt: Excerpt, batch: Edits) -> Any:
-        self.cut_tables = self._tables
-        try:
-            return excerpt(batch)
-        finally:
-            self.cut_tables = ()
+    def context(self) -> Mapping[str, Any]:
+        return self.framework.context()
 
-    def _fusion_for(self, task: Task) -> Fusion:
-        """A recording holds the relation that it scored, so each has its own, for a while."""
-        if task.own_relation is None:
-            return self.fusion
-        latest = self._by_relation.pop(task.own_relation, None) or type(self.fusion)()
-        self._by_relation = dict(list(self._by_relation.items())[-_RELATIONS_KEPT:])
-        self._by_relation[task.own_relation] = latest
-        return latest
+    def _kind(self, task: Task) -> Hashable:
+        return task.output_kind(self.stacked_graph.schema)
 
-    def _check_nothing_goes_stale(self, task: Task) -> None:
-        if (kind := self.output_kind(task)) not in self._fresh:
-            check_nothing_goes_stale(self, task, self.matrix_entries())
-            self._fresh.add(kind)
+    def _anchors(self, task: Task) -> Ints:
+        """The target's nodes as one row, numbered within their types."""
+        return self.stacked_graph.schema.split_nodes(np.array([task.anchors], dtype=np.int64))[1]
 
-    def _nodes_in(self, rows: Iterable[tuple[int, int]]) -> Ints:
-        """The nodes that these may be, each a row and the length of the tensor that it is in."""
-        schema = self.stacked_graph.schema
-        types = list(zip(schema.node_counts, schema.node_offsets, strict=False))
-        nodes = [start + row for row, n_rows in rows for count, start in types if count == n_rows]
-        return np.unique(np.array(nodes, dtype=np.int64))
+    def _behaviour(self, task: Task) -> Behaviour:
+        return self._behaviours.get(self._kind(task)) or self._inspect(task, self._anchors(task))
+
+    def _inspect(self, task: Task, anchors: Ints) -> Behaviour:
+        profile = inspect_model(self.framework, task, anchors)
+        runner = Runner(self.framework, profile)
+        self.pinned = np.union1d(self.pinned, profile.inputs.pinned)
+        self.drops_nodes &= runner.drops_nodes
+        self.may_renumber &= runner.may_renumber
+        if self.graph.num_nodes in profile.trace.square_sizes:
+            # A dense matrix, or attention to all pairs, grows with the square of a stack's nodes.
+            self.max_stack_nodes = 512 if self.framework.device.type == "cpu" else 8192
+        behaviour = self._behaviours[self._kind(task)] = Behaviour(runner)
+        return behaviour
+
+    def _run_original(self, task: Task, anchors: Ints) -> Outputs:
+        if self._kind(task) not in self._behaviours:  # inspecting makes this very call
+            return self._inspect(task, anchors).runner.profile.rows
+        return self.runner(task).run_original(task, anchors)
+
+    def _why_not_fused(self, task: Task) -> str | None:
+        obstacle = why_not_fused(self.runner(task))
+        if obstacle is None and self.ignores_edges(task):
+            return "the model builds its own edges"
+        return obstacle
+
+    def _may_record(self, task: Task) -> bool:
+        return "fuse" in self.framework.options.shortcuts and not self._why_not_fused(task)
 
     def _knows_nodes_by_position(self, task: Task) -> bool:
         """Whether a whole graph's output changes when its nodes come in another order."""
-        if (kind := self.output_kind(task)) not in self._knows_positions:
-            first = self.habits(task)
-            may_fuse = "fuse" in self.options.shortcuts and not self.why_not_fused(task)
-            self._knows_positions[kind] = (
-                task.is_pooled
-                and not first.watch.ranks  # where only ties would be broken in another way
-                and not (may_fuse and self.fusion.proves_order_free(self, task))
-                and self.gives_its_own(task, first, first.inputs.items, "node") is False
-            )
-        return self._knows_positions[kind]
-
-    def _is_graph_wide(self, task: Task) -> bool:
-        in_samples = (self.kind(task), task.anchors) in self._seen_graph_wide
-        return bool(task.anchors) and (in_samples or self.habits(task).trace.is_graph_wide)
-
-    def _mixes_copies(self, task: Task) -> bool:
-        """Told which copy each node is in, a graph-wide layer may yet keep them apart."""
-        if not self.habits(task).trace.is_graph_wide or not self.may_renumber:
+        # A model that ranks its nodes would only break ties in another way.
+        if not task.is_pooled or self.profile(task).trace.ranks_nodes:
             return False
-        if (kind := self.output_kind(task)) not in self._mixes:
-            self._mixes[kind] = True
-            two = self.whole.stack(task, Edits.intact()[[0, 0]], labelled=True)
-            with suppress(Exception):  # the model may take one graph only
-                self._mixes[kind] = self.trace_of(task, two).is_graph_wide
-        return self._mixes[kind]
+        if self._may_record(task) and self.fusion(task).proves_order_free(task):
+            return False
+        return self._behaviour(task).depends_on_node_order()
 
-    def _why_no_crop(self, task: Task, probe: bool) -> str | None:
-        lists = [
-            i.name
-            for i in self.inputs(task).items
-            if i.kind == "table" and i.numbers in ("node", "ends") and np.ndim(i.value) > 1
-        ]
-        if lists:
-            return f"{lists[0]!r} joins nodes that the graph's edges do not"
+    def _may_crop(self, task: Task) -> bool:
+        return not self.profile(task).trace.ranks_nodes and not self._why_no_crop(task, False)
+
+    def _why_no_crop(self, task: Task, measure: bool) -> str | None:
+        """The model's depth counts if it has been measured, or is to be measured now."""
+        for item in self.profile(task).inputs.items:
+            lists_nodes = item.kind == "table" and item.numbers in ("node", "ends")
+            if lists_nodes and np.ndim(item.value) > 1:
+                return f"{item.name!r} joins nodes that the graph's edges do not"
         if self.ignores_edges(task):
             return "the model builds its own edges"
-        if self._is_graph_wide(task):
-            return "the model's output depends on distant nodes"
-        kind = self.output_kind(task)
-        seen = self._seen(task) if probe else self._sightings.get(kind)
-        # A crop that was grown until it agreed has not been tested by that agreement.
-        grown = seen and seen.reach.steps not in (None, self.reach(task).steps)
-        if seen and (seen.looks_farther or (seen.is_open and grown)):
-            return "the model's output depends on distant nodes"
-        return None
 
-    def _seen(self, task: Task) -> Seen:
-        if (kind := self.output_kind(task)) not in self._sightings:
-            with self.holding_noise():
-                layers = self.judge_layers(self.habits(task).watch.layers)
-                self._sightings[kind] = look(self, task, layers)
-        return self._sightings[kind]
+        behaviour, too_far = self._behaviour(task), "the model's output depends on distant nodes"
+        if behaviour.is_graph_wide(task):
+            return too_far
+        depth = behaviour.depth() if measure else behaviour.measured_depth
+        if depth is None:
+            return None
+        # If this target needed more steps than were measured, its crop was chosen for agreeing
+        # with the whole graph. That agreement is then no evidence that the samples would agree.
+        was_grown = depth.reach.steps not in (None, self.reach(task).steps)
+        return too_far if depth.looks_farther or (depth.is_lower_bound and was_grown) else None
 
-    def _blind(self, task: Task) -> Blindness:
-        if (kind := self.output_kind(task)) not in self._blindness:
-            self._blindness[kind] = blindness_of(self, task)
-        return self._blindness[kind]
+    @cached_property
+    def _tables(self) -> list[NodeTable]:
+        return node_tables(self._model.layers, self.stacked_graph.schema)
+
+    def _with_tables_cut(self, run: Callable[[Edits], Outputs], edits: Edits) -> Outputs:
+        self._cut_tables = self._tables
+        try:
+            return run(edits)
+        finally:
+            self._cut_tables = ()
 
     @cached_property
     def _widest(self) -> int:
         """The widest vector per node, going by the weights and features."""
-        tensors = [t for t in chain(self.weights(), self.graph_state()) if torch.is_tensor(t)]
-        sizes = {size for t in tensors if t.is_floating_point() for size in t.shape[-1:]}
-        return max({32, *sizes} - {*self.graph.schema.edge_counts, self.graph.num_nodes} or {32})
-
-
-def _is_simple(item: Input) -> bool:
-    if item.kind in ("node", "edge"):
-        return item.axes == (0,) and not item.numbers
-    return item.kind in ("index", "graph") or item.name == "batch_size"
-
-
-def _identity(value: Any) -> int | None:
-    """DGL hands out a new tensor object for the same memory each time."""
-    if torch.is_tensor(value) and value.layout == torch.strided:
-        return plain(value).data_ptr()
-    return None if isinstance(value, str | int | float) else id(value)
+        widths = {32}
+        for value in chain(self._model.weights(), self.framework.state()):
+            if torch.is_tensor(value) and value.is_floating_point():
+                widths.update(value.shape[-1:])
+        return max(widths - {*self.graph.schema.edge_counts, self.graph.num_nodes}, default=32)

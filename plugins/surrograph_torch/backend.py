@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from surrograph.extend import Backend, Bools
+from surrograph.extend import Backend
+from surrograph_torch.arrays import Bools
 from surrograph_torch.bits import unpack
 
 

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
 import torch
@@ -45,7 +46,10 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Call:
-    """A function, and for each of its parameters that gets something, what it gets."""
+    """A function, and for each of its parameters that gets something, what it gets.
+
+    Call it with the values by name, such as `{"graph": graph, "pairs": pairs}`.
+    """
 
     name: str
     function: Callable[..., Any]
@@ -54,6 +58,8 @@ class Call:
     # For a model in two halves: scores pairs from what `function` returns.
     decode: "Call | None" = None
     doubts: Sequence[str] = ()
+    # Whether a single graph is handed over as a batch of one.
+    as_batch: bool = False
 
     def takes(self, source: str) -> bool:
         return source in self.sources.values() or bool(self.decode and self.decode.takes(source))
@@ -115,14 +121,29 @@ def entry_point(model: Any) -> Any:
     if not _inherited(model, "predict_step"):
         step: Any = model.predict_step
         takes_number = sum(p.required for p in parameters_of(step) or ()) > 1
-        return lambda batch: step(batch, *[0] * takes_number)
-    held = (getattr(model, name, None) for name in _INNER)
-    return next((inner for inner in held if isinstance(inner, torch.nn.Module)), model)
+        return (lambda batch: step(batch, 0)) if takes_number else (lambda batch: step(batch))
+    parts = (getattr(model, name, None) for name in _INNER)
+    return next((inner for inner in parts if isinstance(inner, torch.nn.Module)), model)
 
 
 def arguments_of(task: Task) -> tuple[str, ...]:
     """What `forward=` is given after the model."""
-    return (GRAPH, PAIRS, RELATIONS)[: 1 + task.scores_pairs + (task.own_relation is not None)]
+    if task.own_relation is not None:
+        return GRAPH, PAIRS, RELATIONS
+    return (GRAPH, PAIRS) if task.scores_pairs else (GRAPH,)
+
+
+def positional_call(name: str, function: Callable[..., Any], task: Task) -> Call:
+    """A call with the graph, and the pairs and their relations if the task has any."""
+    names = arguments_of(task)
+    return Call(name, function, list(map(Parameter, names)), dict(zip(names, names, strict=True)))
+
+
+def plain_call(model: Any, forward: Callable[..., Any] | None, task: Task) -> Call:
+    """`forward(model, graph, ...)`, or without one `model(graph, ...)`."""
+    if forward is None:
+        return positional_call("model", model, task)
+    return positional_call("forward=", partial(forward, model), task)
 
 
 def _inherited(model: torch.nn.Module, method: str) -> bool:
@@ -133,9 +154,7 @@ def _inherited(model: torch.nn.Module, method: str) -> bool:
 def _plan(model: Any, forward: Any, task: Task, vocabulary: Vocabulary) -> Call:
     link, related = task.scores_pairs, task.own_relation is not None
     if forward is not None:
-        names = arguments_of(task)
-        given = [Parameter(name) for name in names]
-        return Call("forward=", lambda *args: forward(model, *args), given, {n: n for n in names})
+        return plain_call(model, forward, task)
 
     parameters = parameters_of(model)
     if parameters is None:  # autoencoders and wrappers pass *args on
@@ -180,14 +199,14 @@ def parameters_of(model: Any) -> Sequence[Parameter] | None:
 
 def pair_sources(parameters: Sequence[Parameter]) -> dict[str, str]:
     """The parameters that are named for the pairs to score, or for their two ends."""
-    found = {
+    sources = {
         p.name: source
         for p in parameters
         for source, names in _PAIR_NAMES.items()
         if names.fullmatch(p.word)
     }
-    ends = {_FIRSTS, _SECONDS} <= set(found.values())
-    return {name: source for name, source in found.items() if ends or source == PAIRS}
+    ends = {_FIRSTS, _SECONDS} <= set(sources.values())
+    return {name: source for name, source in sources.items() if ends or source == PAIRS}
 
 
 def cannot_supply(
@@ -196,10 +215,11 @@ def cannot_supply(
     """The error for required parameters that have no `code` to get them from the graph."""
     required = [p.name for p in parameters if p.required]
     missing = [name for name in required if name not in code]
+    given = "graph, pairs" if link else "graph"
     return ModelError(
         f"Tried to call model({', '.join(p.name for p in parameters)}), but nothing in the graph "
         f"is plainly {missing[0]!r}; it has {sorted(has)}. Pass forward=lambda model, "
-        f"graph{', pairs' * link}: model({', '.join(code.get(n, '...') for n in required)})"
+        f"{given}: model({', '.join(code.get(n, '...') for n in required)})"
     )
 
 
@@ -229,8 +249,8 @@ def _decoder(model: Any, related: bool, vocabulary: Vocabulary) -> Call:
     named = parameters_of(model.decode) or parameters_of(getattr(model, "decoder", None))
     parameters = named or [Parameter(_ENCODED), Parameter(PAIRS)]
     sources = pair_sources(parameters)
-    for parameter in parameters if related else ():
-        if _RELATION_NAMES.fullmatch(parameter.word) or "type" in parameter.word:
+    for parameter in parameters:
+        if related and (_RELATION_NAMES.fullmatch(parameter.word) or "type" in parameter.word):
             sources[parameter.name] = RELATIONS
     for parameter in (p for p in parameters if p.required):
         if GRAPH_NAMES.fullmatch(parameter.word.split("_")[-1]):

@@ -9,51 +9,42 @@ import torch
 
 from surrograph import ModelError
 from surrograph.extend import Schema, Task
-from surrograph_torch.lineage import Lineage
+from surrograph_torch.arrays import Outputs
+from surrograph_torch.tasks import has_node_rows, remedy_for_wrong_rows, row_unit
+from surrograph_torch.tracing.lineage import Lineage
 
 # The keys or positions that lead to one tensor in nested containers.
 Path = tuple[Any, ...]
 # Calls the model again, and gives its output and what went into that.
-Trace = Callable[[], tuple[Any, Lineage]]
+TraceLineage = Callable[[], tuple[Any, Lineage]]
 
 _USUAL_KEYS = ("logits", "logit", "out", "output", "pred", "preds", "prediction", "y_hat", "y_pred")
-_WRONG_ROWS = {
-    "node": ("node", "For a graph-level model, leave node= out; for a row per edge, pass edge=."),
-    "edge": ("edge", "For a model that scores given pairs, pass link=."),
-    "graph": ("graph", "For one of its rows, pass node= or link= or edge=."),
-    "link": (
-        "pair",
-        "For a row per edge, pass edge=. If it gives node embeddings, score the pairs yourself, as "
-        "in forward=lambda model, graph, pairs: "
-        "(z := model(...))[pairs[0]].mul(z[pairs[1]]).sum(-1).",
-    ),
-}
 
 
 @dataclass(frozen=True)
-class Pick:
+class OutputPath:
     """The keys that lead to the prediction in what a model returns."""
 
-    path: Path
-    # The axes that may be the one with the rows. The first is taken.
+    keys: Path
     axes: tuple[int, ...] = (0,)
-    # Whether the model may answer for the first nodes alone, which are a sampled batch's seeds.
-    partial: bool = False
+    """The axes that may be the one with the rows. The first is taken."""
+    may_be_partial: bool = False
+    """Whether the model may answer for the first nodes alone, which are a sampled batch's seeds."""
 
-    def of(self, output: Any) -> Any:
-        return _at(output, self.path)
+    def find(self, output: Any) -> torch.Tensor:
+        return _at(output, self.keys)
 
-    def rows(self, prediction: torch.Tensor, task: Task, wanted: int) -> Any:
-        """A numpy matrix of `wanted` rows, with NaN in those that the model left out."""
+    def rows(self, output: Any, task: Task, wanted: int) -> Outputs:
+        """The prediction as a matrix of `wanted` rows, with NaN in those that were left out."""
+        prediction = self.find(output)
         tensor = prediction.movedim(self.axes[0], 0) if self.axes[0] else prediction
-        fewer = self.partial and tensor.ndim and len(tensor) < wanted
         rows = _rows(tensor, wanted)
-        rows = _rows(tensor, len(tensor)) if rows is None and fewer else rows
+        if rows is None and self.may_be_partial and tensor.ndim and len(tensor) < wanted:
+            rows = _rows(tensor, len(tensor))
         if rows is None:
-            unit, remedy = _WRONG_ROWS[task.level]
             raise ModelError(
                 f"The model's output has shape {tuple(prediction.shape)}, but it must have "
-                f"one row per {unit} ({wanted}). {remedy}"
+                f"one row per {row_unit(task)} ({wanted}). {remedy_for_wrong_rows(task)}"
             )
         if rows.dtype not in (torch.float32, torch.float64):
             rows = rows.float() if rows.is_floating_point() else rows.cpu().double()
@@ -77,42 +68,48 @@ class Expected:
     widths: Callable[[], Collection[int]]
 
 
-def pick_output(output: Any, schema: Schema, task: Task, expected: Expected, trace: Trace) -> Pick:
+def find_output(
+    output: Any, schema: Schema, task: Task, expected: Expected, trace: TraceLineage
+) -> OutputPath:
     """Find the prediction in a tensor, tuple, dict or dataclass."""
-    own: Any = task.edge_type
-    if schema.heterogeneous and task.level == "node":
-        own = schema.node_types[task.output_row(schema)[0]]
-    types = {*schema.node_types, *schema.edge_types} - {own} if task.anchors else set()
-    found = {path: t for path, t in _tensors(output, ()).items() if not types.intersection(path)}
-    if not found:
+    target_type: Any = task.edge_type
+    if schema.heterogeneous and has_node_rows(task):
+        target_type = schema.node_types[task.output_row(schema)[0]]
+    other_types = (
+        {*schema.node_types, *schema.edge_types} - {target_type} if task.anchors else set()
+    )
+    tensors = {
+        path: t for path, t in _tensors(output, ()).items() if not other_types.intersection(path)
+    }
+    if not tensors:
         what = f"a dict of {list(output)}" if isinstance(output, Mapping) else type(output).__name__
         raise ModelError(
             f"The model returns {what}, with no tensor for {task.label}. Pick one with forward=."
         )
-    fitting, axes = _fitting(found, task, expected)
+    fitting, axes = _fitting(tensors, task, expected)
     # A lone number beside the prediction is a loss.
-    fit = [path for path in fitting if found[path].ndim] or list(fitting) or list(found)[:1]
+    fit = [path for path in fitting if tensors[path].ndim] or list(fitting) or list(tensors)[:1]
     named = [path for path in fit if path and path[-1] in _USUAL_KEYS]
-    misfits = [p for p, t in found.items() if p not in fit and t.is_floating_point() and t.ndim]
-    rivals = [] if named else [path for path in misfits if found[path].numel() > 1]
+    misfits = [p for p, t in tensors.items() if p not in fit and t.is_floating_point() and t.ndim]
+    rivals = [] if named else [path for path in misfits if tensors[path].numel() > 1]
     paths = named or fit
     if fitting and len(paths) + len(rivals) > 1:
-        widths = {path: found[path].shape[-1] for path in rivals}
+        widths = {path: tensors[path].shape[-1] for path in rivals}
         widths |= {path: fitting[path] for path in paths}
         paths = _predictions(paths, widths, expected.widths(), trace)
     if len(paths) != 1:
-        shapes = ", ".join(f"{_keys(path)} {tuple(t.shape)}" for path, t in found.items())
+        shapes = ", ".join(f"{_keys(path)} {tuple(t.shape)}" for path, t in tensors.items())
         raise ModelError(
             f"The model returns several values, and none is plainly the prediction for "
             f"{task.label}: {shapes}. Return it alone from forward=, with a row for every "
-            f"{_WRONG_ROWS[task.level][0]}."
+            f"{row_unit(task)}."
         )
     (path,) = paths
-    return Pick(path, axes.get(path, (0,)), bool(expected.leading) and path in fitting)
+    return OutputPath(path, axes.get(path, (0,)), bool(expected.leading) and path in fitting)
 
 
 def _predictions(
-    paths: list[Path], widths: Mapping[Path, int], labelled: Collection[int], trace: Trace
+    paths: list[Path], widths: Mapping[Path, int], labelled: Collection[int], trace: TraceLineage
 ) -> list[Path]:
     """Those of `paths` that may be the prediction. `widths` has the other returned values too."""
     output, lineage = trace()
@@ -143,11 +140,11 @@ def _keys(path: Path) -> str:
 
 
 def _fitting(
-    found: Mapping[Any, torch.Tensor], task: Task, expected: Expected
+    tensors: Mapping[Any, torch.Tensor], task: Task, expected: Expected
 ) -> tuple[dict[Any, int], dict[Any, tuple[int, ...]]]:
     """The tensors that have the right rows, each with its width and the axes that may be those."""
     widths = {}
-    for path, tensor in found.items():
+    for path, tensor in tensors.items():
         fewer = tensor.ndim and len(tensor) in expected.leading
         if (rows := _rows(tensor, len(tensor) if fewer else expected.rows)) is not None:
             widths[path] = rows.shape[1]
@@ -155,10 +152,10 @@ def _fitting(
         return widths, {}
     axes = {
         path: tuple(axis for axis, size in enumerate(tensor.shape) if size == expected.rows)
-        for path, tensor in found.items()
+        for path, tensor in tensors.items()
         if expected.rows in tensor.shape and (tensor.ndim > 2 or expected.has_more_axes)
     }
-    return widths | {path: found[path].numel() // expected.rows for path in axes}, axes
+    return widths | {path: tensors[path].numel() // expected.rows for path in axes}, axes
 
 
 def _rows(output: torch.Tensor, wanted: int) -> torch.Tensor | None:

@@ -1,240 +1,144 @@
-"""Calling any torch model on a graph that a framework's adapter builds."""
+"""Running a model as its profile says, on the user's own graph or on a stack of changed copies."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from surrograph import Graph, ModelError
-from surrograph.extend import Ints, Noise, Options, Stack, StackingAdapter, Task
-from surrograph_torch.backend import TorchBackend
-from surrograph_torch.calls import Call, Vocabulary, plan_call
-from surrograph_torch.calm import Calm
-from surrograph_torch.copies import Copies
-from surrograph_torch.devices import InRange, has_float64
-from surrograph_torch.fields import Input
-from surrograph_torch.inputs import Inputs
-from surrograph_torch.outputs import Pick
-from surrograph_torch.prepared import Prepared
-from surrograph_torch.session import (
-    differentiating,
-    evaluating,
-    joined,
-    layers_of,
-    parts_of,
-    unwrap,
-)
-from surrograph_torch.state import Snapshot
-from surrograph_torch.tables import Table, cut_to
+from surrograph import ModelError
+from surrograph.extend import Schema, Stack, Task
+from surrograph_torch.arrays import Ints, Outputs
+from surrograph_torch.framework import Framework, PreparedCall
+from surrograph_torch.inputs.kinds import Input
+from surrograph_torch.model.stored import fits_graph, stored_by
+from surrograph_torch.model.tables import NodeTable, cut_to
+from surrograph_torch.profile import ModelProfile
+from surrograph_torch.tasks import row_count
+from surrograph_torch.tracing.frozen_noise import FrozenNoise
+from surrograph_torch.tracing.tracer import OF_GRAPH, Dependencies, Tracer
 
 
-@dataclass(frozen=True)
-class Habits:
-    """What the model is given for one kind of target, and where its answer is."""
+@dataclass(frozen=True, eq=False)
+class Runner:
+    """It keeps no state, so a trial is a runner with another profile."""
 
-    inputs: Inputs
-    pick: Pick
+    framework: Framework
+    profile: ModelProfile
 
+    @property
+    def schema(self) -> Schema:
+        return self.framework.stacked_graph.schema
 
-class Runner(StackingAdapter):
-    """Runs the model on stacks, each time from the same state. A subclass builds the graphs."""
+    @property
+    def drops_nodes(self) -> bool:
+        """Whether the model can be given a graph with nodes taken out."""
+        return self.framework.drops_nodes and not self.profile.inputs.named("unknown")
 
-    vocabulary: Vocabulary
+    @property
+    def may_renumber(self) -> bool:
+        """Whether the model may be tried on a graph whose nodes have other numbers."""
+        framework = self.framework
+        if not framework.may_renumber or self.profile.inputs.named("unknown"):
+            return False
+        if framework.device.type == "cpu":
+            return True
+        # A table with a row per node may be indexed by a kernel that `InRange` does not see.
+        lengths = {len(weight) for weight in framework.model.weights() if weight.ndim > 1}
+        graph = framework.graph
+        return lengths.isdisjoint({*graph.schema.node_counts, graph.num_nodes})
 
-    def __init__(self, model: Any, graph: Graph, options: Options, device: torch.device) -> None:
-        """`device` is the graph's, which serves if the model has no parameters."""
-        self.graph, self.options = graph, options
-        self.model = unwrap(model)
-        if options.forward is None and (isinstance(model, type) or not callable(self.model)):
-            raise TypeError(
-                f"The model must be callable, with its weights loaded; got {type(model).__name__}. "
-                "Pass the module itself, not its class or its state_dict()."
-            )
-        listed = self.model if isinstance(self.model, list | tuple) else [self.model]
-        parts = self.parts = parts_of(*listed, options.forward, options.transform)
-        self.module = joined(parts)
-        self.layers = layers_of(self.module)
-        held = (part for part in parts if hasattr(part, "__dict__") and not torch.is_tensor(part))
-        self._helpers = [part for part in held if not callable(part)]
-        self._helpers += [part for part in parts if type(part) is dict]
-        self.noise = Noise(chain(parts, *(vars(layer).values() for layer in self.layers)))
-        self.device = next((weight.device for weight in self.weights()), device)
-        if self.device.type != "cpu":
-            if has_float64(self.device):  # else the statistics stay on the CPU
-                self.backend = TorchBackend(self.device)
-            self.max_stack_nodes, self.max_stack_bytes = 4_000_000, 1 << 40
-            # A table with a row per node may be indexed by a kernel that `InRange` does not see.
-            tables = {len(weight) for weight in self.weights() if weight.ndim > 1}
-            self.may_renumber = not tables & {*graph.schema.node_counts, graph.num_nodes}
-        self.copies = Copies(self.device)
-        # Whether the model's output is random, and whether the copies in a stack would share that.
-        self.is_noisy = self.shares_noise = False
-        # The tables that get the rows of a stack's nodes only, just now.
-        self.cut_tables: Sequence[Table] = ()
-        # Each of these empties one of the model's own caches.
-        self.cache_emptiers: list[Callable[[], object]] = []
-        self.needs_gradients = self.is_recording = False
-        self._calls: dict[Hashable, Call] = {}
-        self._states: list[Snapshot] = []
-        self._has_memory: bool | None = None
-        self.n_calls = self._holding_noise = 0
+    def changed(self, **changes: Any) -> "Runner":
+        """A runner whose profile has these other values."""
+        return Runner(self.framework, replace(self.profile, **changes))
 
-    @abstractmethod
-    def habits(self, task: Task) -> Habits:
-        """What the first call showed."""
+    def with_inputs(self, items: Sequence[Input]) -> "Runner":
+        profile = self.profile
+        return self.changed(inputs=self.framework.inputs(profile.task, profile.call, items))
 
-    @abstractmethod
-    def prepare_with(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Prepared:
-        """Build the graph with these attribute values."""
+    def run_original(self, task: Task, anchors: Ints) -> Outputs:
+        """The rows for the user's own graph."""
+        prepared = self.framework.prepare_original(task, self.profile.call)
+        return self.run_prepared(task, anchors, prepared)
 
-    def wants_hops_in_order(self, task: Task) -> bool:
-        """Whether a stack must have all its copies' seeds first, and so on hop by hop."""
-        return bool(self.inputs(task).named("count"))
+    def run_prepared(self, task: Task, anchors: Ints, prepared: PreparedCall) -> Outputs:
+        """The rows for a whole graph."""
+        output = self._call(prepared, self.framework.pairs(task, anchors), FrozenNoise())
+        return self.profile.output.rows(output, task, row_count(task, self.schema, anchors))
 
-    @contextmanager
-    def session(self) -> Iterator[None]:
-        thorough = self._has_memory is not False
-        with evaluating(self.module, self.device, self.noise, self._helpers, thorough) as state:
-            self._states.append(state)
-            try:
-                yield
-            finally:
-                self._states.pop()
-                self._has_memory = state.was_written or self._has_memory
-                self.copies.release()
-                if self._has_memory is None and self.n_calls > 2:
-                    self._has_memory = False
+    def run(self, task: Task, stack: Stack, tables: Sequence[NodeTable] = ()) -> Outputs:
+        """The rows for a stack. The model's `tables` get the rows of the stack's nodes."""
+        inputs = self.profile.inputs
+        needs_order = self.framework.needs_hops_in_order or inputs.named("count")
+        if stack.n_copies == 1 or not needs_order:
+            return self.run_with(task, stack, inputs.gather(stack), tables)
 
-    @contextmanager
-    def holding_noise(self) -> Iterator[None]:
-        self._holding_noise += 1
-        try:
-            yield
-        finally:
-            self._holding_noise -= 1
-
-    def reseed(self, seed: int) -> None:
-        self.noise.seed(seed)
-
-    def forget_graph(self) -> None:
-        """Drop what was worked out for `graph`, which has been replaced."""
-        self._calls.clear()
-        vars(self).pop("whole", None)
-
-    def rewind(self) -> None:
-        """Undo what the last call did to the model, such as filling a cache or a memory."""
-        for state in self._states[-1:]:
-            state.restore(compare=bool(self._has_memory) or 0 < self.n_calls <= 2)
-            self._has_memory = state.was_written or self._has_memory
-            for empty in self.cache_emptiers:
-                empty()
-
-    def weights(self) -> list[torch.Tensor]:
-        """The parameters and buffers, several times faster than torch lists them."""
-        stores = (store for layer in self.layers for store in (layer._parameters, layer._buffers))
-        found = {id(weight): weight for store in stores for weight in store.values()}
-        return [w for w in found.values() if w is not None and not torch.nn.parameter.is_lazy(w)]
-
-    def output_kind(self, task: Task) -> Hashable:
-        return task.output_kind(self.stacked_graph.schema)
-
-    def kind(self, task: Task) -> Hashable:
-        """What targets have in common if the model gets the very same call, but for the pairs."""
-        return self.output_kind(task), task.own_relation
-
-    def planned(self, task: Task) -> Call:
-        if (kind := self.output_kind(task)) not in self._calls:
-            self._calls[kind] = self.plan(task)
-        return self._calls[kind]
-
-    def plan(self, task: Task) -> Call:
-        return plan_call(self.model, self.options.forward, task, self.vocabulary)
-
-    def inputs(self, task: Task) -> Inputs:
-        return self.habits(task).inputs
-
-    def picked(self, task: Task, output: Any) -> Any:
-        """The prediction, out of all that the model returns."""
-        return self.habits(task).pick.of(output)
-
-    def prepare(self, task: Task, stack: Stack) -> Prepared:
-        """A call to record, in which `[:batch_size]` keeps every row and other uses of it fail."""
-        gathered = self.inputs(task).gather(stack)
-        values = {item: None if item.kind == "count" else v for item, v in gathered.items()}
-        self.rewind()
-        self.is_recording = True
-        try:
-            return self.prepare_with(task, stack, values)
-        finally:
-            self.is_recording = False
-
-    def invoke(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Any:
-        """What the model returns for the graph with these attribute values."""
-        return self.prepare_with(task, stack, values).call(self.pairs(task, stack.anchors))
-
-    def pairs(self, task: Task, anchors: Ints) -> torch.Tensor | None:
-        return torch.tensor(anchors.T, device=self.device) if task.scores_pairs else None
-
-    def relations(self, relation: int, pairs: torch.Tensor) -> torch.Tensor:
-        return torch.full(pairs.shape[1:], relation, device=self.device)
-
-    def run(self, task: Task, stack: Stack) -> Any:
-        if stack.n_copies == 1 or not self.wants_hops_in_order(task):
-            return self.run_with(task, stack, self.inputs(task).gather(stack))
-        # The original is in the order of its hops, so sorting by position brings the copies so.
-        nodes, edges = (
-            [np.argsort(r, kind="stable") for r in rows] for rows in (stack.nodes, stack.edges)
-        )
-        mixed = stack.reordered(self.stacked_graph.schema, task, nodes, edges)
-        rows = self.run_with(task, mixed, self.inputs(task).gather(mixed))
+        # The original is in the order of its hops, so sorting by position puts the copies in it.
+        node_orders = [np.argsort(nodes, kind="stable") for nodes in stack.nodes]
+        edge_orders = [np.argsort(edges, kind="stable") for edges in stack.edges]
+        by_hop = stack.reordered(self.schema, task, node_orders, edge_orders)
+        rows = self.run_with(task, by_hop, inputs.gather(by_hop), tables)
         if not task.shares_output:
             return rows
-        order = (edges if task.own_edges else nodes)[task.output_row(self.stacked_graph.schema)[0]]
-        return rows[np.argsort(order)]
+        orders = edge_orders if task.own_edges else node_orders
+        return rows[np.argsort(orders[task.output_row(self.schema)[0]])]
 
-    def run_with(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Any:
-        """As `run`, with these attribute values."""
-        ready, calm = self.prepare_with(task, stack, values), Calm()
-        with cut_to(self.cut_tables, stack):
-            output = self.answer(ready, self.pairs(task, stack.anchors), calm)
-        self.note_noise(calm, map(len, stack.nodes), map(len, stack.edges), len(stack.anchors))
-        if self.shares_noise and stack.n_copies > 1:
-            raise ModelError("the copies in a stack would share their noise")
-        wanted = (
-            stack.row_ids(self.stacked_graph.schema, task) if task.shares_output else stack.anchors
-        )
-        pick = self.habits(task).pick
-        return pick.rows(pick.of(output), task, len(wanted))
+    def run_with(
+        self,
+        task: Task,
+        stack: Stack,
+        values: Mapping[Input, Any],
+        tables: Sequence[NodeTable] = (),
+    ) -> Outputs:
+        """As `run`, with these values for the attributes."""
+        prepared = self.framework.prepare(task, self.profile.call, stack, values)
+        noise = FrozenNoise()
+        with cut_to(tables, stack):
+            output = self._call(prepared, self.framework.pairs(task, stack.anchors), noise)
+        if stack.n_copies > 1:
+            sizes = list(map(len, stack.nodes)), list(map(len, stack.edges)), len(stack.anchors)
+            if self.profile.shares_noise or not noise.was_drawn_per_row(*sizes):
+                raise ModelError("the copies in a stack would share their noise")
+        wanted = stack.row_ids(self.schema, task) if task.shares_output else stack.anchors
+        return self.profile.output.rows(output, task, len(wanted))
 
-    def answer(self, ready: Prepared, pairs: Any, calm: Calm | None = None) -> Any:
-        """Make the call. Where noise is to be held still, that is done by `calm` and a seed."""
-        self.rewind()
-        self.n_calls += 1
-        with self.calling():
-            if not (self._holding_noise and self.is_noisy):
-                return ready.call(pairs)
-            with self.noise.borrowed():
-                self.noise.seed(0)
-                with calm or Calm():
-                    return ready.call(pairs)
+    def prepare(self, task: Task, stack: Stack) -> PreparedCall:
+        values = self.profile.inputs.gather(stack)
+        return self.framework.prepare(task, self.profile.call, stack, values)
 
-    def calling(self) -> ExitStack:
-        """What one call of the model needs around it."""
-        stack = ExitStack()
-        if self.needs_gradients:
-            stack.enter_context(differentiating(self.weights()))
-        if self.device.type != "cpu":
-            stack.enter_context(InRange())
-        return stack
+    def dependencies(self, task: Task, stack: Stack) -> Dependencies:
+        """What goes into the model's prediction for this stack."""
+        framework = self.framework
+        prepared, pairs = self.prepare(task, stack), framework.pairs(task, stack.anchors)
+        tracer = Tracer({*map(len, stack.nodes), *map(len, stack.edges)})
+        with framework.model.noise.borrowed():
+            output = traced_call(framework, prepared, pairs, tracer)
+        return tracer.finish(self.profile.output.find(output)).output
 
-    def note_noise(self, calm: Calm, nodes: Any, edges: Any, n_outputs: int) -> None:
-        """Noise that is not drawn per node, edge or output, as in weights, is one for a stack."""
-        if calm.noisy_rows:
-            nodes, edges = list(nodes), list(edges)
-            with_loops = {n + m for n in nodes for m in edges}
-            self.shares_noise |= not calm.noisy_rows <= {*nodes, *edges, *with_loops, n_outputs}
+    def _call(self, prepared: PreparedCall, pairs: torch.Tensor | None, noise: FrozenNoise) -> Any:
+        model = self.framework.model
+        with model.fresh_call():
+            if not (self.profile.is_random and model.is_holding_noise):
+                return prepared.call(pairs)
+            # The seed is for the draws that `noise` does not catch.
+            with model.noise.borrowed():
+                model.noise.seed(0)
+                with noise:
+                    return prepared.call(pairs)
+
+
+def traced_call(
+    framework: Framework, prepared: PreparedCall, pairs: torch.Tensor | None, tracer: Tracer
+) -> Any:
+    """Make one call, which `tracer` follows."""
+    model = framework.model
+    with model.fresh_call():
+        for item, value in prepared.values.items():
+            if item.kind != "index":  # which singles nodes out, as a constant would
+                tracer.mark(value, OF_GRAPH)
+        for stored in stored_by(model.layers, model.parts):
+            if fits_graph(stored, framework.stacked_graph):
+                tracer.mark(stored.value, Dependencies(sources=frozenset([stored])))
+        with framework.tracing(tracer, prepared), tracer:
+            return prepared.call(pairs)

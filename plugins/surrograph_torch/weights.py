@@ -10,8 +10,8 @@ import torch
 from torch import nn
 
 from surrograph.extend import Weights
-from surrograph_torch.fingerprints import fingerprint
-from surrograph_torch.session import unwrap
+from surrograph_torch.model.fingerprints import fingerprint
+from surrograph_torch.model.modules import unwrap
 
 
 def weights_of(model: Any) -> "TorchWeights | None":

@@ -23,7 +23,7 @@ def test_the_zoo_gives_what_it_gives_on_the_cpu(widest):
 def test_cudnns_precision_is_read_however_it_was_set():
     code = """
 import torch
-from surrograph_torch.precision import cudnn_allows_tf32
+from surrograph_torch.model.precision import cudnn_allows_tf32
 print(cudnn_allows_tf32())
 torch.backends.cudnn.conv.fp32_precision = "ieee"
 print(cudnn_allows_tf32())

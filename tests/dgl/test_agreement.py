@@ -7,7 +7,7 @@ import torch
 from torch_geometric import nn
 
 import surrograph as sg
-from surrograph_torch.reach import modes_see_indexing
+from surrograph_torch.tracing.tracer import modes_see_indexing
 from tests.zoo import dgl_models, pyg_models
 from tests.zoo.graphs import nodes
 

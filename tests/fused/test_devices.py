@@ -7,7 +7,7 @@ from torch_geometric import nn
 
 import surrograph as sg
 from surrograph_torch.bits import unpack
-from surrograph_torch.fused.gates import unpacked
+from surrograph_torch.fused.replay.masks import unpacked
 from tests.fused.models import awkward_graph, gin, label, molecule, pooled, randomised, two_layers
 from tests.fused.truth import Case, on_graph, on_tensors
 

@@ -235,4 +235,4 @@ def test_a_rule_does_not_hold_for_a_subclass_with_another_forward():
 def test_steps_are_counted_along_the_longest_chain(model, steps):
     case = Case(randomised(model), awkward_graph())
     case.shortcut(case.task(0))
-    assert case.adapter.fusion.steps(case.adapter, case.task(0)) == steps
+    assert case.adapter.fusion(case.task(0)).steps(case.task(0)) == steps

@@ -155,4 +155,4 @@ def test_recording_passes_no_messages():
     task = case.task(3)
     with case.adapter.session():
         plain = peak_bytes(lambda: case.adapter.call(task, Edits.intact()))
-        assert peak_bytes(lambda: case.adapter.fusion.steps(case.adapter, task)) < plain / 4
+        assert peak_bytes(lambda: case.adapter.fusion(task).steps(task)) < plain / 4

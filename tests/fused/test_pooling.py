@@ -9,7 +9,7 @@ from torch_geometric import nn, utils
 
 import surrograph as sg
 from surrograph_gam import GAMGCN
-from surrograph_torch.fused.cases import grouped
+from surrograph_torch.fused.replay.pooled.refinement import grouped
 from tests.fused.models import (
     CLASSES,
     FEATURES,

@@ -42,7 +42,7 @@ class Case:
             return self.offer(task, remove)
 
     def offer(self, task, remove=("edges",)):
-        return next(self.adapter.fusion.shortcuts(self.adapter, task, remove))
+        return next(self.adapter.fusion(task).shortcuts(task, remove))
 
     def samples(self, remove=("edges",), keep=KEEP, seed=1):
         """Edges in a shuffled order. One node always stays."""

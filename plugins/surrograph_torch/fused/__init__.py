@@ -1,40 +1,35 @@
-"""Run many deletions through a model at once, from one recording of its forward.
+"""Run many deletions through a model at once, from one recording of it. See docs/fused.md.
 
-- Recording: the model runs on `standins`, and the `recorder` hands each torch call to
-  `translation`. That knows `rowwise` steps, and the `gathers` and `scatters` that move rows along
-  `maps` between `spaces` of nodes and edges. The result is a graph of `values`.
-- `rewrites` turn that into an equal graph that costs less.
-- Replay: a `local` plan has a `layout` of what reaches one node or link, with the samples side by
-  side. A `pooled` plan's `evaluation` computes each of a whole graph's distinct `cases` once.
+- The model runs on `standins`, and the `recorder` hands each torch call to `ops`.
+- `ops` translates the calls into `ir`: a graph of values over spaces of nodes and edges.
+- `rewriting` turns that into an equal graph that costs less.
+- `replay` computes it for many samples: `local` for a node or a link, `pooled` for a whole graph.
 
-A framework subclasses `RecordedFusion`, to say how its graphs hold their edges.
+The names here are those that a framework needs in order to stand in for its edges.
 """
 
-from .algebra import ends_of
-from .diversions import diverted
-from .forms import Bundle, Matrix, Opaque
-from .fusion import RecordedFusion
-from .matrices import has_all_loops, without_repeats
-from .recording import is_changed
-from .spaces import Edges
-from .standins import Stage, StandIn
-from .values import Filled, Index, NotFusable, Table
+from surrograph_torch.fused.ir.algebra import ends_of
+from surrograph_torch.fused.ir.forms import Matrix, Opaque, Stacked
+from surrograph_torch.fused.ir.spaces import Edges, Space
+from surrograph_torch.fused.ir.values import Filled, Index, NotFusable, Table
+from surrograph_torch.fused.ops.matrices import has_all_loops, without_repeats
+from surrograph_torch.fused.overrides import overridden
+from surrograph_torch.fused.standins import Stage, StandIn
 
 __all__ = [
-    "Bundle",
     "Edges",
     "Filled",
     "Index",
     "Matrix",
     "NotFusable",
     "Opaque",
-    "RecordedFusion",
+    "Space",
+    "Stacked",
     "Stage",
     "StandIn",
     "Table",
-    "diverted",
     "ends_of",
     "has_all_loops",
-    "is_changed",
+    "overridden",
     "without_repeats",
 ]

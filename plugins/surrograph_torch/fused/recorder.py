@@ -1,4 +1,4 @@
-"""Watch a forward, and write down what it does with anything that deletions change.
+"""Tracer a forward, and write down what it does with anything that deletions change.
 
 Calls on other tensors simply run. Calls on stand-ins never do, so no message is passed and no
 tensor of the user's is written to.
@@ -12,14 +12,14 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .algebra import cast
-from .calls import Call, changed, leaves
-from .forms import Form, Matrix, Opaque
-from .rowwise import ELEMENTWISE
-from .shapes import CASTS
-from .standins import Count, Stage, StandIn
-from .translation import translate
-from .values import Value, widened
+from surrograph_torch.fused.ir.algebra import cast
+from surrograph_torch.fused.ir.forms import Form, Matrix, Opaque
+from surrograph_torch.fused.ir.values import Value, widened
+from surrograph_torch.fused.ops.calls import TorchCall, changed, leaves
+from surrograph_torch.fused.ops.rowwise import ELEMENTWISE
+from surrograph_torch.fused.ops.shapes import CASTS
+from surrograph_torch.fused.ops.translation import translate
+from surrograph_torch.fused.standins import Count, Stage, StandIn
 
 # What can be asked of a tensor without learning anything that a deletion changes.
 _HARMLESS = {
@@ -113,7 +113,7 @@ class Recorder(TorchFunctionMode):
             homes = (Tensor, torch.nn.functional)
             func = next((getattr(home, name) for home in homes if hasattr(home, name)), None)
         forms, named = changed((args, kwargs), lambda x: stage.read(x) if _is_stand_in(x) else x)
-        call = Call(name, func, forms, named, stage.spaces)
+        call = TorchCall(name, func, forms, named, stage.spaces)
         if name in _READS:
             known = (item.reason for item in call.items() if isinstance(item, Opaque))
             stage.refuse(next(known, f"the model reads what deletions change, by {name}"))

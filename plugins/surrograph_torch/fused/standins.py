@@ -15,9 +15,9 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .forms import Bundle, Form, Matrix, Opaque, Whole, value_in
-from .spaces import Nodes, Space, Spaces
-from .values import NotFusable
+from surrograph_torch.fused.ir.forms import Form, Matrix, Opaque, Stacked, Unbatched, value_in
+from surrograph_torch.fused.ir.spaces import Nodes, Space, Spaces
+from surrograph_torch.fused.ir.values import NotFusable
 
 
 @dataclass(eq=False)
@@ -170,8 +170,8 @@ class Stage:
         if isinstance(form, Opaque):
             self.refuse(form.reason)
         value = value_in(form)
-        rows: list[Any] = [] if isinstance(form, Whole) else [self.count(value.space)]
-        if isinstance(form, Bundle):
+        rows: list[Any] = [] if isinstance(form, Unbatched) else [self.count(value.space)]
+        if isinstance(form, Stacked):
             rows.insert(0, len(form.parts))
         elif isinstance(form, Matrix):
             rows = [self.count(index.map.target) for index in (form.rows, form.columns)]

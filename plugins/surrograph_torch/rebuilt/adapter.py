@@ -1,7 +1,7 @@
 """The adapter for `Rebuilt`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
@@ -9,21 +9,12 @@ from typing import Any
 import numpy as np
 
 from surrograph import ModelError
-from surrograph.extend import (
-    Edits,
-    Noise,
-    Options,
-    Rebuilt,
-    Relay,
-    Shortcut,
-    Task,
-    Wiring,
-    agrees,
-)
+from surrograph.extend import Edits, Noise, Options, Rebuilt, Relay, Shortcut, Task, Wiring, agrees
 from surrograph_torch.adapter import TorchAdapter
+from surrograph_torch.model.model import model_may_fail
 from surrograph_torch.rebuilt.caller import Caller
 from surrograph_torch.rebuilt.graphs import Graphs, shared
-from surrograph_torch.transformed import transformed_copy
+from surrograph_torch.transforms import transformed_copy
 
 
 class RebuiltAdapter(Relay):
@@ -97,7 +88,7 @@ class RebuiltAdapter(Relay):
         raise ValueError("A Rebuilt has no features to remove. Make each one of its parts instead.")
 
     def notes(self, task: Task) -> Sequence[str]:
-        called = f"The model was called as {self.inner.describe_call(task)}."
+        called = f"The model was called as {self.inner.profile(task).description}."
         return [*self._rebuilt.notes, called]
 
     def warnings(self, task: Task) -> Sequence[str]:
@@ -112,10 +103,10 @@ class RebuiltAdapter(Relay):
         # These are kept apart, since the answers to lone graphs are what they are checked against.
         self._batched: dict[bytes, Any] = {}
         self._doubts: list[str] = []
-        self._wavers = False
+        self._is_unsteady = False
 
     def _is_random(self, task: Task) -> bool:
-        return self._wavers or bool(self.draws_noise(task))
+        return self._is_unsteady or bool(self.draws_noise(task))
 
     def _alone(self, task: Task, key: bytes) -> Any:
         return self._caller.alone(task, self._graphs.get(key, self._room))
@@ -130,13 +121,13 @@ class RebuiltAdapter(Relay):
     def _compare_intact(self, task: Task, truth: Any) -> None:
         """With nothing removed, a rebuilt graph should give the prediction. If not, find why."""
 
-        def same(one: Any, other: Any) -> bool:
+        def same(output: Any, other: Any) -> bool:
             # The nodes may be in another order, and an output near 0 has the errors of its terms.
             size = 10 * max(1.0, float(np.nan_to_num(np.abs(other), posinf=0).max()))
-            return agrees(one, other, self.rounding_error(task), size)
+            return agrees(output, other, self.rounding_error(task), size)
 
         def gives_truth(graph: Any) -> bool:
-            with suppress(Exception):  # the model may not take this form of it
+            with model_may_fail():
                 return same(self._caller.alone(task, graph), truth)
             return False
 
@@ -147,15 +138,14 @@ class RebuiltAdapter(Relay):
         if gives_truth(graph):
             return
         if not same(np.ravel(self.inner.call_untouched(task)), truth):
-            self._wavers = True  # the core tells noise from drift
+            self._is_unsteady = True  # the core tells noise from drift
             return
         if not gives_truth(self._original):
-            self._caller.unusual = not self._caller.unusual
-            if not gives_truth(self._original):
-                raise ModelError(
-                    f"{self.inner.describe_call(task)} could not be repeated on another graph. "
-                    f"Say how the model is called: {self.inner.suggest_forward(task)}"
-                )
+            profile = self.inner.profile(task)
+            raise ModelError(
+                f"{profile.description} could not be repeated on another graph. Say how the "
+                f"model is called: {self.inner.framework.suggest_forward(task, profile.call)}"
+            )
         first = self._caller.alone(task, graph)
         if not same(self._caller.alone(task, self._graphs.build(intact)), first):
             raise ModelError(

@@ -1,0 +1,1 @@
+"""The intermediate representation: what a recorded forward pass is made of."""

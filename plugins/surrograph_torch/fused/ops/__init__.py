@@ -1,0 +1,1 @@
+"""Translating each torch call into the intermediate representation."""

@@ -1,0 +1,96 @@
+"""The torch operations on values that are stacked along a first axis, such as `edge_index`."""
+
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from surrograph_torch.fused.ir.algebra import elementwise
+from surrograph_torch.fused.ir.forms import Opaque, Stacked
+from surrograph_torch.fused.ir.values import Value
+from surrograph_torch.fused.ops.calls import TorchCall, is_first_axis
+from surrograph_torch.fused.ops.gathers import concatenated, picked
+from surrograph_torch.fused.ops.shapes import CASTS, SHAPES
+
+_FOLDS = {"sum": "add", "mean": "add", "max": "maximum", "min": "minimum"}
+_FOLDS |= {"amax": "maximum", "amin": "minimum"}
+
+
+def stacked(call: TorchCall) -> Stacked | None:
+    """What `torch.stack` returns, if it stacks along a new first axis."""
+    given, space = call.get(0, "tensors"), call.space()
+    if not is_first_axis(call.get(1, "dim", 0), getattr(given[0], "ndim", 0) + 1):
+        return None
+    parts = tuple(call.rows(item, space) for item in given)
+    call.require(len({(part.shape, part.dtype) for part in parts}) == 1)
+    return Stacked(parts)
+
+
+def on_stacked(call: TorchCall) -> Any:
+    name, first = call.name, call.args[0] if call.args else None
+    if name == "cat":
+        return _cat(call)
+    if name == "__getitem__":
+        return _getitem(call)
+    call.require(isinstance(first, Stacked))
+    assert isinstance(first, Stacked)
+    parts, ndim = first.parts, first.parts[0].ndim + 1
+    if name in CASTS:
+        return Stacked(tuple(SHAPES[name](replace(call, args=(x, *call.args[1:]))) for x in parts))
+    if name == "repeat":
+        times, *rest = call.sizes(1)
+        call.require(type(times) is int and rest == [1] * (ndim - 1))
+        return Stacked(parts * times)
+    if name == "flip":
+        call.require(call.get(1, "dims") in (0, [0], (0,)) and len(call.args) < 3)
+        return Stacked(parts[::-1])
+    call.require(is_first_axis(call.get(1, "dim", 0 if name == "unbind" else None), ndim))
+    if name == "unbind":
+        return parts
+    if name == "squeeze" and len(parts) == 1:
+        return parts[0]
+    call.require(name in _FOLDS and not call.get(2, "keepdim") and "dtype" not in call.kwargs)
+    call.require(parts[0].dtype.is_floating_point)
+    total: Value = reduce(lambda a, b: elementwise(_FOLDS[name], a, b), parts)
+    if name in ("max", "min"):
+        places = Opaque(f"the model asks which of several tensors gives the {name}")
+        return getattr(torch.return_types, name)((total, places))
+    return elementwise("div", total, len(parts)) if name == "mean" else total
+
+
+def _getitem(call: TorchCall) -> Value | Stacked:
+    source, key = call.args
+    if isinstance(key, Stacked):  # z[edge_index]
+        return _picked(call, [(source, index) for index in key.parts])
+    call.require(isinstance(source, Stacked))
+    which, rows, *rest = (*key, slice(None)) if isinstance(key, tuple) else (key, slice(None))
+    call.require(all(isinstance(item, slice) and item == slice(None) for item in rest))
+    if isinstance(which, list) and all(type(item) is int for item in which):
+        parts = tuple(source.parts[item] for item in which)
+    else:
+        call.require(type(which) in (int, slice))
+        parts = (source.parts[which],) if type(which) is int else source.parts[which]
+    whole = isinstance(rows, slice) and rows == slice(None)
+    call.require(bool(parts) and (whole or not isinstance(which, list)))
+    bundle = Stacked(tuple(parts)) if whole else _picked(call, [(part, rows) for part in parts])
+    return bundle.parts[0] if type(which) is int else bundle
+
+
+def _picked(call: TorchCall, pairs: list[tuple[Any, Any]]) -> Stacked:
+    found = [picked(call, source, index) for source, index in pairs]
+    call.require(all(found))
+    return Stacked(tuple(part for part in found if part))
+
+
+def _cat(call: TorchCall) -> Stacked:
+    given = call.get(0, "tensors")
+    call.require(all(isinstance(item, Stacked | Tensor) for item in given))
+    layers = [item.parts if isinstance(item, Stacked) else item.unbind(0) for item in given]
+    first = next(item for item in given if isinstance(item, Stacked)).parts[0]
+    dim = call.get(1, "dim", 0) % (first.ndim + 1)
+    if dim == 0:
+        return Stacked(tuple(call.rows(part, first.space) for layer in layers for part in layer))
+    call.require(dim == 1)
+    return Stacked(tuple(concatenated(call, parts) for parts in zip(*layers, strict=True)))

@@ -1,0 +1,1 @@
+"""Running a recording on many samples at once."""

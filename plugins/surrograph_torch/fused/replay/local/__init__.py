@@ -1,0 +1,1 @@
+"""Replay for a node or a link, on its receptive field."""

@@ -1,0 +1,253 @@
+"""The least work that gives some targets' outputs, as a tape over their gates.
+
+Every value is computed for the rows that still reach a target, with the samples side by side. A
+deleted message is multiplied by 0, or, in a `careful` layout, which is slower, left out.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from surrograph.extend import locate
+from surrograph_torch.arrays import Ints, distinct
+from surrograph_torch.fused.ir.algebra import is_filled
+from surrograph_torch.fused.ir.maps import Map
+from surrograph_torch.fused.ir.spaces import FEATURE, KINDS, ROW, Messages
+from surrograph_torch.fused.ir.values import (
+    Concat,
+    Gather,
+    Kept,
+    Reduce,
+    RowWise,
+    Value,
+    fixed_rows,
+    interleaved,
+    on_device,
+)
+from surrograph_torch.fused.replay.local.messages import MessageBlocks
+from surrograph_torch.fused.replay.local.tape import SOURCE, Tape
+from surrograph_torch.fused.replay.masks import NEVER, Masks
+from surrograph_torch.fused.replay.plans import work_per_call
+
+_Need = tuple[Value, Ints]
+
+
+# The calls for one more block of messages cost about as much as a pass over this many numbers.
+_BLOCK_COST = 16384
+
+
+class CompiledTargets:
+    """`tape.run` gives the output at `targets` and then, unless careful, the total of each sum.
+
+    `values` are those that vary, operands first, and `elements` the keys of the gates. A slice
+    is to have about `n_samples`.
+    """
+
+    def __init__(
+        self, values: Sequence[Value], targets: Ints, elements: Ints, n_samples: int, careful: bool
+    ) -> None:
+        self._elements, self._n_samples, self._careful = elements, n_samples, careful
+        self._readers = Counter(x for value in values for x in value.operands)
+        self._device = values[-1].space.device
+        self.tape = Tape()
+        # By slot, the positions of the elements whose gates are read.
+        self._gated: dict[int, Ints] = {}
+        # Copies of rows that were made for one reader, and their slots.
+        self._spare: set[tuple[Value, int]] = set()
+        self._shared: dict[Any, Any] = {}
+        # For each value, the rows that were computed, in the order that they have, and their slot.
+        self._held: defaultdict[Value, list[tuple[Ints, int]]] = defaultdict(list)
+        self._totals: list[int] = []
+        for value, keys, needs in self._walk(values, targets):
+            self._held[value].append(self._compute(value, keys, needs))
+        for slot in (self._read(values[-1], targets), *self._totals):
+            self.tape.keep(slot)
+        self._shared.clear()
+        self._held.clear()
+
+    def bound(self, gates: Masks) -> dict[int, Tensor]:
+        """What the tape needs, beside the gates of a slice, to find its elements among them."""
+        return {slot: on_device(gates.rows[at], self._device) for slot, at in self._gated.items()}
+
+    def _walk(
+        self, values: Sequence[Value], targets: Ints
+    ) -> list[tuple[Value, Ints, list[_Need]]]:
+        """Go back from the output, finding the rows that each value is needed at."""
+        wanted: defaultdict[Value, dict[int, Ints]] = defaultdict(dict)
+        wanted[values[-1]][id(targets)] = targets
+        work = []
+        for value in reversed(values):
+            asked = list(wanted[value].values())
+            # Messages are computed in the order of their inbox, and a node's rows only once.
+            if asked and not (isinstance(value.space, Messages) or isinstance(value, Kept)):
+                asked = [self._merged(asked)]
+            for keys in asked:
+                work.append((value, keys, self._needs(value, keys) if len(keys) else []))
+                for operand, needed in work[-1][2]:
+                    wanted[operand][id(needed)] = needed
+        return work[::-1]
+
+    def _merged(self, asked: list[Ints]) -> Ints:
+        if len(asked) == 1 and ("merged", id(asked[0])) in self._shared:
+            return asked[0]
+        keys = distinct(np.concatenate(asked))
+        return self._shared.setdefault(("merged", id(keys)), keys)
+
+    def _needs(self, value: Value, keys: Ints) -> list[_Need]:
+        if isinstance(value, Gather):
+            reached = self._once(partial(_moved, keys, value.map), "moved", id(keys), value.map)
+            return [(value.operands[0], reached)]
+        if isinstance(value, Concat):
+            parts = [(keys[at] & ~ROW) + own for at, own in value.space.split(keys & ROW)]
+            return list(zip(value.operands, parts, strict=True))
+        if not isinstance(value, Reduce):
+            return [(operand, keys) for operand in value.operands]
+        inbox = self._inbox(value, keys)
+        needs = [(x, inbox.messages) for x in value.factors] + [(x, keys) for x in value.scales]
+        return needs if inbox.blocks else []
+
+    def _once(self, make: Callable[[], Any], *key: Any) -> Any:
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
+
+    def _inbox(self, value: Reduce, keys: Ints) -> MessageBlocks:
+        # The passes that a message takes: half of one for a count, and three for each number.
+        passes = 3 * max((x.width for x in value.factors if x.varies), default=1)
+        free = (
+            _BLOCK_COST
+            * work_per_call(self._device)
+            / self._n_samples
+            / (1 / 2 if _is_count(value) else passes)
+        )
+        make = partial(MessageBlocks, keys, value.map, free)
+        return self._once(make, "inbox", value.map, keys.tobytes())
+
+    def _read(self, value: Value, keys: Ints) -> int:
+        if not value.varies:
+            return self.tape.constant(fixed_rows(value, keys & ROW))
+        # Messages go by identity: a reader may write to them, so equal ones are not shared.
+        for held, slot in self._held[value]:
+            if held is keys:
+                return slot
+        ((held, slot),) = self._held[value]
+        if np.array_equal(held, keys):
+            return slot
+        order = held.argsort()
+        places = on_device(order[held.searchsorted(keys, sorter=order)], self._device)
+        return self._step(partial(_rows, places=places), value, keys, slot)
+
+    def _step(self, function: Any, like: Value, keys: Ints, *inputs: int, scratch: int = 0) -> int:
+        size = len(keys) * like.width * like.dtype.itemsize
+        return self.tape.step(function, *inputs, size=size, scratch=scratch * size)
+
+    def _compute(self, value: Value, keys: Ints, needs: list[_Need]) -> tuple[Ints, int]:
+        if isinstance(value, Kept):
+            features = KINDS * (value.first + np.arange(value.width)) + FEATURE
+            spread = partial(_for_all_rows, count=len(keys), dtype=value.dtype)
+            kept = self._open(locate(self._elements, features))
+            return keys, self.tape.step(spread, kept, size=value.width * value.dtype.itemsize)
+        if not needs:
+            zeros = partial(_zeros, shape=(len(keys), *value.shape), dtype=value.dtype)
+            return keys, self._step(zeros, value, keys, SOURCE)
+        if isinstance(value, Reduce):
+            inbox = self._inbox(value, keys)
+            return inbox.keys, self._reduce(value, inbox)
+        if isinstance(value, RowWise):
+            # The rows are left in the order in which an operand has them.
+            if not any(isinstance(x, Kept) for x in value.operands):
+                orders = (self._held[x][0][0] for x in value.operands if len(self._held[x]) == 1)
+                keys = next((held for held in orders if len(held) == len(keys)), keys)
+            inputs = [self._read(operand, keys) for operand in value.operands]
+            scratch = 0 if value.name else 2
+            return keys, self._step(value.function, value, keys, *inputs, scratch=scratch)
+        inputs = [self._read(*need) for need in needs]
+        if not isinstance(value, Concat):
+            copied = all(slot != inputs[0] for _, slot in self._held[value.operands[0]])
+            if copied and self._readers[value] == 1:
+                self._spare.add((value, inputs[0]))
+            return keys, inputs[0]
+        places = np.concatenate([np.flatnonzero(at) for at, _ in value.space.split(keys & ROW)])
+        join = partial(_joined, places=on_device(places, self._device))
+        return keys, self._step(join, value, keys, *inputs, scratch=1)
+
+    def _open(self, positions: Ints) -> int:
+        rows = self.tape.constant(None)
+        self._gated[rows] = positions
+        return self.tape.step(_rows, SOURCE, rows, size=len(positions))
+
+    def _open_messages(self, inbox: MessageBlocks, along: Map) -> int:
+        # `ALWAYS` has every bit set, so it stays what it is: no element's key.
+        elements = (inbox.messages & ~ROW) | along.source.elements(inbox.messages & ROW)
+        return self._open(np.where(inbox.padding, NEVER, locate(self._elements, elements)))
+
+    def _reduce(self, value: Reduce, inbox: MessageBlocks) -> int:
+        keys, messages, careful = inbox.keys, inbox.messages, self._careful
+        inputs = [self._once(partial(self._open_messages, inbox, value.map), "open", inbox)]
+        varying = sorted((x for x in value.factors if x.varies), key=lambda x: x.width)
+        inputs += [self._read(x, messages) for x in varying]
+        shape = tuple(map(max, zip(*(x.shape for x in value.factors), strict=True)))
+        narrow = all(x.width == 1 for x in varying)
+        run: Callable[..., Tensor]
+        if _is_count(value):
+            run, scratch = partial(_counts, inbox=inbox, shape=shape, dtype=value.dtype), 1
+        else:
+            parts = [fixed_rows(x, messages & ROW) for x in value.factors if not x.varies]
+            fixed = [reduce(torch.mul, parts)] if parts else []
+            if value.how == "sum" and fixed and narrow and not careful:
+                blocks = inbox.split(fixed[0].reshape(len(messages), -1))
+                run = partial(inbox.fixed_sums, fixed=[x.mT for x in blocks], shape=shape)
+                scratch = 1
+            else:
+                spare = any(
+                    (x, inputs[-1]) in self._spare for x in varying[-1:] if x.shape == shape
+                )
+                inputs[1:1] = map(self.tape.constant, fixed)
+                run = partial(inbox.reduced, how=value.how, careful=careful, spare=spare)
+                scratch = (1 if spare and not careful else 2) * value.width
+        size, item = len(keys) * value.width, value.dtype.itemsize
+        slot = self.tape.step(
+            run, *inputs, size=size * item, scratch=scratch * len(messages) * item
+        )
+        for scale in value.scales:
+            multiply = Tensor.mul_ if shape == value.shape else torch.mul
+            slot = self._step(multiply, value, keys, slot, self._read(scale, keys))
+        if not careful and (value.scales or not _is_count(value)):
+            self._totals.append(self.tape.step(torch.sum, slot, size=0))
+        return slot
+
+
+def _is_count(value: Reduce) -> bool:
+    return value.how == "sum" and all(is_filled(x, 1) and x.width == 1 for x in value.factors)
+
+
+def _moved(keys: Ints, along: Map) -> Ints:
+    rows = keys & ROW
+    return keys - rows + along(rows)
+
+
+def _rows(x: Tensor, places: Tensor) -> Tensor:
+    return x.contiguous().index_select(0, places)
+
+
+def _zeros(table: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+    return table.new_zeros(*shape, table.shape[1], dtype=dtype)
+
+
+def _joined(*parts: Tensor, places: Tensor) -> Tensor:
+    return interleaved(parts, places)
+
+
+def _for_all_rows(gates: Tensor, count: int, dtype: torch.dtype) -> Tensor:
+    return gates.to(dtype).expand(count, -1, -1)
+
+
+def _counts(
+    gates: Tensor, inbox: MessageBlocks, shape: tuple[int, ...], dtype: torch.dtype
+) -> Tensor:
+    return inbox.counts(gates, dtype).view(-1, *shape, gates.shape[1])

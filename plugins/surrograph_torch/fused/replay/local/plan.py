@@ -1,0 +1,116 @@
+"""Plans for a node or a link, which compute only what reaches it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from surrograph_torch.arrays import Ints
+from surrograph_torch.fused.ir.depths import Depths
+from surrograph_torch.fused.ir.spaces import EDGE, KINDS, ROW_BITS
+from surrograph_torch.fused.ir.values import Value, ancestry
+from surrograph_torch.fused.replay.local.compiler import CompiledTargets
+from surrograph_torch.fused.replay.local.receptive_field import ReceptiveField
+from surrograph_torch.fused.replay.local.tape import SOURCE
+from surrograph_torch.fused.replay.masks import Masks, unpacked
+from surrograph_torch.fused.replay.plans import Plan, slice_size
+from surrograph_torch.fused.rewriting.rewrites import exact_form, finite_form, in_place_form
+
+# On a CPU, samples go through in slices of about this size, which stay in the cache and in memory
+# that the allocator reuses. Fewer samples than the floor would leave vector units idle.
+_SLICE_BYTES = 12 << 20
+_SLICE_FLOOR = 64
+# Targets are packed together while a slice still holds this many samples.
+_PACKED_SLICE = 256
+
+
+class LocalProgram:
+    """A model's forward on one graph, ready to be replayed for any target."""
+
+    def __init__(self, output: Value) -> None:
+        self.steps = max(1, int(Depths(ancestry(output), deletions=False).of[output]))
+        self.output = exact_form(output, pooled=False)
+        self.reach = ReceptiveField(_varying(self.output))
+        self._fast = _varying(in_place_form(finite_form(self.output)))
+        self._last: dict[bool, tuple[tuple[int, ...], CompiledTargets]] = {}
+
+    @cached_property
+    def _careful(self) -> list[Value]:
+        return _varying(in_place_form(self.output))
+
+    def layout(
+        self, rows: tuple[int, ...], elements: Ints, n_samples: int, careful: bool
+    ) -> CompiledTargets:
+        """That of a lone target is kept until the next, as a search asks about it many times."""
+        if (last := self._last.get(careful)) and last[0] == rows:
+            return last[1]
+        targets = (np.arange(len(rows)) << ROW_BITS) + rows
+        layout = CompiledTargets(
+            self._careful if careful else self._fast, targets, elements, n_samples, careful
+        )
+        if len(rows) == 1:
+            self._last[careful] = rows, layout
+        return layout
+
+
+def _varying(output: Value) -> list[Value]:
+    return [value for value in ancestry(output, lambda value: value.varies) if value.varies]
+
+
+class LocalPlan(Plan):
+    """For the output's `row`."""
+
+    def __init__(self, program: LocalProgram, row: int) -> None:
+        self._program, self._row = program, row
+        output = program.output
+        self.device = output.space.device
+        reach = program.reach.of(row)
+        self.elements, self._fixed_bytes = reach.elements, reach.fixed_bytes
+        self.bytes_per_sample = reach.bytes_per_sample
+        self._output_bytes = 2 * output.width * output.dtype.itemsize
+        # Features are the same for all rows only within one target.
+        self.batch_key = None if program.reach.has_features else program
+
+    @property
+    def edges(self) -> Ints:
+        """The sorted edges that have any way to reach the output."""
+        return self.elements[self.elements % KINDS == EDGE] // KINDS
+
+    def load(self, n_samples: int, memory: float) -> float:
+        held = self._fixed_bytes + n_samples * (self._output_bytes + len(self.elements) / 8)
+        in_a_slice = min(n_samples, _PACKED_SLICE) * self.bytes_per_sample
+        return max(4 * held / memory, in_a_slice / self._room(memory))
+
+    def _room(self, memory: float) -> float:
+        return min(memory / 2, _SLICE_BYTES) if self.device.type == "cpu" else memory / 2
+
+    def run(self, plans: Sequence[Self], gates: Masks, memory: float) -> Tensor:
+        rows = tuple(plan._row for plan in plans)
+        in_a_slice = self._room(memory) / sum(plan.bytes_per_sample for plan in plans)
+        n_samples = min(_PACKED_SLICE if len(plans) == 1 else gates.n_samples + 8, in_a_slice + 8)
+        for careful in (False, True):
+            layout = self._program.layout(rows, gates.keys, int(n_samples), careful)
+            out, totals = self._replay(layout, len(plans), gates, memory)
+            # Not so if a deleted message is infinite, or a score too large for its exponential.
+            if not totals or torch.stack(totals).sum().isfinite():
+                break
+        return out
+
+    def _replay(
+        self, layout: CompiledTargets, n_targets: int, gates: Masks, memory: float
+    ) -> tuple[Tensor, list[Tensor]]:
+        output, n_samples = self._program.output, 8 * gates.bits.shape[1]
+        peak, bound = layout.tape.peak + gates.bits.shape[0], layout.bound(gates)
+        most = min(max(_SLICE_FLOOR, self._room(memory) / peak), memory / 2 / peak)
+        shape = (n_targets, output.width, n_samples)
+        out, totals = torch.empty(shape, dtype=output.dtype, device=self.device), []
+        size = slice_size(n_samples, max(8, most))
+        for start in range(0, n_samples, size):
+            stop = min(start + size, n_samples)
+            rows, *sums = layout.tape.run(bound | {SOURCE: unpacked(gates.bits, start, stop)})
+            out[..., start:stop] = rows.reshape(n_targets, output.width, -1)
+            totals += sums
+        return out, totals

@@ -1,0 +1,1 @@
+"""Replay for a whole graph, with each distinct neighbourhood computed once."""

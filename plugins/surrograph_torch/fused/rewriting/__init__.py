@@ -1,0 +1,1 @@
+"""Turning a recording into an equal one that costs less."""

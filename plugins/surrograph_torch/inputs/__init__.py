@@ -1,0 +1,1 @@
+"""A graph's attributes, and their copies for a stack of changed graphs."""

@@ -1,0 +1,150 @@
+"""The typical values that stand in for a removed feature or attribute."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from surrograph.extend import Options, Schema, to_numpy, unknown
+from surrograph_torch.inputs.kinds import Input
+
+_FEW_ROWS = 30
+_MOST_NAMED = 3
+
+
+class Baselines:
+    """From `feature_baseline=`, or else the rows of `background=`, or else the graph's own.
+
+    A model that pools would see no change if a column gave way to the graph's own mean, as the
+    column's sum stays the same. There, features give way to 0.
+    """
+
+    def __init__(self, schema: Schema, options: Options, is_pooled: bool) -> None:
+        self._schema, self._options = schema, options
+        self._prefers_zero = is_pooled and options.feature_baseline is None
+        self._made: dict[Input, tuple[torch.Tensor, bool]] = {}
+
+    def of(self, item: Input, is_features: bool) -> tuple[torch.Tensor, bool]:
+        """A row in the item's own type, and whether the user gave it."""
+        if item not in self._made:
+            own = as_matrix(item.value)
+            stated = self._stated(item, own) if is_features else None
+            rows = None if stated is not None else self._background(item, own, is_features)
+            if stated is not None:
+                row = stated
+            elif rows is None and is_features and self._prefers_zero and own.is_floating_point():
+                row = own.new_zeros(own.shape[1:])
+            else:
+                row = _typical(own if rows is None else rows)
+            self._made[item] = row.to(own.dtype), stated is not None or rows is not None
+        return self._made[item]
+
+    def doubts(self, features: Sequence[Input]) -> list[str]:
+        """A warning for each type with a feature whose removal could change nothing."""
+        doubts = []
+        for item in features:
+            own, (row, given) = as_matrix(item.value).cpu(), self.of(item, True)
+            same = torch.isclose(own.double(), row.cpu().double(), rtol=1e-6).all(dim=0)
+            # Among many rows, a column of zeros is a word or a category that none of them has.
+            same &= (row.cpu() != 0) | (len(own) < _FEW_ROWS)
+            if len(own) and (columns := same.nonzero()[:, 0].tolist()):
+                listed = ", ".join(map(str, columns[:_MOST_NAMED]))
+                listed += ", ..." * (len(columns) > _MOST_NAMED)
+                of = f" of {self._type_name(item)!r}" * self._schema.heterogeneous
+                doubts.append(
+                    f"The baseline of feature {listed}{of} equals every value in this graph, so no "
+                    "effect can show." + " Pass your data as background=." * (not given)
+                )
+        return doubts
+
+    def _type_name(self, item: Input) -> Any:
+        names = self._schema.edge_types if item.kind == "edge" else self._schema.node_types
+        return names[item.type] if names else None
+
+    def _stated(self, item: Input, own: torch.Tensor) -> torch.Tensor | None:
+        given, width = self._options.feature_baseline, own.shape[1]
+        if isinstance(given, Mapping):
+            for name in given.keys() - set(self._schema.node_types or [None]):
+                raise unknown("node type in feature_baseline=", name, self._schema.node_types)
+            given = given.get(self._type_name(item))
+        if given is None or (isinstance(given, str) and given == "mean"):
+            return None
+        if isinstance(given, str) or np.shape(to_numpy(given)) not in ((), (width,)):
+            raise ValueError(f"feature_baseline= is 'mean', one number or {width} numbers.")
+        exact = torch.as_tensor(given, dtype=torch.float64)
+        if not exact.isfinite().all() or (not own.is_floating_point() and exact.frac().any()):
+            raise ValueError(f"The features are {own.dtype}; feature_baseline= must fit that.")
+        return exact.expand(width)
+
+    def _background(self, item: Input, own: torch.Tensor, is_features: bool) -> Any:
+        given = self._options.background
+        if given is None:
+            return None
+        if isinstance(given, Mapping):
+            relations = [name[1] for name in self._schema.edge_types]
+            types = [*self._schema.node_types, *self._schema.edge_types, *relations]
+            for name in given.keys() - set(types) if types else ():
+                raise unknown("type in background=", name, types)
+        elif self._schema.heterogeneous and _is_table(given):
+            raise TypeError("On a heterogeneous graph, background= is a graph or a dict by type.")
+        parts = _rows_in(given, item, self._type_name(item), is_features)
+        if not (parts := [as_matrix(part) for part in parts if len(part)]):
+            return None
+        if widths := {part.shape[1] for part in parts} - {own.shape[1]}:
+            raise ValueError(
+                f"background= has {widths.pop()} columns for {item.name!r}, where the graph has "
+                f"{own.shape[1]}. Give it the features that the model gets."
+            )
+        rows = parts[0] if len(parts) == 1 else torch.cat(parts)
+        if own.is_floating_point():
+            return rows if rows.is_floating_point() else rows.cpu().double()
+        return rows.to(own.dtype)
+
+
+def as_matrix(value: Any) -> torch.Tensor:
+    tensor = value.detach() if torch.is_tensor(value) else torch.tensor(to_numpy(value))
+    tensor = tensor.to_dense()
+    return tensor[:, None] if tensor.ndim == 1 else tensor
+
+
+def _typical(rows: torch.Tensor) -> torch.Tensor:
+    if not len(rows):
+        return rows.new_zeros(rows.shape[1:])
+    if not rows.is_floating_point():  # usually categories, whose mean is no category
+        return rows.mode(dim=0).values
+    mean = rows.mean(dim=0)
+    return mean if mean.isfinite().all() else rows.nanmean(dim=0).nan_to_num()
+
+
+def _rows_in(given: Any, item: Input, kind: Any, is_features: bool) -> list[Any]:
+    """What a table, a dict, a PyG or DGL graph, or many graphs hold for this input."""
+    if _is_table(given):
+        return [given] * is_features
+    if hasattr(given, "stores"):
+        stores = given.edge_stores if item.kind == "edge" else given.node_stores
+        return [store[item.name] for store in stores if store._key == kind and item.name in store]
+    if hasattr(given, "canonical_etypes"):
+        if kind not in (None, *given.ntypes, *given.canonical_etypes):
+            return []
+        store = given.edges if item.kind == "edge" else given.nodes
+        data = store[kind].data if kind else given.edata if item.kind == "edge" else given.ndata
+        return [data[item.name]] if item.name in data else []
+    if isinstance(given, Mapping):
+        if kind is None:
+            return [given[item.name]] if item.name in given else []
+        own = given.get(kind, given.get(kind[1]) if item.kind == "edge" else None)
+        main = is_features or item.kind == "edge"
+        return [] if own is None else _rows_in(own, item, None, main)
+    if isinstance(given, str) or not hasattr(given, "__getitem__"):
+        raise TypeError(
+            "background= is a graph, a list of graphs, a table of features, or a dict of tables "
+            f"by type; got {type(given).__name__}."
+        )
+    return [part for graph in given for part in _rows_in(graph, item, kind, is_features)]
+
+
+def _is_table(value: Any) -> bool:
+    listed = isinstance(value, list | tuple) and bool(value)
+    rows = listed and (isinstance(value[0], list | tuple) or hasattr(value[0], "__array__"))
+    return rows or hasattr(value, "__array__")

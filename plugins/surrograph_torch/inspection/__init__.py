@@ -1,0 +1,1 @@
+"""Finding out, by trial calls, how a model must be called and what it depends on."""

@@ -1,0 +1,1 @@
+"""Torch modes that follow one forward pass."""
