@@ -5,7 +5,7 @@ TORCH ?= torch==2.13.0
 CONDA ?= micromamba
 BIN := $(VENV)/bin
 
-.PHONY: demo docs test test-dgl2 test-loaders lint setup
+.PHONY: demo docs test test-dgl2 test-loaders test-newest lint setup
 
 demo: $(VENV)/.demo
 	$(BIN)/surrograph demo -o report.html
@@ -19,6 +19,13 @@ test-dgl2:
 	.venv-dgl2/bin/pip install --quiet dgl==2.1.0 torch==2.2.1 torchdata==0.7.1 "numpy<2" \
 		pyyaml pydantic packaging setuptools torch-geometric==2.6.1 pytest hypothesis -e .
 	.venv-dgl2/bin/pytest tests/dgl $(ARGS)
+
+# A new torch or PyG can send a model down a slow path and break nothing else. The zoo pins paths.
+test-newest:
+	$(PYTHON) -m venv .venv-newest
+	.venv-newest/bin/pip install --quiet --upgrade torch torch-geometric
+	.venv-newest/bin/pip install --quiet pytest hypothesis lightning pytorch-frame -e .
+	.venv-newest/bin/pytest tests/zoo/test_pyg_zoo.py::test_samples_equal_plain_runs $(ARGS)
 
 # PyG's neighbour loaders need compiled libraries, which conda-forge builds for an older torch.
 test-loaders: .venv-loaders/.ready

@@ -36,6 +36,7 @@ nav:
       - benchmarks/README.md
   - Extend:
       - plugins.md
+      - fused.md
       - architecture.md
 
 not_in_nav: benchmarks/*

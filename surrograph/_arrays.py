@@ -52,13 +52,6 @@ def to_numpy(value: Any) -> NDArray[Any]:
 
 
 def distinct(ids: Ints) -> Ints:
-    """`np.unique`, several times faster on the short arrays of a neighbourhood.
-
-    Examples
-    --------
-    >>> from surrograph.extend import distinct
-    >>> distinct(np.array([3, 1, 3])).tolist()
-    [1, 3]
-    """
+    """`np.unique`, several times faster on the short arrays of a neighbourhood."""
     ids = np.sort(ids)
     return ids[np.concatenate([[True], ids[1:] != ids[:-1]])] if len(ids) else ids

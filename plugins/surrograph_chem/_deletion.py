@@ -43,7 +43,9 @@ class DeletionAdapter(Relay):
                 yield offer
             else:
                 run = partial(self._run, offer)
-                yield Shortcut(offer.name, run, offer.bytes_per_sample, offer.max_batch)
+                run_many = None if offer.run_many is None else partial(self._run_many, offer)
+                size = offer.bytes_per_sample
+                yield Shortcut(offer.name, run, size, offer.max_batch, run_many=run_many)
 
     def check_removal(self, task: Task, wiring: Wiring) -> None:
         nodes = np.flatnonzero(np.isin(self._owners, wiring.node_ids))
@@ -65,6 +67,12 @@ class DeletionAdapter(Relay):
 
     def _run(self, offer: Shortcut, batch: Edits) -> Any:
         return offer.run(self._of_nodes(batch))
+
+    def _run_many(
+        self, offer: Shortcut, items: Sequence[tuple[Shortcut, Edits]], memory: float
+    ) -> list[Any]:
+        assert offer.run_many is not None
+        return offer.run_many([(offer, self._of_nodes(edits)) for _, edits in items], memory)
 
     def _of_nodes(self, batch: Edits) -> Edits:
         nodes = batch.nodes_over(np.arange(self.graph.num_nodes))[:, self._owners]

@@ -125,8 +125,8 @@ def explain_many(
 
 def _returns(exp: sg.Explanation) -> str:
     """Of the models themselves, where they agree. Their mean is in probabilities."""
-    own = {exp.for_model(model).returns for model in range(exp.n_models)}
-    return own.pop() if len(own) == 1 else ""
+    kinds = {exp.for_model(model).returns for model in range(exp.n_models)}
+    return kinds.pop() if len(kinds) == 1 else ""
 
 
 def _common_returns(results: Sequence[sg.Explanation | sg.Failure]) -> str:
@@ -137,17 +137,17 @@ def _common_returns(results: Sequence[sg.Explanation | sg.Failure]) -> str:
 
 def _warn(results: Sequence[sg.Explanation | sg.Failure]) -> None:
     """Each warning once, with how many molecules it is about."""
-    found: dict[tuple[str, type[sg.SurrographWarning]], list[Any]] = {}
+    targets_by_warning: dict[tuple[str, type[sg.SurrographWarning]], list[Any]] = {}
     for exp in results:
         if isinstance(exp, sg.Explanation):
             for text in exp.warnings:
                 of_run = text in result_of(exp).run.warnings
                 kind = sg.SurrographWarning if of_run else sg.StatisticsWarning
-                found.setdefault((text, kind), []).append(exp.target)
-    for (text, kind), targets in list(found.items())[:_MOST_WARNINGS]:
+                targets_by_warning.setdefault((text, kind), []).append(exp.target)
+    for (text, kind), targets in list(targets_by_warning.items())[:_MOST_WARNINGS]:
         which = f"For {len(targets)} of {len(results)} molecules, such as {targets[0]}: "
-        warnings.warn(which * (len(targets) < len(results)) + text, kind, stacklevel=3)
-    if failed := [one for one in results if isinstance(one, sg.Failure)]:
+        warnings.warn(which + text if len(targets) < len(results) else text, kind, stacklevel=3)
+    if failed := [result for result in results if isinstance(result, sg.Failure)]:
         warnings.warn(
             f"{len(failed)} of {len(results)} molecules failed, and have a Failure in their place. "
             f"The first: {failed[0].error}",

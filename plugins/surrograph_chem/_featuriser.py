@@ -66,22 +66,22 @@ class Featuriser:
 
     def owners(self, molecule: Molecule, original: Any, edges_of: Callable[[Any], Graph]) -> Ints:
         """For each node of `original`, the atom of `molecule.heavy` that it is or hangs on."""
-        seen = molecule.heavy if self._takes_text else molecule.given
+        featurised = molecule.heavy if self._takes_text else molecule.given
         graph = edges_of(original)
-        if (found := _with_bonds_of(graph, numbered(seen))) is None:
+        if (matched := _with_bonds_of(graph, numbered(featurised))) is None:
             raise ValueError(
                 f"The featuriser's {graph.num_nodes} nodes and their edges are not the atoms and "
                 f"bonds of {molecule.smiles} in RDKit's order. It may sort atoms, add nodes or "
                 f"drop a counter-ion. {_NO_MAP}"
             )
         kept = self._probe(molecule, edges_of)
-        if kept is False or (kept is None and not _bonds_tell_all(found)):
+        if kept is False or (kept is None and not _bonds_tell_all(matched)):
             why = "sorts atoms" if kept is False else "could not be tested on another molecule"
             raise ValueError(
                 f"The featuriser {why}, so it is not known which node is which atom of "
                 f"{molecule.smiles}. {_NO_MAP}"
             )
-        numbers = range(seen.GetNumAtoms()) if self._takes_text else molecule.numbers
+        numbers = range(featurised.GetNumAtoms()) if self._takes_text else molecule.numbers
         places = {number: at for at, number in enumerate(numbers)}
 
         def owner(atom: Any) -> int:
@@ -90,15 +90,15 @@ class Featuriser:
             )
             return next(places[number] for number in known if number in places)
 
-        return np.array([owner(atom) for atom in found.GetAtoms()])
+        return np.array([owner(atom) for atom in matched.GetAtoms()])
 
     def _probe(self, molecule: Molecule, edges_of: Callable[[Any], Graph]) -> bool | None:
         """Whether nodes come in the atoms' order; None if the featuriser refuses the test."""
         if self._keeps_order is None:
             with suppress(Exception), Noise(()).borrowed():
                 graphs = [edges_of(self._of(Written(s, []), molecule)) for s in _PROBES]
-                found = map(_with_bonds_of, graphs, map(Chem.MolFromSmiles, _PROBES))
-                self._keeps_order = all(one is not None for one in found)
+                matches = map(_with_bonds_of, graphs, map(Chem.MolFromSmiles, _PROBES))
+                self._keeps_order = all(match is not None for match in matches)
         return self._keeps_order
 
     def _of(self, written: Written, like: Molecule) -> Any:
@@ -114,7 +114,9 @@ class Featuriser:
 
 def _shaped_like(original: Any, graph: Any) -> Any:
     """With no bond, `torch.tensor([])` has neither the shape nor the type that a model needs."""
-    for name, value in graph.to_dict().items() if hasattr(graph, "to_dict") else ():
+    if not hasattr(graph, "to_dict"):
+        return graph
+    for name, value in graph.to_dict().items():
         usual: Any = getattr(original, str(name), None)
         if getattr(value, "shape", None) == (0,) and hasattr(usual, "new_empty"):
             shape = list(usual.shape)
@@ -141,8 +143,10 @@ def _bonds_tell_all(molecule: Any) -> bool:
     for bond in molecule.GetBonds():
         bare.AddBond(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), Chem.BondType.SINGLE)
     bare.UpdatePropertyCache()
-    own, plain = (set(Chem.CanonicalRankAtoms(m, breakTies=False)) for m in (molecule, bare))
-    return len(own) == len(plain)
+    with_elements, without_elements = (
+        set(Chem.CanonicalRankAtoms(m, breakTies=False)) for m in (molecule, bare)
+    )
+    return len(with_elements) == len(without_elements)
 
 
 def _brief(error: Exception) -> str:

@@ -48,9 +48,9 @@ def find_groups(molecule: Any, groups: Groups = "functional") -> dict[str, list[
     >>> find_groups("Oc1ccccc1CO", {"phenol": "c[OH:1]"})
     {'phenol': [0]}
     """
-    own = read(molecule)
-    found = groups_in(own.heavy, finder_for(groups))
-    return {group.name: sorted(own.numbers[at] for at in group.atoms) for group in found}
+    parsed = read(molecule)
+    matches = groups_in(parsed.heavy, finder_for(groups))
+    return {group.name: sorted(parsed.numbers[at] for at in group.atoms) for group in matches}
 
 
 def finder_for(groups: Any) -> Finder:
@@ -68,13 +68,13 @@ def finder_for(groups: Any) -> Finder:
 
 def groups_in(molecule: Any, finder: Finder) -> list[Group]:
     """In the order of their atoms, and numbered where a kind repeats."""
-    found = sorted((_with_hydrogens(molecule, atoms), kind) for kind, atoms in finder(molecule))
-    totals, seen, groups = Counter(kind for _, kind in found), Counter[str](), []
-    for atoms, kind in found:
+    matches = sorted((_with_hydrogens(molecule, atoms), kind) for kind, atoms in finder(molecule))
+    totals, counts, groups = Counter(kind for _, kind in matches), Counter[str](), []
+    for atoms, kind in matches:
         name = kind
         while name in totals and (totals[kind] > 1 or name != kind):  # the user's may end in 1
-            seen[kind] += 1
-            name = f"{kind} {seen[kind]}"
+            counts[kind] += 1
+            name = f"{kind} {counts[kind]}"
         groups.append(Group(name, kind, atoms))
     return groups
 
@@ -133,8 +133,8 @@ def _matching(patterns: Mapping[str, Any], molecule: Any) -> Iterator[tuple[str,
         matches = molecule.GetSubstructMatches(
             pattern, uniquify=not places, useChirality=True, maxMatches=100_000
         )
-        own = {tuple(sorted([match[at] for at in places] or match)) for match in matches}
-        yield from ((kind, atoms) for atoms in sorted(own))
+        atom_sets = {tuple(sorted([match[at] for at in places] or match)) for match in matches}
+        yield from ((kind, atoms) for atoms in sorted(atom_sets))
 
 
 def _pattern(smarts: Any) -> Any:

@@ -30,7 +30,11 @@ class Written:
         smiles, order = in_order(molecule)
         atoms = (molecule.GetAtomWithIdx(at) for at in order)
         origins = tuple(a.GetIntProp(NUMBER) if a.HasProp(NUMBER) else None for a in atoms)
-        return cls(smiles, [one.GetPositions()[order] for one in molecule.GetConformers()], origins)
+        return cls(
+            smiles,
+            [conformer.GetPositions()[order] for conformer in molecule.GetConformers()],
+            origins,
+        )
 
     def molecule(self) -> Any:
         molecule = Chem.MolFromSmiles(self.smiles)
@@ -60,17 +64,18 @@ def read(given: Any) -> Molecule:
         return Molecule(smiles, heavy, list(range(heavy.GetNumAtoms())), heavy, is_text=True)
     if not isinstance(given, Chem.Mol):
         several = isinstance(given, list | tuple) or np.ndim(getattr(given, "values", 0)) == 1
-        remedy = " For several, use explain_many." * several
-        remedy += " RDKit gives None for what it cannot read." * (given is None)
+        remedy = " For several, use explain_many." if several else ""
+        if given is None:
+            remedy = " RDKit gives None for what it cannot read."
         raise TypeError(
             f"A molecule is a SMILES string or an RDKit Mol; got {type(given).__name__}.{remedy}"
         )
-    own = Chem.Mol(given)
-    _require_sound(own, "The Mol")
-    stripped = Chem.RemoveHs(numbered(own))
+    copied = Chem.Mol(given)
+    _require_sound(copied, "The Mol")
+    stripped = Chem.RemoveHs(numbered(copied))
     written = Written.of(stripped)
     numbers = [number for number in written.origins if number is not None]
-    return Molecule(written.smiles, written.molecule(), numbers, own, is_text=False)
+    return Molecule(written.smiles, written.molecule(), numbers, copied, is_text=False)
 
 
 def parsed(smiles: str) -> Any:

@@ -90,7 +90,7 @@ class Study:
         """
         if self._replacement is None:
             return []
-        own = {
+        call_options = {
             name: options[name]
             for name in ("forward", "transform", "inputs", "returns")
             if name in options
@@ -98,7 +98,7 @@ class Study:
         # If the model takes no methane, the core's own note says what stands in.
         with suppress(ValueError), Noise(()).borrowed():
             methane = self._featuriser.edited(molecule, original, Chem.MolFromSmiles("C"))
-            exp = sg.explain(self._model, methane, remove="nodes", candidates=[], **own)
+            exp = sg.explain(self._model, methane, remove="nodes", candidates=[], **call_options)
             each = [result_of(exp.for_model(i)).game.prediction for i in range(exp.n_models)]
             options["empty_value"] = np.mean(each, axis=0).tolist()
             return ["The groups cover the molecule. With all of them gone it counts as methane."]

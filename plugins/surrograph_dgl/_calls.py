@@ -104,8 +104,8 @@ class Names:
             return None
         has_features = any(source.startswith("ndata") for source in taken)
         named = FEATURE_NAMES.fullmatch(parameter.word)
-        if (named or self._declared or not has_features) and (found := self._node_data(taken)):
-            return found
+        if (named or self._declared or not has_features) and (features := self._node_data(taken)):
+            return features
         has_pairs = any(source.startswith((PAIRS, PAIR_GRAPH)) for source in taken)
         return PAIRS if link and not has_pairs and not named else None
 

@@ -61,7 +61,7 @@ def pairs(interactions: Any, names: Sequence[str], limit: int = 20_000) -> list[
         return list(combinations(range(len(names)), 2))
     if isinstance(interactions, str) or not isinstance(interactions, Iterable):
         raise ValueError(f"{usage}, not {interactions!r}.")
-    found = []
+    matched = []
     for pair in interactions:
         keys = pair.tolist() if hasattr(pair, "tolist") else pair
         if np.shape(keys) != (2,):
@@ -69,10 +69,10 @@ def pairs(interactions: Any, names: Sequence[str], limit: int = 20_000) -> list[
         first, second = (position("feature", key, names) for key in keys)
         if first == second:
             raise ValueError(f"{usage}; it holds {pair!r}.")
-        found.append((first, second))
-    if len(set(map(frozenset, found))) < len(found):
+        matched.append((first, second))
+    if len(set(map(frozenset, matched))) < len(matched):
         raise ValueError("interactions holds the same pair twice.")
-    return found
+    return matched
 
 
 def features(x: Any, names: Sequence[str], like: Tensor) -> Tensor:

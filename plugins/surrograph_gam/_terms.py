@@ -4,13 +4,14 @@ from typing import Any
 
 from surrograph.extend import Task, Terms, to_numpy
 from surrograph_gam._model import GAMGCN
+from surrograph_torch.tasks import has_node_rows
 
 
 def terms(model: GAMGCN, graph: Any, target: Task) -> Terms | None:
     x = getattr(graph, "x", None)
-    level = "node" if model.pooling is None else "graph"
+    fits = has_node_rows(target) if model.pooling is None else target.is_pooled
     # Anything else was reached through the user's forward=, and is not this model's own output.
-    if target.level != level or x is None or x.shape[1:] != (model.in_features,):
+    if not fits or x is None or x.shape[1:] != (model.in_features,):
         return None
     if model.pooling is None:
         effects = model.main_effects(x[target.anchors[0]][None])

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +21,7 @@ from surrograph_torch.inputs.kinds import (
     what_it_may_index,
     whole_numbers,
 )
+from surrograph_torch.model.model import model_may_fail
 
 # The adapter makes these anew for each stack.
 REBUILT = ("num_nodes", "num_edges", "ptr")
@@ -168,7 +168,7 @@ def _is_for_edges(place: Place, name: str) -> bool:
             getattr(data_class, method, None) not in (getattr(Data, method), None)
             and len(place.nodes) < 2
         ):
-            with suppress(Exception):  # a subclass's own rule
+            with model_may_fail():  # a subclass's own rule
                 if getattr(place.data, method)(name):
                     return answer
     if name == "y":

@@ -95,11 +95,11 @@ class SurrographExplainer(pyg.ExplainerAlgorithm):
         }
         explainer = Explainer(model, **options)
 
-        removed: list[Any] = ["edges"] * (config.edge_mask_type is not None)
+        removed: list[Any] = [] if config.edge_mask_type is None else ["edges"]
         if config.node_mask_type is not None:
             removed.append("nodes" if config.node_mask_type.value == "object" else "features")
         graph = arguments.graph
-        found = pyg.HeteroExplanation() if isinstance(x, Mapping) else pyg.Explanation()
+        explanation = pyg.HeteroExplanation() if isinstance(x, Mapping) else pyg.Explanation()
         # One run for each kind, as removing nodes beside edges would scale the edges' effects.
         for kind in removed:
             results = [
@@ -108,10 +108,10 @@ class SurrographExplainer(pyg.ExplainerAlgorithm):
             ]
             for row, result in zip(rows, results, strict=True):
                 _check_prediction(result, outputs[row])
-            self._fill(found, graph, kind, list(zip(targets, results, strict=True)), device)
+            self._fill(explanation, graph, kind, list(zip(targets, results, strict=True)), device)
             if kind == removed[0] and len(results) == 1:
-                found.surrograph = results[0]
-        return found
+                explanation.surrograph = results[0]
+        return explanation
 
     def _target(self, arguments: Arguments, outputs: Any, labels: Any, row: int) -> _Target:
         level, mode = self.model_config.task_level.value, self.model_config.mode.value
@@ -148,12 +148,12 @@ class SurrographExplainer(pyg.ExplainerAlgorithm):
         mode, given = self.model_config.mode.value, self.model_config.return_type.value
         if mode == "regression":
             return "values"
-        multilabel = mode == "binary_classification" and width > 1
-        return "multilabel_" * multilabel + ("logits" if given == "raw" else given)
+        returns = "logits" if given == "raw" else given
+        return f"multilabel_{returns}" if mode == "binary_classification" and width > 1 else returns
 
     def _fill(
         self,
-        found: Any,
+        explanation: Any,
         graph: Any,
         kind: str,
         pairs: list[tuple[_Target, Explanation]],
@@ -172,11 +172,14 @@ class SurrographExplainer(pyg.ExplainerAlgorithm):
         if rank_by in ("magnitude", "support"):  # of the sum over targets, with their signs
             weight = fields["coef"].clip(min=0) if rank_by == "support" else np.abs(fields["coef"])
         fields["mask"] = weight / (weight.max(initial=0) or 1)
-        for target, exp in pairs if kind == "nodes" else ():
-            fields["mask"][_placed(target, exp, "node", result_of(exp).task.anchors, starts)] = 1
+        if kind == "nodes":
+            for target, exp in pairs:
+                fields["mask"][
+                    _placed(target, exp, "node", result_of(exp).task.anchors, starts)
+                ] = 1
 
         for store, size in zip(stores, sizes, strict=True):
-            place = found if store._key is None else found[store._key]
+            place = explanation if store._key is None else explanation[store._key]
             for name, values in fields.items():
                 part = torch.tensor(values[starts[store._key] :][:size], device=device)
                 if name == "mask" and kind != "edges":
@@ -230,9 +233,9 @@ def _placed(
     for kind, key in enumerate(
         (schema.edge_types if unit == "edge" else schema.node_types) or [None]
     ):
-        own = ids[kinds == kind]
-        own = to_numpy(target.places[unit, key])[own] if target.places else own
-        ids[kinds == kind] = starts[key] + own
+        of_kind = ids[kinds == kind]
+        of_kind = to_numpy(target.places[unit, key])[of_kind] if target.places else of_kind
+        ids[kinds == kind] = starts[key] + of_kind
     return ids
 
 
@@ -240,9 +243,15 @@ def _fields(
     target: _Target, exp: Explanation, kind: str, starts: Mapping[Any, int], size: int
 ) -> dict[str, Floats]:
     players = result_of(exp).players
-    found = {name: v[:, 0] for name, v in result_of(exp).analysis.statistics(_TABLES[kind]).items()}
+    statistics = {
+        name: v[:, 0] for name, v in result_of(exp).analysis.statistics(_TABLES[kind]).items()
+    }
     if target.sign < 0:
-        found |= {"coef": -found["coef"], "ci_low": -found["ci_high"], "ci_high": -found["ci_low"]}
+        statistics |= {
+            "coef": -statistics["coef"],
+            "ci_low": -statistics["ci_high"],
+            "ci_high": -statistics["ci_low"],
+        }
     if kind == "features":
         rows, at = players.feature_switch - players.feature_switch.min(), slice(None)
     elif kind == "nodes":
@@ -254,7 +263,7 @@ def _fields(
     fields = {}
     for name, rest in _UNSAMPLED.items():
         fields[name] = np.full(size, rest, dtype=np.float64)
-        fields[name][at] = found[name][rows]
+        fields[name][at] = statistics[name][rows]
     return fields
 
 

@@ -50,7 +50,7 @@ class Names:
     ) -> None:
         self._keys = tuple(keys)
         self._items = {item.name: item for item in items}
-        self._declared, self._suffix = declared, "_dict" * typed
+        self._declared, self._suffix = declared, "_dict" if typed else ""
         self.example = f"model(graph.x{self._suffix}, graph.edge_index{self._suffix})"
 
     def match(
@@ -115,8 +115,13 @@ class Names:
         features = "x" in self._items and (first or FEATURE_NAMES.fullmatch(parameter.word))
         spare = ["x"] if features else []
         declared = [name for name in self._declared or () if name in self._items]
-        spare += declared[:1] * first + [EDGES] * (not taken & {GRAPH, *self._keys}) + declared
-        spare += [PAIRS] * (link and not any(source.startswith(PAIRS) for source in taken))
+        if first:
+            spare += declared[:1]
+        if taken.isdisjoint({GRAPH, *self._keys}):
+            spare.append(EDGES)
+        spare += declared
+        if link and not any(source.startswith(PAIRS) for source in taken):
+            spare.append(PAIRS)
         return next((source for source in spare if source not in taken), None)
 
     def _edge_data(self, parameter: Parameter, sources: dict[str, str]) -> list[str]:

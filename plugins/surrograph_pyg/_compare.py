@@ -138,9 +138,9 @@ def _measured_alike(
         given = {
             name: [
                 as_given(_read(values, exp, uses_signs) if name in is_signed else values, exp)
-                for values, exp in zip(found, results, strict=True)
+                for values, exp in zip(method_scores, results, strict=True)
             ]
-            for name, found in scores.items()
+            for name, method_scores in scores.items()
         }
         return explainer.evaluate(results, scores=given, **{**measure, **changes})
 

@@ -1,7 +1,6 @@
 """Which way messages flow in an adjacency matrix, which people write both ways round."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import torch
 
 from surrograph.extend import to_numpy
 from surrograph_torch.arrays import Ints
+from surrograph_torch.model.model import model_may_fail
 from surrograph_torch.tracing.frozen_noise import FrozenNoise
 
 # From edges to delete and nodes to give other features, to the ways in which to call the model.
@@ -62,9 +62,9 @@ def follows_edges(ends: Ints, n_nodes: int, calls: Calls) -> bool | None:
 
 
 def _sums(n_nodes: int, calls: list[Callable[[], Any]]) -> list[Any]:
-    seen = _RowSums(n_nodes)
+    row_sums = _RowSums(n_nodes)
     for call in calls:
-        with suppress(Exception), seen:  # what came before a failure serves as well
+        with model_may_fail(), row_sums:  # what came before a failure serves as well
             call()
             break
-    return seen.sums
+    return row_sums.sums

@@ -141,10 +141,10 @@ class _Matrix:
 
     def number_by(self, codes: Ints) -> None:
         """Take edges' ids to be positions in the sorted `codes`, which hold other matrices' too."""
-        if len(np.unique(own := self.codes())) < len(own):
+        if len(np.unique(entry_codes := self.codes())) < len(entry_codes):
             raise ValueError("One of several adjacency matrices repeats an entry. Coalesce it.")
         self._entry_of = np.full(len(codes), -1)
-        self._entry_of[locate(codes, own)] = np.arange(len(own))
+        self._entry_of[locate(codes, entry_codes)] = np.arange(len(entry_codes))
 
     def build(self, places: Ints, ids: Ints, shape: tuple[int, ...], device: torch.device) -> Any:
         if self._entry_of is not None:

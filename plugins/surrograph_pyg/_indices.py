@@ -1,7 +1,6 @@
 """Whether an attribute of whole numbers may be an index into a graph's nodes or edges."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +15,7 @@ from surrograph_torch.inputs.kinds import (
     named_for_edges,
     whole_numbers,
 )
+from surrograph_torch.model.model import model_may_fail
 
 # A split would pin most nodes, and a graph's number in its data set is no node.
 _INDEX = re.compile(r"(?!train|val|test|graph|mol|sample|data).*(index|.idx).*|idx_[ijk]|root|face")
@@ -26,15 +26,15 @@ def as_numbers(place: Place, layouts: list[Input]) -> list[Input]:
     graph = next(item for item in layouts if item.kind == "graph")
     if (index := whole_numbers(graph.value)) is None:
         return []
-    found = []
+    indices = []
     if index.ndim == 2 and (len(index) == 2 or index.shape[1] > len(index) == 3):
         graph = replace(graph, axes=(1,))
         if len(index) == 2 and ("edge" in graph.name or not place.nodes):
-            found += _second_list(place, graph, index)
+            indices += _second_list(place, graph, index)
     for layout in (graph, *(i for i in layouts if i.kind != "graph" and len(i.axes) == 1)):
         if not layout.type or len(place.nodes) < 2:  # a hyperedge's numbers are not followed
-            found += as_indices(layout, place.n_nodes, place.n_edges)
-    return found
+            indices += as_indices(layout, place.n_nodes, place.n_edges)
+    return indices
 
 
 def told_by_the_graph(place: Place, name: str, numbered: list[Input]) -> list[Input]:
@@ -76,8 +76,8 @@ def _own_increment(place: Place, name: str) -> int | None:
     data, asked = place.data, (name, place.store[name], place.store)
     base = HeteroData if isinstance(data, HeteroData) else Data
     if isinstance(data, base) and type(data).__inc__ is not base.__inc__:
-        with suppress(Exception):
-            own = data.__inc__(*asked)
-            if np.ndim(own) == 0 and own != base.__inc__(data, *asked):
-                return int(own)
+        with model_may_fail():
+            increment = data.__inc__(*asked)
+            if np.ndim(increment) == 0 and increment != base.__inc__(data, *asked):
+                return int(increment)
     return None

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import cloudpickle
 import torch
 from torch_geometric import nn
 
-from surrograph.extend import Flow, Reach
+from surrograph.extend import Reach
 from surrograph_torch.model.modules import layers_of
 from surrograph_torch.tracing.tracer import Dependencies, Tracer, modes_see_indexing
 
@@ -39,8 +39,10 @@ _NORMALISED = {nn.APPNP, nn.GCN2Conv, nn.GCNConv, nn.LGConv, nn.SGConv, nn.SSGCo
 
 def judge_layers(layers: Sequence[Any]) -> Reach:
     """Which edges bring messages, and which are counted into degrees."""
-    flows: set[Flow] = {"in" if layer.flow == "source_to_target" else "out" for layer in layers}
-    flow = flows.pop() if len(flows) == 1 else "both"
+    flows = {layer.flow for layer in layers}
+    flow: Literal["in", "out", "both"] = "both"
+    if len(flows) == 1:
+        flow = "in" if flows == {"source_to_target"} else "out"
     others = [layer for layer in layers if type(layer) not in _MESSAGES_ONLY]
     if any(type(layer) not in _NORMALISED for layer in others):
         return Reach(flow=flow)

@@ -21,6 +21,7 @@ from surrograph_pyg._peers_case import CannotRun, Case
 from surrograph_torch import TorchAdapter
 from surrograph_torch.arrays import Floats
 from surrograph_torch.model.modules import module_of, unwrap
+from surrograph_torch.tasks import has_node_rows
 
 
 def peer_scores(
@@ -53,20 +54,20 @@ def peer_scores(
             cases.append(Case(adapters[id(source.graph)], exp, name not in _UNCROPPED))
         cases[0].requires_grad_(False)  # all cases share the one copy
         undo.enter_context(torch.enable_grad())
-        found = PEERS[name]([case for case in cases if case.edges], **settings)
-        return [next(found) if case.edges else case.scores({}) for case in cases]
+        scores = PEERS[name]([case for case in cases if case.edges], **settings)
+        return [next(scores) if case.edges else case.scores({}) for case in cases]
 
 
 def attention(cases: Sequence[Case], reduce: str = "mean") -> Iterator[Floats]:
     for case in cases:
         algorithm = _connected(AttentionExplainer(reduce), case, "model")
         try:
-            found = algorithm(**case.arguments(case.edges))
+            explanation = algorithm(**case.arguments(case.edges))
         except ValueError as error:
             if "any attention coefficients" not in str(error):
                 raise
             raise CannotRun("The model has no attention layers.") from error
-        yield _read(case, found)
+        yield _read(case, explanation)
 
 
 def gnnexplainer(
@@ -81,11 +82,11 @@ def gnnexplainer(
         _connected(algorithm, case, "model")
         arguments = case.arguments(case.ones)
         # It leaves its mask registered as a parameter, which would cut later masks' gradients.
-        found = algorithm(**arguments)
+        explanation = algorithm(**arguments)
         for layer in case.modules():
             if layer._parameters.pop("_edge_mask", 0) is None:
                 vars(layer)["_edge_mask"] = None
-        yield _read(case, found)
+        yield _read(case, explanation)
 
 
 def pgexplainer(
@@ -96,7 +97,7 @@ def pgexplainer(
     edge_ent: float = 1.0,
 ) -> Iterator[Floats]:
     """Trained on the targets and their predicted labels for 30 epochs, and 600 steps at least."""
-    if cases[0].task.level == "link":
+    if cases[0].task.scores_pairs:
         raise CannotRun("PyG's PGExplainer explains nodes and graphs, not links.")
     if cases[0].schema.heterogeneous:
         raise CannotRun("PyG's PGExplainer does not tell the node types of a target apart.")
@@ -119,7 +120,7 @@ def pgexplainer(
     for case, example in zip(cases, examples, strict=True):
         algorithm(**example)
         mask = logits.pop().detach().double().sigmoid()
-        if case.task.level == "node":
+        if has_node_rows(case.task):
             reach = case, example["index"], example["edge_index"], len(example["x"])
             mask *= algorithm._get_hard_masks(*reach)[1]
         yield case.scores({None: mask})
@@ -164,7 +165,7 @@ def _seed(seed: int, device: torch.device) -> None:
 
 def _connected(algorithm: Any, case: Case, explanation_type: str) -> Any:
     # At the node level PyG hides edges out of reach, which it can tell only without node types.
-    node = case.task.level == "node" and not case.schema.heterogeneous
+    node = has_node_rows(case.task) and not case.schema.heterogeneous
     algorithm.connect(
         ExplainerConfig(explanation_type, edge_mask_type="object"),
         ModelConfig(
@@ -176,6 +177,6 @@ def _connected(algorithm: Any, case: Case, explanation_type: str) -> Any:
     return algorithm
 
 
-def _read(case: Case, found: Any) -> Floats:
+def _read(case: Case, explanation: Any) -> Floats:
     typed = case.schema.heterogeneous
-    return case.scores(found.collect("edge_mask") if typed else {None: found.edge_mask})
+    return case.scores(explanation.collect("edge_mask") if typed else {None: explanation.edge_mask})

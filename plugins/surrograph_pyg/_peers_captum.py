@@ -53,8 +53,8 @@ def _on_masks(case: Case) -> Callable[..., torch.Tensor]:
 
 
 def _attribute(case: Case, method: Any, **settings: Any) -> Floats:
-    found = method.attribute(tuple(case.ones.values()), **settings)
-    return case.scores(dict(zip(case.ones, found, strict=True)))
+    attributions = method.attribute(tuple(case.ones.values()), **settings)
+    return case.scores(dict(zip(case.ones, attributions, strict=True)))
 
 
 class _Pair(nn.Module):

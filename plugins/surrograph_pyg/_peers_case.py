@@ -36,6 +36,7 @@ class Case(torch.nn.Module):
         self.returns, self.column = exp.returns, int(exp.for_output().output)
         self.regression = exp.returns == "values"
         self.exclusive = result_of(exp).readout.exclusive(result_of(exp).game.prediction[None])
+        adapter.profile(self.task)  # now, before a peer attaches its masks
         self.keys = self.schema.edge_types or (None,)
         self.crop = self._exact_crop(result_of(exp).game.prediction) if cropped else adapter.whole
         self.stack = self.stacked(1)
@@ -75,8 +76,10 @@ class Case(torch.nn.Module):
             clear_masks(self)
         if self.regression:
             return logits[:, 0]
-        own = self.column if self.exclusive else 1
-        return logits[:, own] - torch.cat([logits[:, :own], logits[:, own + 1 :]], 1).logsumexp(1)
+        column = self.column if self.exclusive else 1
+        return logits[:, column] - torch.cat(
+            [logits[:, :column], logits[:, column + 1 :]], 1
+        ).logsumexp(1)
 
     @cached_property
     def edges(self) -> dict[Any, torch.Tensor]:
@@ -121,10 +124,10 @@ class Case(torch.nn.Module):
             "index": self.tensor(self._rows(self.stack)),
         }
 
-    def scores(self, found: Mapping[Any, torch.Tensor]) -> Floats:
+    def scores(self, by_type: Mapping[Any, torch.Tensor]) -> Floats:
         """One number per edge of the whole graph, all types in a row; 0 outside the crop."""
         scores = np.zeros(self.adapter.graph.num_edges)
-        for key, values in found.items():
+        for key, values in by_type.items():
             kind = self.keys.index(key)
             columns = self.stack.edges[kind] + self.schema.edge_offsets[kind]
             scores[columns] = to_numpy(values.detach().cpu().double()).ravel()
@@ -157,22 +160,23 @@ class Case(torch.nn.Module):
     def _logits(self, raw: torch.Tensor) -> torch.Tensor:
         if self.exclusive:
             return raw.clamp(min=1e-30).log() if self.returns == "probs" else raw
-        one = raw[:, [self.column]]
+        column = raw[:, [self.column]]
         if self.regression:
-            return one
+            return column
         if self.returns.endswith("probs"):
-            one = (one.exp() if self.returns == "log_probs" else one).logit(1e-7)
-        return torch.cat([torch.zeros_like(one), one], dim=1)
+            column = (column.exp() if self.returns == "log_probs" else column).logit(1e-7)
+        return torch.cat([torch.zeros_like(column), column], dim=1)
 
     def _exact_crop(self, prediction: Floats) -> Crop:
         """The least part of the graph that gives the same prediction, which spares peers time."""
         adapter, task = self.adapter, self.task
-        adapter.profile(task)
-        for crop in adapter.crops(task) if task.anchors else ():
+        if not task.anchors:
+            return adapter.whole
+        for crop in adapter.crops(task):
             stack = self.stacked(1, crop)
             # A model that looks nodes up by number may fail on a crop.
             with model_may_fail(), torch.no_grad():
-                found = to_numpy(self._raw(stack)[self._rows(stack)].cpu().double())[0]
-                if np.abs(found - prediction).max() <= 1e-5 * np.abs(prediction).max():
+                on_crop = to_numpy(self._raw(stack)[self._rows(stack)].cpu().double())[0]
+                if np.abs(on_crop - prediction).max() <= 1e-5 * np.abs(prediction).max():
                     return crop
         return adapter.whole

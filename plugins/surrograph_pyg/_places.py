@@ -28,8 +28,8 @@ class Place:
         return None if self.edges is None else self.edges[1].shape[1]
 
     def plain(self, name: str, kind: str, axes: tuple[int, ...] = (0,)) -> Input:
-        own = self.edges[0] if self.edges and kind != "node" else next(iter(self.nodes), 0)
-        return Input(name, kind, self.store[name], own, axes, home=self.store._key)
+        position = self.edges[0] if self.edges and kind != "node" else next(iter(self.nodes), 0)
+        return Input(name, kind, self.store[name], position, axes, home=self.store._key)
 
 
 def places_of(data: Any, structure: Structure) -> list[Place]:
@@ -38,5 +38,8 @@ def places_of(data: Any, structure: Structure) -> list[Place]:
     if not structure.is_typed:
         return [Place(data, data.stores[0], counts, ends[0])]
     nodes = {store._key: {i: counts[i]} for i, store in enumerate(structure.node_stores)}
-    edges = {store._key: own for store, own in zip(structure.edge_stores, ends, strict=True)}
+    edges = {
+        store._key: store_ends
+        for store, store_ends in zip(structure.edge_stores, ends, strict=True)
+    }
     return [Place(data, s, nodes.get(s._key, {}), edges.get(s._key)) for s in data.stores]

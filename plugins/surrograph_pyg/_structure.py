@@ -155,14 +155,14 @@ def _tags(stores: Sequence[Any], counts: Sequence[int], names: Collection[str]) 
     """The stores' columns of these names in a row, with -1 for a type that has none."""
     tags = {}
     for name in names:
-        own = [
+        columns = [
             to_numpy(s[name]) if shape_of(s.get(name)) == (n,) else None
             for s, n in zip(stores, counts, strict=True)
         ]
-        if any(part is not None for part in own):
+        if any(part is not None for part in columns):
             parts = [
                 np.full(n, -1) if part is None else part
-                for part, n in zip(own, counts, strict=True)
+                for part, n in zip(columns, counts, strict=True)
             ]
             tags[name] = np.concatenate(parts)
     return tags

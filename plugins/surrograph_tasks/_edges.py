@@ -23,7 +23,7 @@ def edge_task(graph: Graph, edge: Any) -> Task:
     """From an id or (source, target), after the edge type if the graph has types."""
     schema, kind = graph.schema, 0
     parts = list(edge) if isinstance(edge, tuple | list) else [edge]
-    if len(parts) - schema.heterogeneous not in (1, 2):
+    if len(parts) not in ((2, 3) if schema.heterogeneous else (1, 2)):
         typed = "(edge_type, id) or (edge_type, source, target)"
         form = typed if schema.heterogeneous else "its id or (source, target)"
         raise ValueError(f"An edge of this graph is {form}; got {edge!r}.")
@@ -56,9 +56,9 @@ def _between(graph: Graph, kind: int, pair: list[Any]) -> int:
     source, target = map(graph.position, nodes)
     leaving = graph.neighbours.edges_at(np.array([source]), "out")
     kinds, columns = schema.split_edges(leaving[graph.edge_index[1, leaving] == target])
-    found = columns[kinds == kind].tolist()
-    if not found:
+    matches = columns[kinds == kind].tolist()
+    if not matches:
         raise ValueError(f"The graph has no edge {tuple(pair)}. To score any pair, pass link=.")
-    if len(found) > 1:
-        raise ValueError(f"Several edges join {tuple(pair)}. Pass the id of one: {found[:10]}.")
-    return found[0]
+    if len(matches) > 1:
+        raise ValueError(f"Several edges join {tuple(pair)}. Pass the id of one: {matches[:10]}.")
+    return matches[0]

@@ -25,7 +25,7 @@ def link_task(graph: Graph, link: Any) -> Task:
             raise ValueError(f"A link of this graph is (edge_type, source, target); got {link!r}.")
         return _typed(graph, link)
     if size != 2 and (size != 3 or graph.relations is None):
-        other = " or (relation, source, target)" * (graph.relations is not None)
+        other = "" if graph.relations is None else " or (relation, source, target)"
         raise ValueError(f"A link of this graph is (source, target){other}; got {link!r}.")
     ends = tuple(graph.position(node) for node in link[-2:])
     source, target = map(graph.name, ends)

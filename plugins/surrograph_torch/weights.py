@@ -50,21 +50,21 @@ class TorchWeights(Weights):
     @contextmanager
     def watching(self) -> Iterator[Callable[[], Any]]:
         """The values are the last with a row per node, before those that the model returns."""
-        seen: dict[str, torch.Tensor] = {}
+        activations: dict[str, torch.Tensor] = {}
 
         def before(_: nn.Module, args: Any, kwargs: Any) -> None:
-            if "output" in seen:
-                seen["hidden"] = seen.pop("output")
+            if "output" in activations:
+                activations["hidden"] = activations.pop("output")
             if (rows := _rows([*args, *kwargs.values()][:1])) is not None and len(self.layers) > 1:
-                seen["hidden"] = rows
+                activations["hidden"] = rows
 
         def after(_: nn.Module, __: Any, output: Any) -> None:
             if (rows := _rows(output)) is not None:
-                seen["output"] = rows
+                activations["output"] = rows
 
         def take() -> Any:
-            values = seen.get("hidden", seen.get("output"))
-            seen.clear()
+            values = activations.get("hidden", activations.get("output"))
+            activations.clear()
             return None if values is None else values.detach().flatten(1).float().cpu().numpy()
 
         with ExitStack() as hooks:

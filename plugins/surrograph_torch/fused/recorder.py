@@ -51,7 +51,7 @@ _PLAIN = (Tensor, torch.nn.Parameter, StandIn)
 class Recorder(TorchFunctionMode):
     def __init__(self, stage: Stage) -> None:
         super().__init__()
-        self._stage, self._tripwire = stage, _Tripwire(stage)
+        self._stage, self._tripwire = stage, _CompiledCodeGuard(stage)
         # Plain tensors that the recording relies on, with their versions at the time.
         self._relied: list[tuple[Tensor, int]] = []
         # The addresses of plain memory that the model takes to hold a stand-in's numbers.
@@ -62,7 +62,7 @@ class Recorder(TorchFunctionMode):
             output = forward()
         if self._stage.refusal:
             raise self._stage.refusal
-        if any(_version(tensor) != seen for tensor, seen in self._relied):
+        if any(_version(tensor) != version for tensor, version in self._relied):
             self._stage.refuse("the model overwrites a tensor that an earlier step has used")
         return output
 
@@ -177,7 +177,7 @@ def _version(tensor: Tensor) -> int:
     return 0 if tensor.is_inference() else tensor._version
 
 
-class _Tripwire(TorchDispatchMode):
+class _CompiledCodeGuard(TorchDispatchMode):
     """Sees the operations of compiled code, which pass the recorder by."""
 
     def __init__(self, stage: Stage) -> None:

@@ -40,8 +40,10 @@ def patched(value: torch.Tensor, patch: Patch, stack: Stack) -> torch.Tensor:
     kind, is_node = patch.attribute.type, patch.attribute.kind == "node"
     rows = (stack.nodes if is_node else stack.edge_numbers or stack.edges)[kind]
     at = locate(patch.rows, rows)
-    own = np.flatnonzero(at >= 0)
-    replaced = patch.replaced[(stack.node_copy if is_node else stack.edge_copy)[kind][own], at[own]]
+    patched_rows = np.flatnonzero(at >= 0)
+    replaced = patch.replaced[
+        (stack.node_copy if is_node else stack.edge_copy)[kind][patched_rows], at[patched_rows]
+    ]
     touched = replaced.any(axis=1)
     if not touched.any():
         return value
@@ -49,7 +51,7 @@ def patched(value: torch.Tensor, patch: Patch, stack: Stack) -> torch.Tensor:
     matrix = dense[:, None] if dense.ndim == 1 else dense
     where, index, mask = (
         torch.as_tensor(part, device=value.device)
-        for part in (own[touched], at[own[touched]], replaced[touched])
+        for part in (patched_rows[touched], at[patched_rows[touched]], replaced[touched])
     )
     matrix[where] = torch.where(mask, torch.tensor(patch.values).to(matrix)[index], matrix[where])
     return in_layout(dense, value.layout)

@@ -28,33 +28,36 @@ class Baselines:
     def of(self, item: Input, is_features: bool) -> tuple[torch.Tensor, bool]:
         """A row in the item's own type, and whether the user gave it."""
         if item not in self._made:
-            own = as_matrix(item.value)
-            stated = self._stated(item, own) if is_features else None
-            rows = None if stated is not None else self._background(item, own, is_features)
+            matrix = as_matrix(item.value)
+            stated = self._stated(item, matrix) if is_features else None
+            rows = None if stated is not None else self._background(item, matrix, is_features)
             if stated is not None:
                 row = stated
-            elif rows is None and is_features and self._prefers_zero and own.is_floating_point():
-                row = own.new_zeros(own.shape[1:])
+            elif rows is None and is_features and self._prefers_zero and matrix.is_floating_point():
+                row = matrix.new_zeros(matrix.shape[1:])
             else:
-                row = _typical(own if rows is None else rows)
-            self._made[item] = row.to(own.dtype), stated is not None or rows is not None
+                row = _typical(matrix if rows is None else rows)
+            self._made[item] = row.to(matrix.dtype), stated is not None or rows is not None
         return self._made[item]
 
     def doubts(self, features: Sequence[Input]) -> list[str]:
         """A warning for each type with a feature whose removal could change nothing."""
         doubts = []
         for item in features:
-            own, (row, given) = as_matrix(item.value).cpu(), self.of(item, True)
-            same = torch.isclose(own.double(), row.cpu().double(), rtol=1e-6).all(dim=0)
+            matrix, (row, given) = as_matrix(item.value).cpu(), self.of(item, True)
+            same = torch.isclose(matrix.double(), row.cpu().double(), rtol=1e-6).all(dim=0)
             # Among many rows, a column of zeros is a word or a category that none of them has.
-            same &= (row.cpu() != 0) | (len(own) < _FEW_ROWS)
-            if len(own) and (columns := same.nonzero()[:, 0].tolist()):
+            same &= (row.cpu() != 0) | (len(matrix) < _FEW_ROWS)
+            if len(matrix) and (columns := same.nonzero()[:, 0].tolist()):
                 listed = ", ".join(map(str, columns[:_MOST_NAMED]))
-                listed += ", ..." * (len(columns) > _MOST_NAMED)
-                of = f" of {self._type_name(item)!r}" * self._schema.heterogeneous
+                if len(columns) > _MOST_NAMED:
+                    listed += ", ..."
+                if self._schema.heterogeneous:
+                    listed += f" of {self._type_name(item)!r}"
+                remedy = "" if given else " Pass your data as background=."
                 doubts.append(
-                    f"The baseline of feature {listed}{of} equals every value in this graph, so no "
-                    "effect can show." + " Pass your data as background=." * (not given)
+                    f"The baseline of feature {listed} equals every value in this graph, so no "
+                    f"effect can show.{remedy}"
                 )
         return doubts
 
@@ -62,8 +65,8 @@ class Baselines:
         names = self._schema.edge_types if item.kind == "edge" else self._schema.node_types
         return names[item.type] if names else None
 
-    def _stated(self, item: Input, own: torch.Tensor) -> torch.Tensor | None:
-        given, width = self._options.feature_baseline, own.shape[1]
+    def _stated(self, item: Input, matrix: torch.Tensor) -> torch.Tensor | None:
+        given, width = self._options.feature_baseline, matrix.shape[1]
         if isinstance(given, Mapping):
             for name in given.keys() - set(self._schema.node_types or [None]):
                 raise unknown("node type in feature_baseline=", name, self._schema.node_types)
@@ -73,33 +76,33 @@ class Baselines:
         if isinstance(given, str) or np.shape(to_numpy(given)) not in ((), (width,)):
             raise ValueError(f"feature_baseline= is 'mean', one number or {width} numbers.")
         exact = torch.as_tensor(given, dtype=torch.float64)
-        if not exact.isfinite().all() or (not own.is_floating_point() and exact.frac().any()):
-            raise ValueError(f"The features are {own.dtype}; feature_baseline= must fit that.")
+        if not exact.isfinite().all() or (not matrix.is_floating_point() and exact.frac().any()):
+            raise ValueError(f"The features are {matrix.dtype}; feature_baseline= must fit that.")
         return exact.expand(width)
 
-    def _background(self, item: Input, own: torch.Tensor, is_features: bool) -> Any:
+    def _background(self, item: Input, matrix: torch.Tensor, is_features: bool) -> Any:
         given = self._options.background
         if given is None:
             return None
         if isinstance(given, Mapping):
             relations = [name[1] for name in self._schema.edge_types]
             types = [*self._schema.node_types, *self._schema.edge_types, *relations]
-            for name in given.keys() - set(types) if types else ():
-                raise unknown("type in background=", name, types)
+            if types and (strangers := given.keys() - set(types)):
+                raise unknown("type in background=", strangers.pop(), types)
         elif self._schema.heterogeneous and _is_table(given):
             raise TypeError("On a heterogeneous graph, background= is a graph or a dict by type.")
         parts = _rows_in(given, item, self._type_name(item), is_features)
         if not (parts := [as_matrix(part) for part in parts if len(part)]):
             return None
-        if widths := {part.shape[1] for part in parts} - {own.shape[1]}:
+        if widths := {part.shape[1] for part in parts} - {matrix.shape[1]}:
             raise ValueError(
                 f"background= has {widths.pop()} columns for {item.name!r}, where the graph has "
-                f"{own.shape[1]}. Give it the features that the model gets."
+                f"{matrix.shape[1]}. Give it the features that the model gets."
             )
         rows = parts[0] if len(parts) == 1 else torch.cat(parts)
-        if own.is_floating_point():
+        if matrix.is_floating_point():
             return rows if rows.is_floating_point() else rows.cpu().double()
-        return rows.to(own.dtype)
+        return rows.to(matrix.dtype)
 
 
 def as_matrix(value: Any) -> torch.Tensor:
@@ -120,7 +123,7 @@ def _typical(rows: torch.Tensor) -> torch.Tensor:
 def _rows_in(given: Any, item: Input, kind: Any, is_features: bool) -> list[Any]:
     """What a table, a dict, a PyG or DGL graph, or many graphs hold for this input."""
     if _is_table(given):
-        return [given] * is_features
+        return [given] if is_features else []
     if hasattr(given, "stores"):
         stores = given.edge_stores if item.kind == "edge" else given.node_stores
         return [store[item.name] for store in stores if store._key == kind and item.name in store]
@@ -133,9 +136,9 @@ def _rows_in(given: Any, item: Input, kind: Any, is_features: bool) -> list[Any]
     if isinstance(given, Mapping):
         if kind is None:
             return [given[item.name]] if item.name in given else []
-        own = given.get(kind, given.get(kind[1]) if item.kind == "edge" else None)
+        of_type = given.get(kind, given.get(kind[1]) if item.kind == "edge" else None)
         main = is_features or item.kind == "edge"
-        return [] if own is None else _rows_in(own, item, None, main)
+        return [] if of_type is None else _rows_in(of_type, item, None, main)
     if isinstance(given, str) or not hasattr(given, "__getitem__"):
         raise TypeError(
             "background= is a graph, a list of graphs, a table of features, or a dict of tables "

@@ -29,10 +29,10 @@ class Numbering:
     def of_rows(self, item: Input, rows: Ints, copy: Ints) -> Any:
         """The values of these rows, each in its copy."""
         ids = np.moveaxis(whole_numbers(item.value), item.axes[0], -1)[..., rows]
-        found = self.renumbered(item, ids, copy)
-        if ((found < 0) & (ids >= 0)).any():
+        numbers = self.renumbered(item, ids, copy)
+        if ((numbers < 0) & (ids >= 0)).any():
             raise ModelError(f"{item.name!r} points to a {item.numbers} that is not in the graph.")
-        return np.moveaxis(found, -1, item.axes[0])
+        return np.moveaxis(numbers, -1, item.axes[0])
 
     def of_index(self, item: Input) -> Any:
         """All its values, once for each copy."""

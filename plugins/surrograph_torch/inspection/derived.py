@@ -63,10 +63,10 @@ def _is_normalised(weights: Floats, ends: Ints, are_one_type: bool) -> bool:
     is_loop = (source == target) & are_one_type
     if is_loop.all() or (weights == 1).all() or not np.isfinite(weights).all():
         return False
-    own = np.bincount(source[is_loop], weights[is_loop], n_nodes)
-    if (own > 0).all():
+    loop_weight = np.bincount(source[is_loop], weights[is_loop], n_nodes)
+    if (loop_weight > 0).all():
         # In D^-1/2 (A + I) D^-1/2, a loop weighs 1/d, and sqrt(d) is an eigenvector.
-        root = own**-0.5
+        root = loop_weight**-0.5
         if _close(np.bincount(target, weights * root[source], n_nodes), root):
             return True
     if np.ptp(weights) == 0:
@@ -140,21 +140,23 @@ def _has_encoding(values: torch.Tensor, columns: Ints, screened: Ints, ends: Int
     needed = np.union1d(screened, near.indices)
     near, at = near[:, needed], np.searchsorted(needed, screened)
     table = _as_floats(values[torch.from_numpy(needed)])[:, columns]
-    own, own_degree, degree = table[at], degree[screened, None], degree[needed, None]
+    sampled, sampled_degree, degree = table[at], degree[screened, None], degree[needed, None]
 
-    returns = near @ (1 / degree) / own_degree
-    if np.isclose(own, returns, rtol=1e-4, atol=0).all(axis=0).any():
+    returns = near @ (1 / degree) / sampled_degree
+    if np.isclose(sampled, returns, rtol=1e-4, atol=0).all(axis=0).any():
         return True
     # Of D - A, and of the two normalised Laplacians.
     images = (
-        own_degree * own - near @ table,
-        own - near @ (table * degree**-0.5) * own_degree**-0.5,
-        own - near @ table / own_degree,
+        sampled_degree * sampled - near @ table,
+        sampled - near @ (table * degree**-0.5) * sampled_degree**-0.5,
+        sampled - near @ table / sampled_degree,
     )
     for image in images:
-        eigenvalue = (image * own).sum(axis=0) / np.square(own).sum(axis=0)
-        misfit = np.linalg.norm(image - eigenvalue * own, axis=0) / np.linalg.norm(own, axis=0)
-        if ((misfit < 1e-4) & (own.min(axis=0) < 0) & (own.max(axis=0) > 0)).any():
+        eigenvalue = (image * sampled).sum(axis=0) / np.square(sampled).sum(axis=0)
+        misfit = np.linalg.norm(image - eigenvalue * sampled, axis=0) / np.linalg.norm(
+            sampled, axis=0
+        )
+        if ((misfit < 1e-4) & (sampled.min(axis=0) < 0) & (sampled.max(axis=0) > 0)).any():
             return True
     return False
 

@@ -25,7 +25,9 @@ def library_error(layers: list[torch.nn.Module], device: torch.device) -> float:
     kinds = torch.nn.Conv1d | torch.nn.Conv2d | torch.nn.Conv3d | torch.nn.RNNBase
     if device.type != "cuda" or not any(isinstance(layer, kinds) for layer in layers):
         return 0.0
-    return _TF32 * (torch.cuda.get_device_capability(device)[0] >= 8 and cudnn_allows_tf32())
+    return (
+        _TF32 if torch.cuda.get_device_capability(device)[0] >= 8 and cudnn_allows_tf32() else 0.0
+    )
 
 
 def cudnn_allows_tf32() -> bool:

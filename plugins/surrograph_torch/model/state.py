@@ -44,13 +44,12 @@ class Snapshot:
         if compare or not _look_equal(*self._attributes):
             for state, saved in zip(*self._attributes, strict=True):
                 _refill(state, saved)
-        for container, saved in (
-            () if _look_equal(*self._containers) else zip(*self._containers, strict=True)
-        ):
-            # A list of numbers is someone's log of the calls, which they will want to read.
-            if _differs(container, saved) and (_has_tensors(container) or _has_tensors(saved)):
-                _refill(container, saved)
-                self.was_written = True
+        if not _look_equal(*self._containers):
+            for container, saved in zip(*self._containers, strict=True):
+                # A list of numbers is someone's log of the calls, which they will want to read.
+                if _differs(container, saved) and (_has_tensors(container) or _has_tensors(saved)):
+                    _refill(container, saved)
+                    self.was_written = True
         for layer, name, value in self._scripted:
             setattr(layer, name, value)
         for key, (tensor, version, copy) in self.tensors.items():
@@ -83,8 +82,9 @@ class Snapshot:
         elif isinstance(value, dict | list):
             if self._thorough or len(value) <= _LOOKED_INTO:
                 _keep(self._containers, value)
-            for item in _items(value) if depth and len(value) <= _LOOKED_INTO else ():
-                self._save(item, 0)
+            if depth and len(value) <= _LOOKED_INTO:
+                for item in _items(value):
+                    self._save(item, 0)
         elif depth and not callable(value) and _has_tensors(getattr(value, "__dict__", ())):
             _keep(self._attributes, vars(value))
             for item in vars(value).values():
@@ -124,7 +124,7 @@ def _look_equal(live: list[Any], saved: list[Any]) -> bool:
     """Quick, as Python compares only the values that are not the very same objects."""
     try:
         return live == saved
-    except Exception:  # two tensors give no one answer
+    except Exception:  # a model's attribute may raise anything when compared, as tensors do
         return False
 
 
@@ -145,8 +145,9 @@ def _refill(container: Any, saved: Any) -> None:
         container[:] = saved
         return
     container.update(saved)
-    for name in container.keys() - saved.keys() if len(container) > len(saved) else ():
-        del container[name]
+    if len(container) > len(saved):
+        for name in container.keys() - saved.keys():
+            del container[name]
 
 
 def _same_bits(tensor: torch.Tensor, copy: torch.Tensor) -> bool:

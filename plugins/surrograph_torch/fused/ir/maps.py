@@ -120,17 +120,17 @@ class Joined(Map):
     parts: tuple[Map, ...]
 
     def __call__(self, rows: Ints) -> Ints:
-        found = np.empty(len(rows), dtype=np.int64)
-        for part, (inside, own) in zip(self.parts, self.source.split(rows), strict=True):
-            found[inside] = part(own)
-        return found
+        targets = np.empty(len(rows), dtype=np.int64)
+        for part, (inside, part_rows) in zip(self.parts, self.source.split(rows), strict=True):
+            targets[inside] = part(part_rows)
+        return targets
 
     def preimage(self, rows: Ints) -> Ints:
-        start, found = 0, []
+        start, sources = 0, []
         for part in self.parts:
-            found.append(part.preimage(rows) + start)
+            sources.append(part.preimage(rows) + start)
             start += part.source.size
-        return np.concatenate(found)
+        return np.concatenate(sources)
 
 
 def chained(first: Map, second: Map) -> Map:

@@ -97,10 +97,10 @@ class Union(Messages):
             start += part.size
 
     def elements(self, rows: Ints) -> Ints:
-        found = np.empty(len(rows), dtype=np.int64)
-        for part, (inside, own) in zip(self.parts, self.split(rows), strict=True):
-            found[inside] = part.elements(own)
-        return found
+        elements = np.empty(len(rows), dtype=np.int64)
+        for part, (inside, part_rows) in zip(self.parts, self.split(rows), strict=True):
+            elements[inside] = part.elements(part_rows)
+        return elements
 
 
 class Spaces:

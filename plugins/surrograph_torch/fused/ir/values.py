@@ -190,13 +190,13 @@ def frozen(item: Any) -> Hashable:
 
 def ancestry(output: Value, through: Callable[[Value], bool] = bool) -> list[Value]:
     """`output` and all that it is made of, operands first. `through` says which to look into."""
-    found, waiting = {output}, [output]
+    ancestors, waiting = {output}, [output]
     while waiting:
         if through(value := waiting.pop()):
-            new = set(value.operands) - found
-            found |= new
+            new = set(value.operands) - ancestors
+            ancestors |= new
             waiting += new
-    return sorted(found, key=lambda value: value.serial)
+    return sorted(ancestors, key=lambda value: value.serial)
 
 
 def on_device(array: Any, device: torch.device) -> Tensor:
@@ -219,25 +219,25 @@ def known_rows(value: Value, rows: Ints, table: Callable[[Map], Ints] | None = N
         numbers = on_device(table(value.map) if table else value.map(rows), device)
         return numbers.to(value.dtype).view(len(rows), *[1] * value.ndim).expand(shape)
     assert isinstance(value, Table)
-    held = value.tensor
-    found = held if held.shape[0] == 1 else held.index_select(0, on_device(rows, device))
-    return found.unsqueeze(-1).expand(shape)
+    tensor = value.tensor
+    taken = tensor if tensor.shape[0] == 1 else tensor.index_select(0, on_device(rows, device))
+    return taken.unsqueeze(-1).expand(shape)
 
 
 def fixed_rows(value: Value, rows: Ints) -> Tensor:
     """Some rows of a value that does not vary."""
     known: dict[Value, Tensor] = {}
-    for step in ancestry(value, lambda one: isinstance(one, RowWise)):
+    for step in ancestry(value, lambda inner: isinstance(inner, RowWise)):
         if isinstance(step, RowWise):
-            found = step.function(*[known[operand] for operand in step.operands])
+            result = step.function(*[known[operand] for operand in step.operands])
         elif isinstance(step, Gather):
-            found = fixed_rows(step.operands[0], step.map(rows))
+            result = fixed_rows(step.operands[0], step.map(rows))
         elif isinstance(step, Concat):
-            masks, owns = zip(*step.space.split(rows), strict=True)
+            masks, part_rows = zip(*step.space.split(rows), strict=True)
             places = np.concatenate([np.flatnonzero(mask) for mask in masks])
-            parts = list(map(fixed_rows, step.operands, owns))
-            found = interleaved(parts, on_device(places, step.space.device))
+            parts = list(map(fixed_rows, step.operands, part_rows))
+            result = interleaved(parts, on_device(places, step.space.device))
         else:
-            found = known_rows(step, rows)
-        known[step] = found
+            result = known_rows(step, rows)
+        known[step] = result
     return known[value]

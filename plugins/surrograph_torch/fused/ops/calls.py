@@ -46,11 +46,11 @@ class TorchCall:
 
     def space(self) -> Space:
         """Where the call works: on nodes or edges, if any argument has them."""
-        found = {item.space for item in self.items() if isinstance(item, Value)}
-        found.discard(self.spaces.single)
-        if len(found) > 1:
+        spaces = {item.space for item in self.items() if isinstance(item, Value)}
+        spaces.discard(self.spaces.single)
+        if len(spaces) > 1:
             raise NotFusable(f"the model gives {self.name} rows of different kinds")
-        return found.pop() if found else self.spaces.single
+        return spaces.pop() if spaces else self.spaces.single
 
     def rows(self, item: Any, space: Space) -> Value:
         """`item`, which must have a row for each of `space`, as a value."""

@@ -33,7 +33,7 @@ from surrograph_torch.fused.ir.values import (
     widened,
 )
 from surrograph_torch.fused.ops.calls import TorchCall, is_first_axis, is_zero_index
-from surrograph_torch.fused.ops.generic import case_by_case
+from surrograph_torch.fused.ops.generic import with_samples_as_rows
 from surrograph_torch.fused.ops.rowwise import ROWWISE
 from surrograph_torch.fused.standins import Count
 
@@ -54,7 +54,7 @@ def picked(call: TorchCall, source: Any, index: Any) -> Value | None:
         return _masked(call, call.rows(source, index.space), index)
     if isinstance(source, Tensor) and isinstance(index, Value):
         look_up = partial(_look_up, table=widened(source))
-        return applied(partial(case_by_case, function=look_up), index)
+        return applied(partial(with_samples_as_rows, function=look_up), index)
     if isinstance(source, Value) and source.space is spaces.single and spaces.pools:
         if isinstance(index, Filled):
             members: Sequence[Space] = [index.space]
@@ -84,14 +84,14 @@ def _masked(call: TorchCall, source: Value, mask: Value) -> Value:
             len(members), space.device, ends=space.ends, parent=space, mask=mask, members=members
         )
 
-    subset = call.spaces.once(_spelt_out(mask), make)
+    subset = call.spaces.once(_full_key(mask), make)
     if subset is space or not isinstance(subset, Subset):
         return source
     return gathered(source, Inclusion(subset, space))
 
 
-def _spelt_out(value: Value) -> Hashable:
-    return value.key(), *map(_spelt_out, value.operands)
+def _full_key(value: Value) -> Hashable:
+    return value.key(), *map(_full_key, value.operands)
 
 
 def row_index(key: Any) -> Any:

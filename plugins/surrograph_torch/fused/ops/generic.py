@@ -47,7 +47,7 @@ def replayed(call: TorchCall, through: Callable[..., Any] | None = None, name: s
     return type(example)(list(map(value, example, picks)))
 
 
-def case_by_case(*inputs: Tensor, function: Callable[..., Any]) -> Any:
+def with_samples_as_rows(*inputs: Tensor, function: Callable[..., Any]) -> Any:
     """Give `function` a row for each row and sample, and no axis of samples."""
     rows, samples = inputs[0].shape[0], max(x.shape[-1] for x in inputs)
     cases = [x.expand(*x.shape[:-1], samples).movedim(-1, 1).flatten(0, 1) for x in inputs]
@@ -59,9 +59,9 @@ def case_by_case(*inputs: Tensor, function: Callable[..., Any]) -> Any:
     return restored(result) if isinstance(result, Tensor) else type(result)(map(restored, result))
 
 
-def one_by_one(*inputs: Tensor, function: Callable[..., Any]) -> Any:
+def with_each_row_alone(*inputs: Tensor, function: Callable[..., Any]) -> Any:
     """Give `function` each sample of each row alone, so that it may do anything with it."""
-    return case_by_case(*inputs, function=torch.vmap(function))
+    return with_samples_as_rows(*inputs, function=torch.vmap(function))
 
 
 def _call(*inputs: Tensor, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:

@@ -22,7 +22,7 @@ from surrograph_torch.fused.ir.maps import Pool
 from surrograph_torch.fused.ir.spaces import Space
 from surrograph_torch.fused.ir.values import RowWise, Value, widened
 from surrograph_torch.fused.ops.calls import TorchCall, changed
-from surrograph_torch.fused.ops.generic import case_by_case, replayed
+from surrograph_torch.fused.ops.generic import replayed, with_samples_as_rows
 
 ELEMENTWISE = """
     abs add addcdiv addcmul asin atan atan2 bitwise_and bitwise_not bitwise_or ceil celu clamp
@@ -117,7 +117,7 @@ def _along_axis(call: TorchCall) -> Any:
     position, default = _AXES[call.name]
     dim = call.get(position, "dim", call.kwargs.pop("axis", default))
     many = isinstance(dim, list | tuple) and len(dim) > 0
-    dim = [call.axis(one, x.ndim) for one in dim] if many else call.axis(dim, x.ndim)
+    dim = [call.axis(axis, x.ndim) for axis in dim] if many else call.axis(dim, x.ndim)
     call.set(position, "dim", dim)
     return replayed(call)
 
@@ -206,12 +206,12 @@ def _einsum(call: TorchCall) -> Value:
 
 def _layer_norm(call: TorchCall) -> Value:
     call.require(len(call.get(1, "normalized_shape")) < call.first().ndim)
-    return replayed(call, case_by_case)
+    return replayed(call, with_samples_as_rows)
 
 
 def _pad(call: TorchCall) -> Value:
     call.require(len(call.get(1, "pad")) // 2 < call.first().ndim)
-    return replayed(call, case_by_case)
+    return replayed(call, with_samples_as_rows)
 
 
 def _look_up(call: TorchCall) -> Value:
@@ -219,7 +219,7 @@ def _look_up(call: TorchCall) -> Value:
     call.require(call.name != "one_hot" or call.get(1, "num_classes", -1) > 0)
     # With max_norm, a look-up writes to its table.
     call.require(call.name != "embedding" or call.get(3, "max_norm") is None)
-    return replayed(call, case_by_case)
+    return replayed(call, with_samples_as_rows)
 
 
 def _of_two(call: TorchCall) -> Value:
@@ -230,7 +230,7 @@ def _of_two(call: TorchCall) -> Value:
     call.require(call.args[0].ndim == call.args[1].ndim > 1)
     if call.name == "cosine_similarity":
         call.axis(call.get(2, "dim", 1), call.args[0].ndim)
-    return replayed(call, case_by_case)
+    return replayed(call, with_samples_as_rows)
 
 
 def _within_rows(call: TorchCall) -> Value:
@@ -241,7 +241,7 @@ def _within_rows(call: TorchCall) -> Value:
         (call.args, call.kwargs),
         lambda item: call.rows(item, space) if isinstance(item, Tensor | Value) else item,
     )
-    return replayed(call, case_by_case)
+    return replayed(call, with_samples_as_rows)
 
 
 ROWWISE: dict[str, Callable[[TorchCall], Any]] = {

@@ -79,9 +79,9 @@ def _getitem(call: TorchCall) -> Value | Stacked:
 
 
 def _picked(call: TorchCall, pairs: list[tuple[Any, Any]]) -> Stacked:
-    found = [picked(call, source, index) for source, index in pairs]
-    call.require(all(found))
-    return Stacked(tuple(part for part in found if part))
+    parts = [picked(call, source, index) for source, index in pairs]
+    call.require(all(parts))
+    return Stacked(tuple(part for part in parts if part))
 
 
 def _cat(call: TorchCall) -> Stacked:

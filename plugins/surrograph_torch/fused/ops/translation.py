@@ -11,7 +11,7 @@ from surrograph_torch.fused.ir.maps import Pool
 from surrograph_torch.fused.ir.values import NotFusable, Value
 from surrograph_torch.fused.ops.calls import TorchCall, changed
 from surrograph_torch.fused.ops.gathers import GATHERS
-from surrograph_torch.fused.ops.generic import one_by_one, replayed
+from surrograph_torch.fused.ops.generic import replayed, with_each_row_alone
 from surrograph_torch.fused.ops.matrices import made, on_matrices
 from surrograph_torch.fused.ops.rowwise import ROWWISE
 from surrograph_torch.fused.ops.scatters import SCATTERS
@@ -95,5 +95,5 @@ def _whole(call: TorchCall) -> Any:
         return reshaped(value, value.shape[1:]) if value.shape[:1] == (1,) else Unbatched(value)
 
     args, kwargs = changed((call.args, call.kwargs), operand)
-    result = replayed(replace(call, args=args, kwargs=kwargs), one_by_one)
+    result = replayed(replace(call, args=args, kwargs=kwargs), with_each_row_alone)
     return form(result) if isinstance(result, Value) else type(result)(list(map(form, result)))

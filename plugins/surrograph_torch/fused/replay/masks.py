@@ -13,13 +13,13 @@ from surrograph_torch.bits import unpack
 from surrograph_torch.fused.ir.spaces import EDGE, FEATURE, KINDS, NODE, ROW_BITS
 
 # The rows of `bits` for what is always there, and for what never is.
-OPEN, SHUT = 0, 1
-# In place of an element's position, this finds `SHUT` in `rows`, as -1 finds `OPEN`.
+KEPT, DELETED = 0, 1
+# In place of an element's position, this finds `DELETED` in `rows`, as -1 finds `KEPT`.
 NEVER = -2
 
 
 class Masks:
-    """`bits` has a row of packed samples for `OPEN`, `SHUT` and each element that can go.
+    """`bits` has a row of packed samples for `KEPT`, `DELETED` and each element that can go.
 
     `rows` says which is that of each of the sorted `keys`.
     """
@@ -29,14 +29,14 @@ class Masks:
         self.keys, self.n_samples = keys, n_samples
         self.bits = torch.as_tensor(bits, device=device)
         self.rows = np.zeros(len(keys) + 2, dtype=np.int64)
-        self.rows[places], self.rows[NEVER] = np.arange(2, len(places) + 2), SHUT
+        self.rows[places], self.rows[NEVER] = np.arange(2, len(places) + 2), DELETED
 
     @classmethod
-    def switched(
-        cls, switches: Sequence[Edits], elements: Sequence[Ints], device: torch.device
+    def from_edits(
+        cls, batches: Sequence[Edits], elements: Sequence[Ints], device: torch.device
     ) -> Self:
         """For some targets. One with fewer samples is padded with its intact graph."""
-        wirings, keys = [one.wiring for one in switches], keyed(elements)
+        wirings, keys = [edits.wiring for edits in batches], keyed(elements)
         listed = keyed([wiring.edge_ids for wiring in wirings], EDGE)
         needed = np.concatenate([wiring.edge_switches for wiring in wirings], axis=1)
         alone = [w.node_switches for w in wirings] + [w.feature_switches for w in wirings]
@@ -49,20 +49,21 @@ class Masks:
         used = ((at >= 0) & (last >= 0)).nonzero()[0]
         # Where an element needs fewer than three switches, one of them is asked again.
         needed = np.where(needed < 0, last, needed).take(used, 1)
-        starts = np.cumsum([2, *(len(one.columns) for one in switches)])
+        starts = np.cumsum([2, *(len(edits.columns) for edits in batches)])
         needed += starts[listed[used] >> ROW_BITS]
-        columns = _side_by_side(switches, starts, device)
-        bits = columns[np.concatenate([[OPEN, SHUT], needed[0]])]
-        for more in needed[1:] if (needed != needed[0]).any() else ():
-            bits[2:] &= columns[more]
-        gates = cls(keys, at[used], bits, max(len(one) for one in switches), device)
+        columns = _side_by_side(batches, starts, device)
+        bits = columns[np.concatenate([[KEPT, DELETED], needed[0]])]
+        if (needed != needed[0]).any():
+            for more in needed[1:]:
+                bits[2:] &= columns[more]
+        masks = cls(keys, at[used], bits, max(len(edits) for edits in batches), device)
         if any(len(wiring.absent) for wiring in wirings):
             absent = locate(keys, keyed([wiring.absent for wiring in wirings], EDGE))
-            gates.rows[absent[absent >= 0]] = SHUT
-        return gates
+            masks.rows[absent[absent >= 0]] = DELETED
+        return masks
 
     def of(self, keys: Ints) -> Ints:
-        """The rows of these elements. One that cannot matter is `OPEN`."""
+        """The rows of these elements. One that cannot matter is `KEPT`."""
         return self.rows[locate(self.keys, keys)]
 
 
@@ -75,16 +76,16 @@ def keyed(parts: Sequence[Ints], kind: int | None = None) -> Ints:
     return joined + (np.arange(len(parts)) << ROW_BITS).repeat([len(part) for part in parts])
 
 
-def _side_by_side(switches: Sequence[Edits], starts: Ints, device: torch.device) -> Any:
-    shape = (int(starts[-1]), max(one.columns.shape[1] for one in switches))
-    if in_numpy := all(isinstance(one.columns, np.ndarray) for one in switches):
+def _side_by_side(batches: Sequence[Edits], starts: Ints, device: torch.device) -> Any:
+    shape = (int(starts[-1]), max(edits.columns.shape[1] for edits in batches))
+    if in_numpy := all(isinstance(edits.columns, np.ndarray) for edits in batches):
         columns: Any = np.full(shape, 255, dtype=np.uint8)
     else:
         columns = torch.full(shape, 255, dtype=torch.uint8, device=device)
-    columns[SHUT] = 0
-    for one, start in zip(switches, starts.tolist(), strict=False):
-        own = one.columns if in_numpy else torch.as_tensor(one.columns, device=device)
-        columns[start : start + own.shape[0], : own.shape[1]] = own
+    columns[DELETED] = 0
+    for edits, start in zip(batches, starts.tolist(), strict=False):
+        bits = edits.columns if in_numpy else torch.as_tensor(edits.columns, device=device)
+        columns[start : start + bits.shape[0], : bits.shape[1]] = bits
     return columns
 
 

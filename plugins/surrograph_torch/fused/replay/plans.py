@@ -16,7 +16,7 @@ from surrograph_torch.fused.replay.masks import Masks
 
 # As many as keys can tell apart.
 _MOST_TARGETS = 128
-# A target's samples are padded to the number of another's if that is less work than a new pack.
+# A target's samples are padded to the number of another's if that is less work than a new batch.
 _PADDING_BYTES = 1 << 20
 
 
@@ -32,55 +32,55 @@ class Plan(ABC):
 
     @abstractmethod
     def load(self, n_samples: int, memory: float) -> float:
-        """The share of one pack that this plan takes."""
+        """The share of one batch that this plan takes."""
 
     @abstractmethod
-    def run(self, plans: Sequence[Self], gates: Masks, memory: float) -> Tensor:
-        """For some plans of this one's batch_key: targets x outputs x samples."""
+    def run(self, plans: Sequence[Self], masks: Masks, memory: float) -> Tensor:
+        """For some plans that have this one's `batch_key`: targets x outputs x samples."""
 
 
 def run_many(items: Sequence[tuple[Shortcut, Edits]], memory: float) -> list[Any]:
     """Each item's outputs, samples x numbers, in about `memory` bytes."""
     plans: list[Plan] = [shortcut.plan for shortcut, _ in items]
     counts, outputs = [len(switches) for _, switches in items], {}
-    for pack in _packs(plans, counts, memory):
-        members = [plans[i] for i in pack]
+    for batch in _batches(plans, counts, memory):
+        members = [plans[i] for i in batch]
         elements = [plan.elements for plan in members]
-        gates = Masks.switched([items[i][1] for i in pack], elements, members[0].device)
-        for i, rows in zip(pack, _run(members, gates, memory), strict=True):
+        masks = Masks.from_edits([items[i][1] for i in batch], elements, members[0].device)
+        for i, rows in zip(batch, _run(members, masks, memory), strict=True):
             outputs[i] = np.ascontiguousarray(rows[:, : counts[i]].T)
     return [outputs[i] for i in range(len(items))]
 
 
 def run_one(plan: Plan, batch: Edits, memory: float) -> Any:
-    gates = Masks.switched([batch], [plan.elements], plan.device)
-    return np.ascontiguousarray(_run([plan], gates, memory)[0, :, : len(batch)].T)
+    masks = Masks.from_edits([batch], [plan.elements], plan.device)
+    return np.ascontiguousarray(_run([plan], masks, memory)[0, :, : len(batch)].T)
 
 
-def _run(plans: Sequence[Plan], gates: Masks, memory: float) -> Any:
+def _run(plans: Sequence[Plan], masks: Masks, memory: float) -> Any:
     with torch.inference_mode(), torch.autocast(plans[0].device.type, enabled=False):
-        found = plans[0].run(plans, gates, memory)
-        return (found if found.is_floating_point() else found.cpu().double()).cpu().numpy()
+        outputs = plans[0].run(plans, masks, memory)
+        return (outputs if outputs.is_floating_point() else outputs.cpu().double()).cpu().numpy()
 
 
-def _packs(plans: Sequence[Plan], counts: Sequence[int], memory: float) -> Iterator[list[int]]:
+def _batches(plans: Sequence[Plan], counts: Sequence[int], memory: float) -> Iterator[list[int]]:
     families = defaultdict(list)
     for i in sorted(range(len(plans)), key=lambda i: -counts[i]):
         families[plans[i].batch_key or i].append(i)
     for members in families.values():
-        pack: list[int] = []
+        batch: list[int] = []
         load = 0.0
         for i in members:
-            most = counts[pack[0] if pack else i]
+            most = counts[batch[0] if batch else i]
             padding = (most - counts[i]) * plans[i].bytes_per_sample
             unlike = padding > _PADDING_BYTES * work_per_call(plans[i].device)
-            full = load + plans[i].load(most, memory) > 1 or len(pack) == _MOST_TARGETS
-            if pack and (unlike or full):
-                yield pack
-                pack, load, most = [], 0.0, counts[i]
-            pack.append(i)
+            full = load + plans[i].load(most, memory) > 1 or len(batch) == _MOST_TARGETS
+            if batch and (unlike or full):
+                yield batch
+                batch, load, most = [], 0.0, counts[i]
+            batch.append(i)
             load += plans[i].load(most, memory)
-        yield pack
+        yield batch
 
 
 def work_per_call(device: torch.device) -> int:
@@ -92,7 +92,7 @@ def slice_size(n_samples: int, most: float) -> int:
     """For slices of about equal size, with at most `most` samples but at least one."""
     if most >= n_samples:
         return max(1, n_samples)
-    # Unbatched bytes of gates and whole vectors of numbers, where there is room for them.
+    # Whole bytes of masks and whole vectors of numbers, where there is room for them.
     unit = next((unit for unit in (16, 8) if most >= unit), 1)
     count = ceil(n_samples / max(1, most // unit * unit))
     return min(n_samples, ceil(n_samples / count / unit) * unit)

@@ -38,11 +38,11 @@ class Narrowing:
     def _narrowed(self, value: RowWise) -> Value:
         (x,), (weight, bias) = value.operands, value.constants
         outputs, inputs = weight.shape
-        inner = ancestry(x, lambda one: bool(self._terms(one)))
+        inner = ancestry(x, lambda term: bool(self._terms(term)))
         ends = [end for end in self._ends(x) if end.varies]
         wide = any(not _is_masked(end) for end in ends) and not self._pooled
         pays = not wide or outputs * inputs < _PRODUCTS_PER_MOVE * (inputs - outputs)
-        passes = any(isinstance(one, Reduce) and self._terms(one) for one in inner)
+        passes = any(isinstance(term, Reduce) and self._terms(term) for term in inner)
         on_edges = any(isinstance(end.space, Messages) for end in ends)
         if not (_is_masked(x) or (passes and pays and outputs <= inputs and not on_edges)):
             return value

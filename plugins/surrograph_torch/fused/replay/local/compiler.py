@@ -1,7 +1,7 @@
-"""The least work that gives some targets' outputs, as a tape over their gates.
+"""The least work that gives some targets' outputs, as a tape over their masks.
 
 Every value is computed for the rows that still reach a target, with the samples side by side. A
-deleted message is multiplied by 0, or, in a `careful` layout, which is slower, left out.
+deleted message is multiplied by 0, or, if the tape `selects`, which is slower, left out.
 """
 
 from collections import Counter, defaultdict
@@ -42,21 +42,21 @@ _BLOCK_COST = 16384
 
 
 class CompiledTargets:
-    """`tape.run` gives the output at `targets` and then, unless careful, the total of each sum.
+    """`tape.run` gives the output at `targets` and, unless it `selects`, each sum's total.
 
-    `values` are those that vary, operands first, and `elements` the keys of the gates. A slice
+    `values` are those that vary, operands first, and `elements` the keys of the masks. A slice
     is to have about `n_samples`.
     """
 
     def __init__(
-        self, values: Sequence[Value], targets: Ints, elements: Ints, n_samples: int, careful: bool
+        self, values: Sequence[Value], targets: Ints, elements: Ints, n_samples: int, selects: bool
     ) -> None:
-        self._elements, self._n_samples, self._careful = elements, n_samples, careful
+        self._elements, self._n_samples, self._selects = elements, n_samples, selects
         self._readers = Counter(x for value in values for x in value.operands)
         self._device = values[-1].space.device
         self.tape = Tape()
-        # By slot, the positions of the elements whose gates are read.
-        self._gated: dict[int, Ints] = {}
+        # By slot, the positions of the elements whose masks are read.
+        self._mask_positions: dict[int, Ints] = {}
         # Copies of rows that were made for one reader, and their slots.
         self._spare: set[tuple[Value, int]] = set()
         self._shared: dict[Any, Any] = {}
@@ -70,9 +70,12 @@ class CompiledTargets:
         self._shared.clear()
         self._held.clear()
 
-    def bound(self, gates: Masks) -> dict[int, Tensor]:
-        """What the tape needs, beside the gates of a slice, to find its elements among them."""
-        return {slot: on_device(gates.rows[at], self._device) for slot, at in self._gated.items()}
+    def bound(self, masks: Masks) -> dict[int, Tensor]:
+        """What the tape needs, beside the masks of a slice, to find its elements among them."""
+        return {
+            slot: on_device(masks.rows[at], self._device)
+            for slot, at in self._mask_positions.items()
+        }
 
     def _walk(
         self, values: Sequence[Value], targets: Ints
@@ -83,7 +86,7 @@ class CompiledTargets:
         work = []
         for value in reversed(values):
             asked = list(wanted[value].values())
-            # Messages are computed in the order of their inbox, and a node's rows only once.
+            # Messages are computed in the order of their blocks, and a node's rows only once.
             if asked and not (isinstance(value.space, Messages) or isinstance(value, Kept)):
                 asked = [self._merged(asked)]
             for keys in asked:
@@ -103,20 +106,22 @@ class CompiledTargets:
             reached = self._once(partial(_moved, keys, value.map), "moved", id(keys), value.map)
             return [(value.operands[0], reached)]
         if isinstance(value, Concat):
-            parts = [(keys[at] & ~ROW) + own for at, own in value.space.split(keys & ROW)]
+            parts = [
+                (keys[at] & ~ROW) + part_rows for at, part_rows in value.space.split(keys & ROW)
+            ]
             return list(zip(value.operands, parts, strict=True))
         if not isinstance(value, Reduce):
             return [(operand, keys) for operand in value.operands]
-        inbox = self._inbox(value, keys)
-        needs = [(x, inbox.messages) for x in value.factors] + [(x, keys) for x in value.scales]
-        return needs if inbox.blocks else []
+        incoming = self._incoming(value, keys)
+        needs = [(x, incoming.messages) for x in value.factors] + [(x, keys) for x in value.scales]
+        return needs if incoming.blocks else []
 
     def _once(self, make: Callable[[], Any], *key: Any) -> Any:
         if key not in self._shared:
             self._shared[key] = make()
         return self._shared[key]
 
-    def _inbox(self, value: Reduce, keys: Ints) -> MessageBlocks:
+    def _incoming(self, value: Reduce, keys: Ints) -> MessageBlocks:
         # The passes that a message takes: half of one for a count, and three for each number.
         passes = 3 * max((x.width for x in value.factors if x.varies), default=1)
         free = (
@@ -126,7 +131,7 @@ class CompiledTargets:
             / (1 / 2 if _is_count(value) else passes)
         )
         make = partial(MessageBlocks, keys, value.map, free)
-        return self._once(make, "inbox", value.map, keys.tobytes())
+        return self._once(make, "incoming", value.map, keys.tobytes())
 
     def _read(self, value: Value, keys: Ints) -> int:
         if not value.varies:
@@ -150,14 +155,14 @@ class CompiledTargets:
         if isinstance(value, Kept):
             features = KINDS * (value.first + np.arange(value.width)) + FEATURE
             spread = partial(_for_all_rows, count=len(keys), dtype=value.dtype)
-            kept = self._open(locate(self._elements, features))
+            kept = self._masks_at(locate(self._elements, features))
             return keys, self.tape.step(spread, kept, size=value.width * value.dtype.itemsize)
         if not needs:
             zeros = partial(_zeros, shape=(len(keys), *value.shape), dtype=value.dtype)
             return keys, self._step(zeros, value, keys, SOURCE)
         if isinstance(value, Reduce):
-            inbox = self._inbox(value, keys)
-            return inbox.keys, self._reduce(value, inbox)
+            incoming = self._incoming(value, keys)
+            return incoming.keys, self._reduce(value, incoming)
         if isinstance(value, RowWise):
             # The rows are left in the order in which an operand has them.
             if not any(isinstance(x, Kept) for x in value.operands):
@@ -176,40 +181,40 @@ class CompiledTargets:
         join = partial(_joined, places=on_device(places, self._device))
         return keys, self._step(join, value, keys, *inputs, scratch=1)
 
-    def _open(self, positions: Ints) -> int:
+    def _masks_at(self, positions: Ints) -> int:
         rows = self.tape.constant(None)
-        self._gated[rows] = positions
+        self._mask_positions[rows] = positions
         return self.tape.step(_rows, SOURCE, rows, size=len(positions))
 
-    def _open_messages(self, inbox: MessageBlocks, along: Map) -> int:
+    def _message_masks(self, incoming: MessageBlocks, along: Map) -> int:
         # `ALWAYS` has every bit set, so it stays what it is: no element's key.
-        elements = (inbox.messages & ~ROW) | along.source.elements(inbox.messages & ROW)
-        return self._open(np.where(inbox.padding, NEVER, locate(self._elements, elements)))
+        elements = (incoming.messages & ~ROW) | along.source.elements(incoming.messages & ROW)
+        return self._masks_at(np.where(incoming.padding, NEVER, locate(self._elements, elements)))
 
-    def _reduce(self, value: Reduce, inbox: MessageBlocks) -> int:
-        keys, messages, careful = inbox.keys, inbox.messages, self._careful
-        inputs = [self._once(partial(self._open_messages, inbox, value.map), "open", inbox)]
+    def _reduce(self, value: Reduce, incoming: MessageBlocks) -> int:
+        keys, messages, selects = incoming.keys, incoming.messages, self._selects
+        inputs = [self._once(partial(self._message_masks, incoming, value.map), "open", incoming)]
         varying = sorted((x for x in value.factors if x.varies), key=lambda x: x.width)
         inputs += [self._read(x, messages) for x in varying]
         shape = tuple(map(max, zip(*(x.shape for x in value.factors), strict=True)))
         narrow = all(x.width == 1 for x in varying)
         run: Callable[..., Tensor]
         if _is_count(value):
-            run, scratch = partial(_counts, inbox=inbox, shape=shape, dtype=value.dtype), 1
+            run, scratch = partial(_counts, incoming=incoming, shape=shape, dtype=value.dtype), 1
         else:
             parts = [fixed_rows(x, messages & ROW) for x in value.factors if not x.varies]
             fixed = [reduce(torch.mul, parts)] if parts else []
-            if value.how == "sum" and fixed and narrow and not careful:
-                blocks = inbox.split(fixed[0].reshape(len(messages), -1))
-                run = partial(inbox.fixed_sums, fixed=[x.mT for x in blocks], shape=shape)
+            if value.how == "sum" and fixed and narrow and not selects:
+                blocks = incoming.split(fixed[0].reshape(len(messages), -1))
+                run = partial(incoming.fixed_sums, fixed=[x.mT for x in blocks], shape=shape)
                 scratch = 1
             else:
                 spare = any(
                     (x, inputs[-1]) in self._spare for x in varying[-1:] if x.shape == shape
                 )
                 inputs[1:1] = map(self.tape.constant, fixed)
-                run = partial(inbox.reduced, how=value.how, careful=careful, spare=spare)
-                scratch = (1 if spare and not careful else 2) * value.width
+                run = partial(incoming.reduced, how=value.how, selects=selects, spare=spare)
+                scratch = (1 if spare and not selects else 2) * value.width
         size, item = len(keys) * value.width, value.dtype.itemsize
         slot = self.tape.step(
             run, *inputs, size=size * item, scratch=scratch * len(messages) * item
@@ -217,7 +222,7 @@ class CompiledTargets:
         for scale in value.scales:
             multiply = Tensor.mul_ if shape == value.shape else torch.mul
             slot = self._step(multiply, value, keys, slot, self._read(scale, keys))
-        if not careful and (value.scales or not _is_count(value)):
+        if not selects and (value.scales or not _is_count(value)):
             self._totals.append(self.tape.step(torch.sum, slot, size=0))
         return slot
 
@@ -243,11 +248,11 @@ def _joined(*parts: Tensor, places: Tensor) -> Tensor:
     return interleaved(parts, places)
 
 
-def _for_all_rows(gates: Tensor, count: int, dtype: torch.dtype) -> Tensor:
-    return gates.to(dtype).expand(count, -1, -1)
+def _for_all_rows(masks: Tensor, count: int, dtype: torch.dtype) -> Tensor:
+    return masks.to(dtype).expand(count, -1, -1)
 
 
 def _counts(
-    gates: Tensor, inbox: MessageBlocks, shape: tuple[int, ...], dtype: torch.dtype
+    masks: Tensor, incoming: MessageBlocks, shape: tuple[int, ...], dtype: torch.dtype
 ) -> Tensor:
-    return inbox.counts(gates, dtype).view(-1, *shape, gates.shape[1])
+    return incoming.counts(masks, dtype).view(-1, *shape, masks.shape[1])

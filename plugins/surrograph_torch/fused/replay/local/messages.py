@@ -53,21 +53,21 @@ class MessageBlocks:
         parts, rest = messages.split_with_sizes(self._sizes), messages.shape[1:]
         return [part.view(shape + rest) for part, shape in zip(parts, self._shapes, strict=True)]
 
-    def counts(self, gates: Tensor, dtype: torch.dtype) -> Tensor:
-        """How many of each receiver's gates are open."""
+    def counts(self, masks: Tensor, dtype: torch.dtype) -> Tensor:
+        """How many of each receiver's messages are kept."""
         if self.blocks[0][2] > 255:
-            return self._sums(gates.to(dtype))
+            return self._sums(masks.to(dtype))
         # Eight samples are added at once, as the bytes of one integer.
-        return self._sums(gates.view(torch.int64)).view(torch.uint8).to(dtype)
+        return self._sums(masks.view(torch.int64)).view(torch.uint8).to(dtype)
 
     def fixed_sums(
-        self, gates: Tensor, *factors: Tensor, fixed: list[Tensor], shape: tuple[int, ...]
+        self, masks: Tensor, *factors: Tensor, fixed: list[Tensor], shape: tuple[int, ...]
     ) -> Tensor:
         """The sums of fixed messages, each times some numbers, as one small product per receiver.
 
         `fixed` is by block, receivers x numbers x depth. No message is copied for each sample.
         """
-        shares = gates.to(fixed[0].dtype)
+        shares = masks.to(fixed[0].dtype)
         for factor in factors:
             shares.mul_(factor.reshape(shares.shape))
         out, parts = self._output(shares, (fixed[0].shape[1], shares.shape[1]))
@@ -76,31 +76,31 @@ class MessageBlocks:
         return out.view(-1, *shape, shares.shape[1])
 
     def reduced(
-        self, gates: Tensor, *factors: Tensor, how: str, careful: bool, spare: bool
+        self, masks: Tensor, *factors: Tensor, how: str, selects: bool, spare: bool
     ) -> Tensor:
-        """The "sum", "amax" or "amin" of the open products of `factors`, or 0 where none is open.
+        """The "sum", "amax" or "amin" of the kept products of `factors`, or 0 where none is kept.
 
-        If `careful`, a shut message may be anything. The last factor may be `spare` to write to.
+        If it `selects`, a deleted message may be anything. A `spare` last factor is written to.
         """
         *rest, last = factors if spare else sorted(factors, key=lambda x: x.shape[1:-1].numel())
-        opened = _aligned(gates, last)
+        kept = _aligned(masks, last)
         join: Callable[..., Tensor]
-        if careful:
-            shut = {"sum": 0, "amax": -inf, "amin": inf}[how]
-            last, other = reduce(torch.mul, rest, last), opened.view(torch.bool)
-            join = partial(Tensor.where, other=shut)
+        if selects:
+            deleted = {"sum": 0, "amax": -inf, "amin": inf}[how]
+            last, other = reduce(torch.mul, rest, last), kept.view(torch.bool)
+            join = partial(Tensor.where, other=deleted)
         elif how == "sum":
-            other = reduce(torch.mul, rest, opened.to(last.dtype))
+            other = reduce(torch.mul, rest, kept.to(last.dtype))
             join = Tensor.mul_ if spare else torch.mul
-        else:  # the logarithm of a gate is 0 or -inf, and adding is much faster than selecting
-            other = opened.to(last.dtype).log_()
+        else:  # the logarithm of a mask is 0 or -inf, and adding is much faster than selecting
+            other = kept.to(last.dtype).log_()
             join = partial(Tensor.add_ if spare else torch.add, alpha=1 if how == "amax" else -1)
         out, parts = self._output(last, tuple(map(max, last.shape[1:], other.shape[1:])))
         # Block by block, the wide products stay in the cache.
         for wide, narrow, part in zip(self.split(last), self.split(other), parts, strict=True):
             getattr(torch, how)(join(wide, narrow), 1, out=part)
         if how != "sum":
-            out.masked_fill_(_aligned(self.counts(gates, out.dtype), out) == 0, 0)
+            out.masked_fill_(_aligned(self.counts(masks, out.dtype), out) == 0, 0)
         return out
 
     def _sums(self, messages: Tensor) -> Tensor:
@@ -119,8 +119,8 @@ class MessageBlocks:
         return out, parts
 
 
-def _aligned(gates: Tensor, like: Tensor) -> Tensor:
-    return gates.view(gates.shape[0], *[1] * (like.ndim - 2), -1)
+def _aligned(masks: Tensor, like: Tensor) -> Tensor:
+    return masks.view(masks.shape[0], *[1] * (like.ndim - 2), -1)
 
 
 def _blocks(degrees: Ints, free_padding: float) -> Iterator[tuple[int, int, int]]:

@@ -23,8 +23,8 @@ from surrograph_torch.fused.rewriting.rewrites import exact_form, finite_form, i
 # that the allocator reuses. Fewer samples than the floor would leave vector units idle.
 _SLICE_BYTES = 12 << 20
 _SLICE_FLOOR = 64
-# Targets are packed together while a slice still holds this many samples.
-_PACKED_SLICE = 256
+# Targets are batched together while a slice still holds this many samples.
+_BATCHED_SLICE = 256
 
 
 class LocalProgram:
@@ -38,22 +38,22 @@ class LocalProgram:
         self._last: dict[bool, tuple[tuple[int, ...], CompiledTargets]] = {}
 
     @cached_property
-    def _careful(self) -> list[Value]:
+    def _exact(self) -> list[Value]:
         return _varying(in_place_form(self.output))
 
-    def layout(
-        self, rows: tuple[int, ...], elements: Ints, n_samples: int, careful: bool
+    def compile(
+        self, rows: tuple[int, ...], elements: Ints, n_samples: int, selects: bool
     ) -> CompiledTargets:
         """That of a lone target is kept until the next, as a search asks about it many times."""
-        if (last := self._last.get(careful)) and last[0] == rows:
+        if (last := self._last.get(selects)) and last[0] == rows:
             return last[1]
         targets = (np.arange(len(rows)) << ROW_BITS) + rows
-        layout = CompiledTargets(
-            self._careful if careful else self._fast, targets, elements, n_samples, careful
+        compiled = CompiledTargets(
+            self._exact if selects else self._fast, targets, elements, n_samples, selects
         )
         if len(rows) == 1:
-            self._last[careful] = rows, layout
-        return layout
+            self._last[selects] = rows, compiled
+        return compiled
 
 
 def _varying(output: Value) -> list[Value]:
@@ -81,36 +81,36 @@ class LocalPlan(Plan):
 
     def load(self, n_samples: int, memory: float) -> float:
         held = self._fixed_bytes + n_samples * (self._output_bytes + len(self.elements) / 8)
-        in_a_slice = min(n_samples, _PACKED_SLICE) * self.bytes_per_sample
+        in_a_slice = min(n_samples, _BATCHED_SLICE) * self.bytes_per_sample
         return max(4 * held / memory, in_a_slice / self._room(memory))
 
     def _room(self, memory: float) -> float:
         return min(memory / 2, _SLICE_BYTES) if self.device.type == "cpu" else memory / 2
 
-    def run(self, plans: Sequence[Self], gates: Masks, memory: float) -> Tensor:
+    def run(self, plans: Sequence[Self], masks: Masks, memory: float) -> Tensor:
         rows = tuple(plan._row for plan in plans)
         in_a_slice = self._room(memory) / sum(plan.bytes_per_sample for plan in plans)
-        n_samples = min(_PACKED_SLICE if len(plans) == 1 else gates.n_samples + 8, in_a_slice + 8)
-        for careful in (False, True):
-            layout = self._program.layout(rows, gates.keys, int(n_samples), careful)
-            out, totals = self._replay(layout, len(plans), gates, memory)
+        n_samples = min(_BATCHED_SLICE if len(plans) == 1 else masks.n_samples + 8, in_a_slice + 8)
+        for selects in (False, True):
+            compiled = self._program.compile(rows, masks.keys, int(n_samples), selects)
+            out, totals = self._replay(compiled, len(plans), masks, memory)
             # Not so if a deleted message is infinite, or a score too large for its exponential.
             if not totals or torch.stack(totals).sum().isfinite():
                 break
         return out
 
     def _replay(
-        self, layout: CompiledTargets, n_targets: int, gates: Masks, memory: float
+        self, compiled: CompiledTargets, n_targets: int, masks: Masks, memory: float
     ) -> tuple[Tensor, list[Tensor]]:
-        output, n_samples = self._program.output, 8 * gates.bits.shape[1]
-        peak, bound = layout.tape.peak + gates.bits.shape[0], layout.bound(gates)
+        output, n_samples = self._program.output, 8 * masks.bits.shape[1]
+        peak, bound = compiled.tape.peak + masks.bits.shape[0], compiled.bound(masks)
         most = min(max(_SLICE_FLOOR, self._room(memory) / peak), memory / 2 / peak)
         shape = (n_targets, output.width, n_samples)
         out, totals = torch.empty(shape, dtype=output.dtype, device=self.device), []
         size = slice_size(n_samples, max(8, most))
         for start in range(0, n_samples, size):
             stop = min(start + size, n_samples)
-            rows, *sums = layout.tape.run(bound | {SOURCE: unpacked(gates.bits, start, stop)})
+            rows, *sums = compiled.tape.run(bound | {SOURCE: unpacked(masks.bits, start, stop)})
             out[..., start:stop] = rows.reshape(n_targets, output.width, -1)
             totals += sums
         return out, totals

@@ -20,7 +20,7 @@ _Rows = frozenset[int]
 class TargetField:
     elements: Ints
     fixed_bytes: int
-    """About what a layout holds, whatever the number of samples."""
+    """About what the compiled tape holds, whatever the number of samples."""
     bytes_per_sample: int
 
 
@@ -44,20 +44,22 @@ class ReceptiveField:
             size, needs = value.width * value.dtype.itemsize, self._needs(value, wanted[value])
             for operand, rows in zip(value.operands, needs, strict=True):
                 wanted[operand] |= rows
-            for number in () if isinstance(value, Kept) else wanted[value]:
-                self._costs[number][1] = max(size, self._costs[number][1])
-            for number in needs[0] if isinstance(value, Reduce) else ():
-                self._costs[number][0] += 64 + 2 * size
+            if not isinstance(value, Kept):
+                for number in wanted[value]:
+                    self._costs[number][1] = max(size, self._costs[number][1])
+            if isinstance(value, Reduce):
+                for number in needs[0]:
+                    self._costs[number][0] += 64 + 2 * size
 
     def _needs(self, value: Value, rows: _Rows) -> list[_Rows]:
         if isinstance(value, Concat):
             parts = (partial(_in_part, value.space, place) for place in range(len(value.operands)))
             return [self._look_up((value.space, i), part, rows) for i, part in enumerate(parts)]
         if isinstance(value, Gather):
-            (number,) = found = self._look_up(("on", value.map), partial(_on, value.map), rows)
+            (number,) = reached = self._look_up(("on", value.map), partial(_on, value.map), rows)
             if len(rows) == 1 and self._arrivals.get(min(rows), (None,))[0] == value.map:
                 self._returns[number] = min(rows)
-            return [found]
+            return [reached]
         if not isinstance(value, Reduce):
             return [rows] * len(value.operands)
         receivers: _Rows = frozenset()
@@ -75,17 +77,17 @@ class ReceptiveField:
         return frozenset([self._numbers[name, rows]])
 
     def of(self, row: int) -> TargetField:
-        found = [np.array([row])]
+        results = [np.array([row])]
         for function, numbers in self._look_ups:
-            parts = [found[number] for number in numbers]
+            parts = [results[number] for number in numbers]
             rows = parts[0] if len(parts) == 1 else distinct(np.concatenate(parts))
-            found.append(function(rows) if len(rows) else rows)
+            results.append(function(rows) if len(rows) else rows)
         messages: defaultdict[Space, list[Ints]] = defaultdict(list)
         for number, (along, _) in self._arrivals.items():
-            messages[along.source].append(found[number])
-        gated = [space.elements(np.concatenate(rows)) for space, rows in messages.items()]
-        elements = distinct(np.concatenate(self._anyhow + gated))[1:]
-        costs = [(len(found[number]), *cost) for number, cost in self._costs.items()]
+            messages[along.source].append(results[number])
+        deletable = [space.elements(np.concatenate(rows)) for space, rows in messages.items()]
+        elements = distinct(np.concatenate(self._anyhow + deletable))[1:]
+        costs = [(len(results[number]), *cost) for number, cost in self._costs.items()]
         widest = max(count * size for count, _, size in costs)
         fixed = sum(count * size for count, size, _ in costs)
         return TargetField(elements, fixed, 2 * len(elements) + 3 * widest)

@@ -37,7 +37,7 @@ from surrograph_torch.fused.ir.values import (
     on_device,
     widened,
 )
-from surrograph_torch.fused.replay.masks import OPEN, Masks
+from surrograph_torch.fused.replay.masks import KEPT, Masks
 
 _Found = TypeVar("_Found")
 
@@ -62,16 +62,18 @@ class GraphBatch:
     """Rows of nodes and edges come graph by graph, and those of a union part by part."""
 
     def __init__(
-        self, spaces: Spaces, values: Sequence[Value], members: Sequence[Member], gates: Masks
+        self, spaces: Spaces, values: Sequence[Value], members: Sequence[Member], masks: Masks
     ) -> None:
         self.device = spaces.device
         self.known: dict[Any, Any] = {}
         self._fixed = [value for value in values if not value.varies]
-        self._members, self._gates = members, gates
+        self._members, self._masks = members, masks
         schemas = [member.graph.schema for member in members]
         kinds: list[Space] = [*spaces.nodes, *spaces.edges]
-        counts = np.array([(*one.node_counts, *one.edge_counts) for one in schemas])
-        offsets = np.array([(*one.node_offsets[:-1], *one.edge_offsets[:-1]) for one in schemas])
+        counts = np.array([(*schema.node_counts, *schema.edge_counts) for schema in schemas])
+        offsets = np.array(
+            [(*schema.node_offsets[:-1], *schema.edge_offsets[:-1]) for schema in schemas]
+        )
         # For each type, its count in each graph, and the id that its first has there.
         self._counts = dict(zip(kinds, counts.T, strict=True))
         self._counts[spaces.single] = np.ones(len(members), dtype=np.int64)
@@ -91,19 +93,19 @@ class GraphBatch:
         return on_device(self._table(along), self.device)
 
     @_remembered
-    def inboxes(self, along: Map) -> list[Tensor]:
+    def by_receiver(self, along: Map) -> list[Tensor]:
         """The messages sorted by receiver, where each receiver's begin, and how many they are."""
         degrees = np.bincount(self._table(along), minlength=self.size(along.target))
-        found = self._table(along).argsort(kind="stable"), degrees.cumsum() - degrees, degrees
-        return [on_device(rows, self.device) for rows in found]
+        arrays = self._table(along).argsort(kind="stable"), degrees.cumsum() - degrees, degrees
+        return [on_device(rows, self.device) for rows in arrays]
 
     @_remembered
-    def gates(self, of: Space | Kept) -> Tensor:
-        """The gate of each row, or of each feature."""
+    def masks(self, of: Space | Kept) -> Tensor:
+        """The mask of each row, or of each feature."""
         if isinstance(of, Space):
-            return on_device(self._gate_rows(of), self.device)
+            return on_device(self._mask_rows(of), self.device)
         features = KINDS * (of.first + np.arange(of.width)) + FEATURE
-        return on_device(self._gates.of(features), self.device)
+        return on_device(self._masks.of(features), self.device)
 
     @_remembered
     def colours(self, space: Space) -> Tensor:
@@ -146,22 +148,22 @@ class GraphBatch:
         return self._counts[space].cumsum() - self._counts[space] - self._offsets[space]
 
     @_remembered
-    def _gate_rows(self, space: Space) -> Ints:
-        if (inherited := self._inherited(space, self._gate_rows)) is not None:
+    def _mask_rows(self, space: Space) -> Ints:
+        if (inherited := self._inherited(space, self._mask_rows)) is not None:
             return inherited
         owners = self._owners(space)
         if not space.varies:
-            return np.full(len(owners), OPEN)
+            return np.full(len(owners), KEPT)
         ids = np.arange(len(owners)) - self._shifts(space)[owners]
         kind = NODE if isinstance(space, Nodes) else EDGE
-        return self._gates.of((owners << ROW_BITS) + KINDS * ids + kind)
+        return self._masks.of((owners << ROW_BITS) + KINDS * ids + kind)
 
     @_remembered
     def _table(self, along: Map) -> Ints:
         if isinstance(along, End):
             edges: Edges = along.source
             spans = zip(self._members, self._offsets[edges], self._counts[edges], strict=True)
-            ends = [one.graph.edge_index[along.side, at : at + n] for one, at, n in spans]
+            ends = [member.graph.edge_index[along.side, at : at + n] for member, at, n in spans]
             return np.concatenate(ends) + self._shifts(along.target)[self._owners(edges)]
         if isinstance(along, Chain):
             return self._table(along.second)[self._table(along.first)]

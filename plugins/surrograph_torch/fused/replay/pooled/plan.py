@@ -1,4 +1,4 @@
-"""Plans for a whole graph. GraphBatch that share a recording run together."""
+"""Plans for a whole graph. Graphs that share a recording run together."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -50,7 +50,7 @@ class PooledPlan(Plan):
         self.elements = np.sort(
             np.concatenate([KINDS * np.arange(count) + kind for kind, count in counts.items()])
         )
-        # Only what it takes to find the cases. How large their tables are is known after that.
+        # Only what it takes to find the classes. How large their tables are is known after that.
         self.bytes_per_sample = _INDEX_BYTES * max(1, program.n_rounds) * len(self.elements)
         self.batch_key = program if program.is_reusable else None
 
@@ -58,23 +58,23 @@ class PooledPlan(Plan):
         return n_samples * self.bytes_per_sample / self._room(memory)
 
     def _room(self, memory: float) -> float:
-        """For the cases, and as much again for their tables."""
+        """For the classes, and as much again for their tables."""
         return min(memory / 2, _CPU_BYTES) if self.device.type == "cpu" else memory / 2
 
-    def run(self, plans: Sequence[Self], gates: Masks, memory: float) -> Tensor:
+    def run(self, plans: Sequence[Self], masks: Masks, memory: float) -> Tensor:
         program, output, room = self._program, self._program.output, self._room(memory)
-        graphs = GraphBatch(program.spaces, program.values, [plan._member for plan in plans], gates)
-        shape = (len(plans), output.width, gates.n_samples)
+        graphs = GraphBatch(program.spaces, program.values, [plan._member for plan in plans], masks)
+        shape = (len(plans), output.width, masks.n_samples)
         out = torch.empty(shape, dtype=output.dtype, device=self.device)
         start, most = 0, room / sum(plan.bytes_per_sample for plan in plans)
-        while start < gates.n_samples:
-            count = slice_size(gates.n_samples - start, most)
-            table = unpacked(gates.bits, start, start + count).view(torch.bool)
+        while start < masks.n_samples:
+            count = slice_size(masks.n_samples - start, most)
+            table = unpacked(masks.bits, start, start + count).view(torch.bool)
             evaluation = Evaluation(graphs, program.depths, program.schedule, table)
             if count > 1 and (needed := evaluation.peak_bytes()) > room:
                 most = 0.8 * count * room / needed
                 continue
-            found = evaluation.output().reshape(count, len(plans), -1)
-            out[..., start : start + count] = found.permute(1, 2, 0)
+            outputs = evaluation.output().reshape(count, len(plans), -1)
+            out[..., start : start + count] = outputs.permute(1, 2, 0)
             start += count
         return out

@@ -1,4 +1,4 @@
-"""Which nodes have the same neighbourhood, across the samples and the graphs of a pack.
+"""Which nodes have the same neighbourhood, across the samples and the graphs of a batch.
 
 This is colour refinement, as in the Weisfeiler-Leman test. After each round of messages, a node is
 known by a sum of random 64-bit numbers: one for what it was, and one for each message that it gets.
@@ -46,9 +46,9 @@ class RowSamples:
 
 @dataclass(eq=False)
 class Classes:
-    """One row and sample to stand for each distinct neighbourhood, and which stands for each."""
+    """Equivalence classes: a row and sample to stand for each, and every row's in a `grid`."""
 
-    frame: RowSamples
+    entries: RowSamples
     grid: Tensor
 
     @classmethod
@@ -62,10 +62,10 @@ class Classes:
     @classmethod
     def each(cls, alive: Tensor) -> "Classes":
         """Every row that is there, sample by sample."""
-        frame = RowSamples.of(alive)
-        numbers = torch.arange(frame.rows.shape[0], device=alive.device)
+        entries = RowSamples.of(alive)
+        numbers = torch.arange(entries.rows.shape[0], device=alive.device)
         grid = numbers.new_zeros(alive.shape)
-        return cls(frame, grid.index_put_((frame.rows, frame.samples), numbers))
+        return cls(entries, grid.index_put_((entries.rows, entries.samples), numbers))
 
 
 class Refinement:
@@ -81,7 +81,7 @@ class Refinement:
         before: Mapping[Space, Classes | None],
         arrivals: Mapping[Map, Sequence[Map]],
     ) -> Classes:
-        """The cases of `space` after a round in which messages arrive by the keys of `arrivals`.
+        """The classes of `space` after a round in which messages arrive by the keys of `arrivals`.
 
         A message depends on the rows that its other maps lead to. None stands for the colours.
         """
@@ -105,10 +105,10 @@ class Refinement:
             keys.scatter_add_(0, graphs.map(along)[:, None].expand_as(terms), terms)
         return Classes.by(keys)
 
-    def _tokens(self, space: Space, cases: Classes | None = None) -> Tensor:
-        """A new random number for each case, or with none for each colour."""
-        grid = self._graphs.colours(space)[:, None] if cases is None else cases.grid
-        drawn = self._graphs.draw(len(grid) if cases is None else len(cases.frame.rows))
+    def _tokens(self, space: Space, classes: Classes | None = None) -> Tensor:
+        """A new random number for each class, or with none for each colour."""
+        grid = self._graphs.colours(space)[:, None] if classes is None else classes.grid
+        drawn = self._graphs.draw(len(grid) if classes is None else len(classes.entries.rows))
         return drawn.gather(0, grid.view(-1)).view(grid.shape)
 
 
