@@ -79,7 +79,7 @@ def test_graphs_together(kind, options, edge_shape, memory):
         (case.shortcut(case.task(), BOTH), random_switches(case.graph, 9 + seed, seed, nodes=True))
         for seed, case in enumerate(cases)
     ]
-    assert len({shortcut.plan.family for shortcut, _ in items[:6]}) == 1
+    assert len({shortcut.plan.batch_key for shortcut, _ in items[:6]}) == 1
     for found, case, (_, one) in zip(together(items, memory), cases, items, strict=True):
         truth = case.truth(case.task(), one)
         np.testing.assert_allclose(found, truth, atol=1e-9)
