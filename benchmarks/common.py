@@ -1,9 +1,12 @@
 """The real data sets and trained node classifiers that several benchmarks share."""
 
 import gzip
+import io
 import json
 import os
 import shutil
+import subprocess
+import tarfile
 from pathlib import Path
 
 import pandas as pd
@@ -26,6 +29,17 @@ def data_root(name: str) -> Path:
         for folder in [CACHE / name, *(CACHE / name).rglob("*/")]:
             folder.chmod(0o755)
     return CACHE
+
+
+def code_at(commit: str) -> Path:
+    """A folder with the library as it was at this commit."""
+    folder = CACHE / f"surrograph-{commit}"
+    if not folder.exists():
+        command = ["git", "archive", commit, "surrograph", "plugins"]
+        archive = subprocess.check_output(command, cwd=Path(__file__).parents[1])
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+    return folder
 
 
 def cora() -> Data:

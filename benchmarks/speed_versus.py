@@ -1,10 +1,8 @@
 """The parts of `benchmarks.speed` that set our time against another's."""
 
-import io
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +17,7 @@ from torch_geometric.utils import k_hop_subgraph
 
 import surrograph as sg
 from benchmarks import speed_cases, speed_peers, speed_released
-from benchmarks.common import CACHE
+from benchmarks.common import code_at
 from benchmarks.speed_cases import NAMES
 from benchmarks.speed_report import Row, duration, explained, seconds
 from surrograph._model.suspects import Suspects
@@ -108,17 +106,6 @@ def molecules(quick: bool) -> Iterator[Row]:
         yield _versus(f"{case.title}, {len(graphs):,} molecules: GNNExplainer", theirs, ours)
 
 
-def _released() -> Path:
-    """A folder with the code as it was released."""
-    folder = CACHE / f"surrograph-{RELEASED}"
-    if not folder.exists():
-        command = ["git", "archive", RELEASED, "surrograph", "plugins"]
-        archive = subprocess.check_output(command, cwd=Path(__file__).parents[1])
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
-    return folder
-
-
 def types(quick: bool) -> Iterator[Row]:
     data, count = speed_cases.films(quick), 2 if quick else 200
     what, ours = (
@@ -126,7 +113,7 @@ def types(quick: bool) -> Iterator[Row]:
         speed_released.samples_a_second(data, count),
     )
     try:
-        folder = _released()
+        folder = code_at(RELEASED)
     except (OSError, subprocess.CalledProcessError):
         yield what, "not measured: needs the repository's history", f"{ours:,.0f}", ""
         return

@@ -46,7 +46,7 @@ class Arguments:
         )
         self._takes_dicts = any(isinstance(m, dgl.nn.HeteroGraphConv) for m in self._model.layers)
         # While a call is traced, the graph of pairs must report to the tracer too.
-        self._pair_graph_class = dgl.DGLGraph
+        self._pair_graph_class: type | None = None
 
     @property
     def items(self) -> list[Input]:
@@ -91,7 +91,8 @@ class Arguments:
             if call.takes(PAIR_GRAPH):
                 ends = {relation: tuple(pairs.to(self._given.idtype))}
                 pair_graph = dgl.heterograph(ends, dict(counts), device=self._model.device)
-                pair_graph.__class__ = self._pair_graph_class
+                if self._pair_graph_class is not None:
+                    pair_graph.__class__ = self._pair_graph_class
                 arguments[PAIR_GRAPH] = pair_graph
         output = call(arguments)
         # Such a model scores its positive edges and then the negative ones, which are the pairs.
@@ -125,7 +126,7 @@ class Arguments:
                 self._pair_graph_class = reporting_class
                 yield
         finally:
-            self._pair_graph_class = dgl.DGLGraph
+            self._pair_graph_class = None
 
 
 def _declared_items(items: Sequence[Input], declared: Mapping[str, str | None]) -> list[Input]:

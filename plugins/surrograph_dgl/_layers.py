@@ -1,7 +1,7 @@
 """What is known about DGL's layers, and how their message-passing steps are counted."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -68,17 +68,17 @@ def reporting_graphs(
 
     class Reporting:
         def update_all(self, message_func: Any, *args: Any, **kwargs: Any) -> None:
-            with _reported(self, [message_func], tracer, running[-1], passes=True):
-                super().update_all(message_func, *args, **kwargs)  # type: ignore[misc]
+            with _reported(self, tracer, running[-1], passes=True) as followed:
+                super().update_all(followed(message_func), *args, **kwargs)  # type: ignore[misc]
 
         def multi_update_all(self, etype_dict: Any, *args: Any, **kwargs: Any) -> None:
-            functions = [given[0] for given in etype_dict.values()]
-            with _reported(self, functions, tracer, running[-1], passes=True):
-                super().multi_update_all(etype_dict, *args, **kwargs)  # type: ignore[misc]
+            with _reported(self, tracer, running[-1], passes=True) as followed:
+                functions = {name: (followed(f[0]), *f[1:]) for name, f in etype_dict.items()}
+                super().multi_update_all(functions, *args, **kwargs)  # type: ignore[misc]
 
         def apply_edges(self, func: Any, *args: Any, **kwargs: Any) -> None:
-            with _reported(self, [func], tracer, running[-1], passes=False):
-                super().apply_edges(func, *args, **kwargs)  # type: ignore[misc]
+            with _reported(self, tracer, running[-1], passes=False) as followed:
+                super().apply_edges(followed(func), *args, **kwargs)  # type: ignore[misc]
 
     class Explained(Reporting):
         # Whatever DGL does with a graph's edges goes through this index.
@@ -121,21 +121,36 @@ def _is_known(layer: Any) -> bool:
 
 
 @contextmanager
-def _reported(
-    graph: Any, functions: list[Any], tracer: Tracer, layer: Any, passes: bool
-) -> Iterator[None]:
-    def columns() -> list[tuple[str, Any]]:
+def _reported(graph: Any, tracer: Tracer, layer: Any, passes: bool) -> Iterator[Callable[..., Any]]:
+    """Tell `tracer` what went into the columns that DGL's kernels write to the graph.
+
+    Gives a wrapper for each message function, by which its inputs become known.
+    """
+
+    def columns() -> list[tuple[str, torch.Tensor]]:
         frames = [*graph._node_frames, *graph._edge_frames]
         return [(name, frame[name]) for frame in frames for name in frame]
 
-    # A built-in function names what it reads. A user's own runs in torch, where it is followed.
-    read = {getattr(f, n, None) for f in functions for n in ("in_field", "lhs_field", "rhs_field")}
     before = columns()
-    yield
+    inputs: list[torch.Tensor] = []
+
+    def followed(function: Any) -> Any:
+        if dgl.core.is_builtin(function):  # which names what it reads
+            names = {getattr(function, key, None) for key in ("in_field", "lhs_field", "rhs_field")}
+            inputs.extend(tensor for name, tensor in before if name in names)
+            return function
+
+        def noting_messages(edges: Any) -> Any:
+            messages = function(edges)
+            inputs.extend(messages.values())
+            return messages
+
+        return noting_messages
+
+    yield followed
     old = {id(tensor) for _, tensor in before}
     written = [tensor for _, tensor in columns() if id(tensor) not in old]
-    inputs = [*written, *(tensor for name, tensor in before if name in read)]
     if passes:
-        tracer.step(layer, inputs, written)
+        tracer.step(layer, [*inputs, *written], written)
     else:
         tracer.mark(written, tracer.dependencies(inputs))

@@ -170,7 +170,7 @@ class Case(torch.nn.Module):
     def _exact_crop(self, prediction: Floats) -> Crop:
         """The least part of the graph that gives the same prediction, which spares peers time."""
         adapter, task = self.adapter, self.task
-        if not task.anchors:
+        if not task.is_local:
             return adapter.whole
         for crop in adapter.crops(task):
             stack = self.stacked(1, crop)

@@ -30,7 +30,6 @@ from surrograph_torch.inspection.behaviour import Behaviour
 from surrograph_torch.inspection.inspect_model import inspect_model
 from surrograph_torch.model.devices import has_float64
 from surrograph_torch.model.fingerprints import fingerprint, identity_of
-from surrograph_torch.model.tables import NodeTable, node_tables
 from surrograph_torch.notes import notes_on, warnings_on
 from surrograph_torch.profile import ModelProfile
 from surrograph_torch.runner import Runner
@@ -54,8 +53,7 @@ class TorchAdapter(StackingAdapter):
             self.max_stack_nodes //= 16
         self._behaviours: dict[Hashable, Behaviour] = {}
         self._fusions: dict[Hashable, Fusion] = {}
-        # The model's tables that get only the rows of a stack's nodes, just now.
-        self._cut_tables: Sequence[NodeTable] = ()
+        self._is_cutting_tables = False
 
     # The graph.
 
@@ -128,7 +126,7 @@ class TorchAdapter(StackingAdapter):
 
     def reach(self, task: Task) -> Reach:
         behaviour, trace = self._behaviour(task), self.profile(task).trace
-        if not task.anchors or self.ignores_edges(task):
+        if not task.is_local or self.ignores_edges(task):
             return Reach()
 
         # A recording proves its own depth, which saves the calls that would measure it.
@@ -181,14 +179,19 @@ class TorchAdapter(StackingAdapter):
         return super().call_on_pairs(task, pairs, change)
 
     def run(self, task: Task, stack: Stack) -> Outputs:
-        return self.runner(task).run(task, stack, self._cut_tables)
+        behaviour = self._behaviour(task)
+        runner = behaviour.with_tables_cut if self._is_cutting_tables else behaviour.runner
+        return runner.run(task, stack)
 
     def run_in_place_of_whole(self, task: Task, stack: Stack, is_cropped: bool) -> Outputs:
+        runner = self.runner(task)
+        if sum(map(len, stack.nodes)) != self.graph.num_nodes or stack.n_copies > 1:
+            runner = self._behaviour(task).for_shortcuts
         # A branch that the intact graph did not take may look at all nodes.
         with ReductionDetector({*map(len, stack.nodes), *map(len, stack.edges)}) as detector:
-            outputs = self.run(task, stack)
+            outputs = runner.run(task, stack)
         is_suspect = detector.saw_reduction and (is_cropped or stack.n_copies > 1)
-        if is_suspect and self.runner(task).dependencies(task, stack).is_graph_wide:
+        if is_suspect and runner.dependencies(task, stack).is_graph_wide:
             self._behaviour(task).note_graph_wide(task)
             raise ModelError("it takes a sum or a maximum over all the nodes that it is given")
         return outputs
@@ -220,7 +223,7 @@ class TorchAdapter(StackingAdapter):
         if profile.trace.ranks_nodes:
             yield "Not stacked: the model ranks its nodes, and would break ties in another way."
             return
-        if "crop" in others and task.anchors and (obstacle := self._why_no_crop(task, True)):
+        if "crop" in others and task.is_local and (obstacle := self._why_no_crop(task, True)):
             others.remove("crop")
             yield f"No crop: {obstacle}."
         if "stack" in others and profile.shares_noise:
@@ -236,14 +239,15 @@ class TorchAdapter(StackingAdapter):
         if self.reach(task).steps is None or not self._may_crop(task):
             return
         excerpts = super().excerpts(tasks)
-        if self._tables and self.may_renumber and (cropped := next(excerpts, None)):
+        has_tables = self._behaviour(task).with_tables_cut.tables
+        if has_tables and self.may_renumber and (cropped := next(excerpts, None)):
             # With its whole tables, a model costs as much on a crop as there are nodes.
             yield partial(self._with_tables_cut, cropped)
             yield cropped
         yield from excerpts
 
     def around_additions(self, task: Task) -> Shortcut | None:
-        return super().around_additions(task) if task.anchors and self._may_crop(task) else None
+        return super().around_additions(task) if task.is_local and self._may_crop(task) else None
 
     # Refusing what the model would not get as it is meant.
 
@@ -269,7 +273,7 @@ class TorchAdapter(StackingAdapter):
             return
         if sensitivity.only_to_nodes and len(wiring.node_ids):
             return
-        if task.anchors and not self.graph.num_edges:  # there is truly nothing to explain
+        if task.is_local and not self.graph.num_edges:  # there is truly nothing to explain
             return
         indices = [item.name for item in profile.inputs.items if item.numbers == "node"]
         if indices:
@@ -392,16 +396,12 @@ class TorchAdapter(StackingAdapter):
         was_grown = depth.reach.steps not in (None, self.reach(task).steps)
         return too_far if depth.looks_farther or (depth.is_lower_bound and was_grown) else None
 
-    @cached_property
-    def _tables(self) -> list[NodeTable]:
-        return node_tables(self._model.layers, self.stacked_graph.schema)
-
     def _with_tables_cut(self, run: Callable[[Edits], Outputs], edits: Edits) -> Outputs:
-        self._cut_tables = self._tables
+        self._is_cutting_tables = True
         try:
             return run(edits)
         finally:
-            self._cut_tables = ()
+            self._is_cutting_tables = False
 
     @cached_property
     def _widest(self) -> int:

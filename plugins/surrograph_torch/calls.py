@@ -18,8 +18,8 @@ _ENCODED, _FIRSTS, _SECONDS, _NO_PAIRS = "z", "pairs[0]", "pairs[1]", "pairs[:, 
 _PARTS = {_FIRSTS: 0, _SECONDS: 1, _NO_PAIRS: (slice(None), slice(0))}
 _PAIR_NAMES = {
     PAIRS: re.compile(r"(node_|query_)?pairs|(edge_label|label|link|query)_(index|edges)|links"),
-    _FIRSTS: re.compile(r"(src|source|head)s?(_(nodes|ids?|idx|index))?"),
-    _SECONDS: re.compile(r"(dst|target|tail)s?(_(nodes|ids?|idx|index))?"),
+    _FIRSTS: re.compile(r"(src|source|head)s?(_(nodes|n?ids?|idx|index))?"),
+    _SECONDS: re.compile(r"(dst|tgt|target|tail)s?(_(nodes|n?ids?|idx|index))?"),
 }
 _RELATION_NAMES = re.compile(
     r"(edge_label|label|link|query|pair)_types?|rel(ation)?s?(_(types?|ids?))?"

@@ -35,7 +35,7 @@ def notes_on(behaviour: Behaviour, task: Task) -> list[str]:
         held.append("the edge itself")
     if not sensitivity.ignores_edges and _has_loops_nearby(framework.graph, task):
         held.append("self-loops")
-    if task.anchors and behaviour.layer_reach.degrees not in (None, "none") and not looks_farther:
+    if task.is_local and behaviour.layer_reach.degrees not in (None, "none") and not looks_farther:
         held.append("edges just past hops=, through degrees")
     if held:
         notes.append(f"These can move the output but are not players: {'; '.join(held)}.")
@@ -83,6 +83,6 @@ def _is_structure(item: Input) -> bool:
 
 def _has_loops_nearby(graph: Graph, task: Task) -> bool:
     ends = graph.edge_index
-    if task.anchors:
+    if task.is_local:
         ends = ends[:, graph.neighbours.edges_at(graph.neighbours.within(task.anchors, 1))]
     return bool((ends[0] == ends[1]).any())

@@ -76,7 +76,7 @@ def find_output(
     if schema.heterogeneous and has_node_rows(task):
         target_type = schema.node_types[task.output_row(schema)[0]]
     other_types = (
-        {*schema.node_types, *schema.edge_types} - {target_type} if task.anchors else set()
+        {*schema.node_types, *schema.edge_types} - {target_type} if task.is_local else set()
     )
     tensors = {
         path: t for path, t in _tensors(output, ()).items() if not other_types.intersection(path)

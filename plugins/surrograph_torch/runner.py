@@ -26,6 +26,8 @@ class Runner:
 
     framework: Framework
     profile: ModelProfile
+    tables: Sequence[NodeTable] = ()
+    """The model's own tables that get the rows of a stack's nodes."""
 
     @property
     def schema(self) -> Schema:
@@ -51,7 +53,7 @@ class Runner:
 
     def changed(self, **changes: Any) -> "Runner":
         """A runner whose profile has these other values."""
-        return Runner(self.framework, replace(self.profile, **changes))
+        return replace(self, profile=replace(self.profile, **changes))
 
     def with_inputs(self, items: Sequence[Input]) -> "Runner":
         profile = self.profile
@@ -67,34 +69,28 @@ class Runner:
         output = self._call(prepared, self.framework.pairs(task, anchors), FrozenNoise())
         return self.profile.output.rows(output, task, row_count(task, self.schema, anchors))
 
-    def run(self, task: Task, stack: Stack, tables: Sequence[NodeTable] = ()) -> Outputs:
-        """The rows for a stack. The model's `tables` get the rows of the stack's nodes."""
+    def run(self, task: Task, stack: Stack) -> Outputs:
+        """The rows for a stack."""
         inputs = self.profile.inputs
         needs_order = self.framework.needs_hops_in_order or inputs.named("count")
         if stack.n_copies == 1 or not needs_order:
-            return self.run_with(task, stack, inputs.gather(stack), tables)
+            return self.run_with(task, stack, inputs.gather(stack))
 
         # The original is in the order of its hops, so sorting by position puts the copies in it.
         node_orders = [np.argsort(nodes, kind="stable") for nodes in stack.nodes]
         edge_orders = [np.argsort(edges, kind="stable") for edges in stack.edges]
         by_hop = stack.reordered(self.schema, task, node_orders, edge_orders)
-        rows = self.run_with(task, by_hop, inputs.gather(by_hop), tables)
+        rows = self.run_with(task, by_hop, inputs.gather(by_hop))
         if not task.shares_output:
             return rows
         orders = edge_orders if task.own_edges else node_orders
         return rows[np.argsort(orders[task.output_row(self.schema)[0]])]
 
-    def run_with(
-        self,
-        task: Task,
-        stack: Stack,
-        values: Mapping[Input, Any],
-        tables: Sequence[NodeTable] = (),
-    ) -> Outputs:
+    def run_with(self, task: Task, stack: Stack, values: Mapping[Input, Any]) -> Outputs:
         """As `run`, with these values for the attributes."""
         prepared = self.framework.prepare(task, self.profile.call, stack, values)
         noise = FrozenNoise()
-        with cut_to(tables, stack):
+        with cut_to(self.tables, stack):
             output = self._call(prepared, self.framework.pairs(task, stack.anchors), noise)
         if stack.n_copies > 1:
             sizes = list(map(len, stack.nodes)), list(map(len, stack.edges)), len(stack.anchors)
@@ -112,7 +108,7 @@ class Runner:
         framework = self.framework
         prepared, pairs = self.prepare(task, stack), framework.pairs(task, stack.anchors)
         tracer = Tracer({*map(len, stack.nodes), *map(len, stack.edges)})
-        with framework.model.noise.borrowed():
+        with framework.model.noise.borrowed(), cut_to(self.tables, stack):
             output = traced_call(framework, prepared, pairs, tracer)
         return tracer.finish(self.profile.output.find(output)).output
 

@@ -11,10 +11,7 @@ def has_node_rows(task: Task) -> bool:
 
 def row_count(task: Task, schema: Schema, anchors: Ints) -> int:
     """How many rows the model should give for the whole graph, when asked about `anchors`."""
-    if not task.shares_output:
-        return len(anchors)
-    counts = schema.edge_counts if task.own_edges else schema.node_counts
-    return counts[task.output_row(schema)[0]]
+    return task.n_output_rows(schema) if task.shares_output else len(anchors)
 
 
 def row_unit(task: Task) -> str:

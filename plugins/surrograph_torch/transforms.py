@@ -39,7 +39,7 @@ def call_after_transform(
 def check_target_stays(before: Graph, after: Graph, task: Task) -> None:
     if task.own_edges and not np.array_equal(before.edge_index, after.edge_index):
         rows = "edges"
-    elif task.anchors and before.schema.node_counts != after.schema.node_counts:
+    elif task.is_local and before.schema.node_counts != after.schema.node_counts:
         rows = "nodes"
     else:
         return

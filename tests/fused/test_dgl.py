@@ -156,8 +156,7 @@ def test_links_read_by_index():
     "step",
     [
         lambda g: g.update_all(fn.copy_u("h", "m"), lambda nodes: {"h": nodes.mailbox["m"][:, 0]}),
-        lambda g: g.ndata.update(h=dgl.ops.copy_u_sum(dgl.add_self_loop(g), g.ndata["h"])),
-        lambda g: g.ndata.update(h=dgl.ops.copy_u_sum(dgl.reverse(g), g.ndata["h"])),
+        lambda g: g.ndata.update(h=dgl.ops.copy_u_sum(dgl.to_simple(g), g.ndata["h"])),
         lambda g: g.ndata.update(h=dgl.ops.copy_u_sum(g, g.ndata["h"]) / g.num_edges()),
         lambda g: g.ndata.update(h=dgl.ops.copy_u_max(g, g.ndata["h"]).clamp(min=-1)),
         lambda g: g.ndata.update(h=g.ndata["h"] - dgl.mean_nodes(g, "h")),
@@ -168,3 +167,23 @@ def test_other_uses_of_the_graph_are_refused_and_leave_dgl_as_found(step):
     model = two_layers(lambda a, b: Passing(a, b, step))
     refusal(model, converted(awkward_graph(edge_shape=())), 0, forward=on_graph)
     assert kernels == (vars(dgl.ops.spmm), vars(dgl.backend))
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        lambda g: dgl.add_self_loop(g, fill_data=0.5),
+        lambda g: g.remove_self_loop().add_self_loop(["kind"]),
+        lambda g: dgl.reverse(g, copy_edata=True),
+    ],
+)
+def test_graphs_that_are_made_of_the_given_edges(changed):
+    def step(g):
+        other = changed(g)
+        g.ndata["h"] = dgl.ops.u_mul_e_sum(other, g.ndata["h"], other.edata["w"])
+
+    model = two_layers(lambda a, b: Passing(a, b, step))
+    Case(model, converted(awkward_graph(edge_shape=())), on_graph).assert_exact()
+    pooled = two_layers(lambda a, b: Passing(a, b, step), readout=lambda g: dgl.sum_nodes(g, "h"))
+    case = Case(pooled, converted(molecule(edge_shape=())), on_graph)
+    case.assert_exact(case.task(), remove=BOTH)

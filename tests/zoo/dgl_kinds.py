@@ -12,7 +12,7 @@ from tests.zoo.dgl_models import H, Once, Two, as_dgl, sage
 from tests.zoo.graphs import CLASSES as C
 from tests.zoo.graphs import WIDTH as W
 from tests.zoo.graphs import molecule, nodes, typed
-from tests.zoo.kinds import FUSED, PLAIN, STACKED_CROP, UNLABELLED, Kind
+from tests.zoo.kinds import FUSED, STACKED_CROP, UNLABELLED, Kind
 
 WRITES = ("author", "writes", "paper")
 
@@ -139,8 +139,8 @@ KINDS = [
     ),
     kind("forward(g), writing to ndata", m.ReadsGraph, alone, returns="log_probs"),
     kind("Sequential", lambda: nn.Sequential(sage(W, H), sage(H, C))),
-    kind("Adds self-loops itself", m.AddsLoops, path=STACKED_CROP),
-    kind("Reverses the graph itself", m.Reverses, data=directed, path=STACKED_CROP),
+    kind("Adds self-loops itself", m.AddsLoops),
+    kind("Reverses the graph itself", m.Reverses, data=directed),
     kind(
         "Holds the graph",
         m.HoldsGraph,
@@ -162,13 +162,11 @@ KINDS = [
         "forward(g, neg_g, x)",
         lambda: m.Negatives(sage),
         lambda model, g, pairs: model(g, pair_graph(g, pairs), g.ndata["feat"])[1],
-        path=STACKED_CROP,
     ),
     link(
         "Pair graphs and blocks",
         lambda: m.PairGraphs(sage),
         lambda model, g, pairs: model(pair_graph(g, pairs), g, [g, g], g.ndata["feat"])[0],
-        path=STACKED_CROP,
     ),
     link(
         "encode and decode",
@@ -177,10 +175,10 @@ KINDS = [
         returns="probs",
         warns=None,
     ),
-    link("Embeddings, scored by forward=", Two, dot, options={"forward": dot}, path=STACKED_CROP),
+    link("Embeddings, scored by forward=", Two, dot, options={"forward": dot}),
     whole("mean_nodes", m.Pools),
     whole("Attention pooling, int32 ids", m.Attends, idtype=torch.int32, returns="values"),
-    whole("Adds self-loops, then pools", m.LoopsThenPools, path=PLAIN),
+    whole("Adds self-loops, then pools", m.LoopsThenPools),
     kind("HeteroGraphConv", m.Typed, data=typed, target=paper),
     kind("multi_update_all", lambda: m.TypedByHand(W, C), alone, data=typed, target=paper),
     link(
@@ -189,7 +187,6 @@ KINDS = [
         lambda model, g, pairs: model(g, pair_graph(g, pairs), g.ndata["feat"], WRITES)[1],
         (WRITES, 7, 20),
         data=typed,
-        path=STACKED_CROP,
     ),
     whole("Heterograph pooling", m.TypedPools, alone, data=partial(typed, 8)),
 ]

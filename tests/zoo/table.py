@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch_geometric.explain import Explainer, GNNExplainer
 
-from tests.zoo import dgl_kinds, production_kinds, pyg_kinds
+from tests.zoo import dgl_kinds, dgl_tutorials, production_kinds, pyg_kinds, pyg_tutorials
 from tests.zoo.checks import N_SAMPLES
 from tests.zoo.kinds import EDGES_CROPPED, FUSED, PLAIN, STACKED, STACKED_CROP
 
@@ -26,7 +26,9 @@ SECTIONS = {
     "Time": production_kinds.TIME,
     "Other structures": production_kinds.STRUCTURES,
     "Libraries": production_kinds.LIBRARIES,
+    "As in PyG's examples": pyg_tutorials.KINDS,
     "DGL": dgl_kinds.KINDS,
+    "As in DGL's tutorials": dgl_tutorials.KINDS,
 }
 PAGE_TEXT = """# The model zoo
 
@@ -91,8 +93,8 @@ def page():
         failing = [kind.name for kind in pyg_kinds.KINDS if not gnn_explainer_runs(kind)]
     rows = [row for title, kinds in SECTIONS.items() for row in _rows(title, kinds)]
     return PAGE_TEXT.format(
-        n_pyg=len(pyg_kinds.KINDS) + len(production_kinds.KINDS),
-        n_dgl=len(dgl_kinds.KINDS),
+        n_pyg=len(pyg_kinds.KINDS) + len(production_kinds.KINDS) + len(pyg_tutorials.KINDS),
+        n_dgl=len(dgl_kinds.KINDS) + len(dgl_tutorials.KINDS),
         n_samples=N_SAMPLES,
         rows="\n".join(rows),
         n_tried=len(pyg_kinds.KINDS),

@@ -1,11 +1,12 @@
-from tests.zoo import production_kinds, pyg_kinds
+from tests.zoo import production_kinds, pyg_kinds, pyg_tutorials
 from tests.zoo.checks import check_interrupted, check_kind, each
-from tests.zoo.kinds import EDGES_CROPPED, FUSED, PLAIN, STACKED, STACKED_CROP
+from tests.zoo.kinds import FUSED, PLAIN, STACKED, STACKED_CROP
 
-KINDS = pyg_kinds.KINDS + production_kinds.KINDS
+KINDS = pyg_kinds.KINDS + production_kinds.KINDS + pyg_tutorials.KINDS
 UNFUSED = {
-    **dict.fromkeys(("Embedding per node", "LightGCN", "R-GCN with DistMult"), EDGES_CROPPED),
     "Pooling with no batch vector": PLAIN,
+    "GCN after GCNNorm": PLAIN,  # NormalizeFeatures takes a minimum over all nodes
+    "GCN after LocalDegreeProfile": STACKED,
 }
 
 

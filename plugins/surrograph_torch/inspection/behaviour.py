@@ -1,6 +1,7 @@
 """What only further calls of a model can show. Each is made when its answer is first needed."""
 
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +13,9 @@ from surrograph_torch.inspection.first_call import label_rows, lineage_of
 from surrograph_torch.inspection.returns import infer_returns
 from surrograph_torch.inspection.sensitivity import Sensitivity, sensitivity_of
 from surrograph_torch.inspection.stale import check_nothing_goes_stale
-from surrograph_torch.inspection.trials import reproduces
+from surrograph_torch.inspection.trials import reproduces, with_more_pairs
 from surrograph_torch.model.model import model_may_fail
+from surrograph_torch.model.tables import node_tables
 from surrograph_torch.runner import Runner
 
 
@@ -43,6 +45,21 @@ class Behaviour:
         return self._framework.judge_layers(self._profile.trace.layers)
 
     @cached_property
+    def with_tables_cut(self) -> Runner:
+        """The runner, with every parameter that looks like a table of nodes taken for one."""
+        tables = node_tables(self._framework.model.module, self.runner.schema)
+        return replace(self.runner, tables=tables) if tables else self.runner
+
+    @cached_property
+    def for_shortcuts(self) -> Runner:
+        """The runner for crops and stacks. It cuts tables that can be shuffled with the nodes."""
+        trial = self.with_tables_cut
+        if not trial.tables or not trial.may_renumber:
+            return self.runner
+        follows_nodes = reproduces(with_more_pairs(trial), self._profile.inputs.items, "node")
+        return trial if follows_nodes else self.runner
+
+    @cached_property
     def mixes_copies(self) -> bool:
         """Told which copy each node is in, a graph-wide layer may yet keep the copies apart."""
         if not self._profile.trace.output.is_graph_wide or not self.runner.may_renumber:
@@ -50,7 +67,7 @@ class Behaviour:
         task = self._profile.task
         two_copies = self._framework.whole.stack(task, Edits.intact(2), labelled=True)
         with model_may_fail():
-            return self.runner.dependencies(task, two_copies).is_graph_wide
+            return self.for_shortcuts.dependencies(task, two_copies).is_graph_wide
         return True  # the model takes one graph only
 
     def depth(self) -> Depth:
@@ -76,7 +93,7 @@ class Behaviour:
 
     def is_graph_wide(self, task: Task) -> bool:
         """Whether a node's or a link's output is known to read a sum over all nodes or edges."""
-        if not task.anchors:
+        if not task.is_local:
             return False
         in_samples = _target(task) in self._graph_wide_in_samples
         return in_samples or self._profile.trace.output.is_graph_wide
@@ -87,7 +104,7 @@ class Behaviour:
 
     def nodes_read(self, task: Task) -> Ints:
         """The nodes whose rows the model singles out by number, as in `z[30]`."""
-        if not task.anchors or not self._profile.trace.output.rows_read:
+        if not task.is_local or not self._profile.trace.output.rows_read:
             return np.empty(0, dtype=np.int64)
         read = self._nodes_in(self._profile.trace.output.rows_read)
         if not task.scores_pairs:

@@ -29,7 +29,7 @@ def sensitivity_of(runner: Runner) -> Sensitivity:
         return Sensitivity()
     if not runner.drops_nodes:
         return Sensitivity(ignores_edges=True)
-    if not task.anchors:
+    if not task.is_local:
         reads_nodes = profile.inputs.named("node") or _output_moves(runner, np.array([0]))
         return Sensitivity(ignores_edges=True, only_to_nodes=bool(reads_nodes))
 

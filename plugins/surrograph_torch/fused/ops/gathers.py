@@ -55,6 +55,8 @@ def picked(call: TorchCall, source: Any, index: Any) -> Value | None:
     if isinstance(source, Tensor) and isinstance(index, Value):
         look_up = partial(_look_up, table=widened(source))
         return applied(partial(with_samples_as_rows, function=look_up), index)
+    if isinstance(source, Value) and _lists_every_row(index, source.space):
+        return source
     if isinstance(source, Value) and source.space is spaces.single and spaces.pools:
         if isinstance(index, Filled):
             members: Sequence[Space] = [index.space]
@@ -64,6 +66,14 @@ def picked(call: TorchCall, source: Any, index: Any) -> Value | None:
         if len(members) == 1 and index.ndim == 1 and is_zero_index(index):
             return gathered(source, Pool(members[0], spaces.single))
     return None
+
+
+def _lists_every_row(index: object, space: Space) -> bool:
+    """Whether `index` is `arange` of the nodes, as DGL passes to a function of nodes."""
+    if not (isinstance(index, Tensor) and isinstance(space, Nodes)) or space.varies:
+        return False
+    is_vector = index.dtype in (torch.int32, torch.int64) and index.shape == (space.size,)
+    return is_vector and np.array_equal(to_numpy(index), np.arange(space.size))
 
 
 def _look_up(index: Tensor, table: Tensor) -> Tensor:
