@@ -10,6 +10,7 @@ from surrograph._front.difference import Difference, difference
 from surrograph._front.explainer import Explainer, explain
 from surrograph._front.explanation import Explanation, load
 from surrograph._front.findings import Findings
+from surrograph._front.rules import Rules
 from surrograph._graph import Graph
 from surrograph._metrics.evaluation import Evaluation
 from surrograph._plugins import hookimpl, register_sampler, register_surrogate
@@ -41,6 +42,7 @@ __all__ = [
     "PoissonCount",
     "Reasons",
     "Ridge",
+    "Rules",
     "Sampler",
     "Sanity",
     "Selection",

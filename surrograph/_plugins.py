@@ -48,6 +48,10 @@ class Hooks:
     def surrograph_task(self, graph: Graph, request: Mapping[str, Any]) -> Task | None:
         """The task for `{}`, or for one key of "node", "link", "edge" and "target"."""
 
+    @hookspec(firstresult=True)
+    def surrograph_group_kinds(self, graph: Any, context: Mapping[str, Any]) -> list[str] | None:
+        """The kinds of group in a new graph, found as they were for a result with this context."""
+
     @hookspec
     def surrograph_samplers(self) -> Factories | None:
         """Sampler factories by name. Each gets `rate=` and `n_units=` if it names them."""

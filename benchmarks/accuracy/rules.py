@@ -3,6 +3,7 @@
 The atoms of the fragments are the right explanation (after Sanchez-Lengeling et al. 2020).
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
@@ -147,6 +148,24 @@ def labelled(rule: str) -> Molecules:
     graphs = [_graph(_zinc()[i], patterns, bool(meets[i])) for i in rng.permutation(chosen)]
     split = round(0.8 * len(graphs))
     return Molecules(graphs[:split], graphs[split:])
+
+
+@cache
+def borderline(rule: str, count: int) -> list[list[Data]]:
+    """Molecules by their set of the rule's fragments, for the sets where one fragment decides."""
+    combine = any if " or " in rule else all
+    patterns = [Chem.MolFromSmarts(FRAGMENTS[name]) for name in rule.split()[::2]]
+    by_fragments = defaultdict(list)
+    for molecule in _zinc():
+        by_fragments[tuple(map(molecule.HasSubstructMatch, patterns))].append(molecule)
+    sets = []
+    for has, molecules in sorted(by_fragments.items(), key=lambda item: item[0]):
+        flips = [[held != (i == j) for j, held in enumerate(has)] for i in range(len(has))]
+        if any(combine(flipped) != combine(has) for flipped in flips):
+            sets.append(
+                [_graph(molecule, patterns, combine(has)) for molecule in molecules[-count:]]
+            )
+    return sets
 
 
 @cache

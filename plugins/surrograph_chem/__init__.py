@@ -36,3 +36,12 @@ def surrograph_task(graph: Graph, request: Mapping[str, Any]) -> Task | None:
     if request or not isinstance(graph, Atoms):
         return None
     return Task("graph", (), graph.smiles, f"the molecule {graph.smiles}")
+
+
+@hookimpl
+def surrograph_group_kinds(graph: Any, context: Mapping[str, Any]) -> list[str] | None:
+    if "groups_by" not in context:
+        return None
+    from surrograph_chem._study import group_kinds
+
+    return group_kinds(graph, context["groups_by"])

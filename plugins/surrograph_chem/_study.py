@@ -34,6 +34,7 @@ class Study:
             raise TypeError(f"{taken[0]}= has no use here: the players are those of groups=.")
         self._model, self._featuriser = model, Featuriser(featuriser)
         self._finder, self._replacement = finder_for(groups), replacement
+        self._groups_by = groups if isinstance(groups, str) else dict(groups)
         self._fragment = None if replacement is None else read_fragment(replacement)
         seed = seed_of(Options().updated(options).rng)
         # With few players, a table reads best in the order of its effects. This sampler also
@@ -67,7 +68,11 @@ class Study:
         atoms = Atoms(molecule.smiles, molecule.heavy, molecule.numbers)
         told: dict[str, Any] = {
             "original": original,
-            "context": {"smiles": molecule.smiles, "group_kinds": [g.kind for g in groups]},
+            "context": {
+                "smiles": molecule.smiles,
+                "group_kinds": [g.kind for g in groups],
+                "groups_by": self._groups_by,
+            },
             "notes": notes,
             "warnings": [] if groups else [NO_GROUP],
         }
@@ -103,6 +108,13 @@ class Study:
             options["empty_value"] = np.mean(each, axis=0).tolist()
             return ["The groups cover the molecule. With all of them gone it counts as methane."]
         return []
+
+
+def group_kinds(given: Any, groups_by: Any) -> list[str]:
+    """The kinds of the groups that would be this molecule's players."""
+    molecule = read(given)
+    groups, _ = playable(molecule.heavy, groups_in(molecule.heavy, finder_for(groups_by)))
+    return [group.kind for group in groups]
 
 
 @contextmanager

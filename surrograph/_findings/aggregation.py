@@ -26,12 +26,21 @@ ALL_CLASSES = -1
 """In place of an output's number, where each target counts with the class that was explained."""
 
 
+class Targets(NamedTuple):
+    """What was aggregated, by place in the caller's list."""
+
+    results: Mapping[int, Result]
+    sources: Sources
+    class_names: Sequence[str] | Mapping[int, str] | None
+
+
 class Aggregation(NamedTuple):
     tables: Mapping[str, pd.DataFrame]
     shapes: tuple[Motif, ...]  # one per row of the motifs' table
     examples: Mapping[str, Sequence[tuple[Example, ...]]]  # for each row of each table
     outputs: tuple[Output, ...]
     method: Method
+    targets: Targets
     warnings: tuple[str, ...]
 
 
@@ -102,7 +111,8 @@ def aggregate_results(
     )
     shapes = tuple(row.motif for row in motif_rows)
     warnings = tuple(_warnings(results, n_failed, origin, tables.values(), min_clusters))
-    return Aggregation(tables, shapes, examples, tuple(outputs), method, warnings)
+    targets = Targets(results, origin, class_names)
+    return Aggregation(tables, shapes, examples, tuple(outputs), method, targets, warnings)
 
 
 def _noun(result: Result) -> str:

@@ -31,6 +31,8 @@ def to_graph(motif: Motif) -> nx.Graph:
 
 def describe(motif: Motif) -> str:
     """Walks that cover each edge once, such as "C - N - O1, N - O2", after the shape's name."""
+    if len(motif) == 1:
+        return _node_text(motif[0]) or "any node"
     graph = to_graph(motif)
     walks, texts = _walks(graph.copy()), []
     names = _node_names(motif, dict.fromkeys(chain(*walks)))

@@ -8,9 +8,11 @@ import pandas as pd
 
 from surrograph._errors import unknown
 from surrograph._findings import views
+from surrograph._findings.aggregation import Targets
 from surrograph._findings.examples import Example
 from surrograph._findings.motifs import Motif
 from surrograph._findings.sections import Method, Output, Section, sections
+from surrograph._front.rules import Rules, rules_of
 from surrograph._options import whole_number
 from surrograph._report.summary import Summary
 from surrograph._report.tables import write_csv
@@ -41,6 +43,7 @@ class Findings:
     _examples: Mapping[str, Sequence[tuple[Example, ...]]]  # for each row of each table
     _outputs: tuple[Output, ...]
     _method: Method
+    _targets: Targets
     warnings: tuple[str, ...]
 
     @property
@@ -77,6 +80,21 @@ class Findings:
         part in choosing the motif.
         """
         return self._table("motifs")
+
+    def rules(self, output: int | None = None, *, k: int = 5) -> Rules:
+        """A short list of rules for when the model gives one class.
+
+        Each is a motif or a group, or an "and" of up to three, present or absent. Every rule
+        matches targets that those before it miss.
+
+        Parameters
+        ----------
+        output
+            The class. By default the positive one, for a model of two classes.
+        k
+            The most rules.
+        """
+        return rules_of(self._targets, self._method, output, whole_number("k", k, 1))
 
     def summary(self, k: int = 5) -> Summary:
         """Text: every clear finding in a sentence, the leading rows, and the method.

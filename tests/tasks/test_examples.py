@@ -19,6 +19,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
         ("dgl_cora", ["Explanation of node 2000", "fused"]),
         ("functional_groups", ["methoxy", "n_clusters", "The true effect of chloro"]),
         ("payments", ["1. Its own dispute rate is 5", "1's refund rate is 5", "1. The amount of"]),
+        ("rules", ["Rules for mutagenic", "1. If the graph has", "A new molecule matches"]),
         ("what_if", ["would go from", "Counterfactual for node 2002"]),
     ],
 )
