@@ -14,7 +14,7 @@ from torch_geometric.data import Batch
 import surrograph as sg
 from benchmarks.accuracy.graphs import graph_set
 from benchmarks.accuracy.models import accuracy, graph_model, motif_model
-from surrograph._findings.means import cluster_means
+from surrograph._inference.clusters import cluster_means
 
 ATOMS = ["C", "O", "Cl", "H", "N", "F", "Br", "S", "P", "I", "Na", "K", "Li", "Ca"]
 

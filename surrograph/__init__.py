@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from surrograph._audit import Audit
 from surrograph._edits.reasons import Reasons
 from surrograph._edits.what_if import WhatIf
 from surrograph._errors import ModelError, StatisticsWarning, SurrographWarning
@@ -13,6 +14,7 @@ from surrograph._front.findings import Findings
 from surrograph._front.rules import Rules
 from surrograph._graph import Graph
 from surrograph._metrics.evaluation import Evaluation
+from surrograph._paths import Paths
 from surrograph._plugins import hookimpl, register_sampler, register_surrogate
 from surrograph._results import Failure
 from surrograph._results.sanity import Sanity
@@ -24,6 +26,7 @@ __version__ = version("surrograph")
 
 __all__ = [
     "OLS",
+    "Audit",
     "Auto",
     "Counterfactual",
     "Design",
@@ -38,6 +41,7 @@ __all__ = [
     "Interactions",
     "Lasso",
     "ModelError",
+    "Paths",
     "Poisson",
     "PoissonCount",
     "Reasons",

@@ -12,11 +12,11 @@ from surrograph._errors import unknown
 from surrograph._findings import kinds
 from surrograph._findings.cases import KINDS, Case, cases_of, check_alike, share_samples
 from surrograph._findings.examples import Example, kind_means, pick
-from surrograph._findings.means import CORRECTIONS, ENOUGH_CLUSTERS, cluster_means
 from surrograph._findings.motifs import MAX_EDGES, Motif
 from surrograph._findings.sections import Method, Output
 from surrograph._findings.sources import Sources, sources
 from surrograph._findings.tables import kind_table, motif_table
+from surrograph._inference.clusters import CORRECTIONS, ENOUGH_CLUSTERS, cluster_means
 from surrograph._options import Options, seed_of, whole_number
 from surrograph._report.provenance import foot
 from surrograph._report.view import View

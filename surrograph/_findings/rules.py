@@ -15,7 +15,6 @@ from scipy.special import betaincinv
 from surrograph._arrays import Bools, Floats
 from surrograph._findings.aggregation import Targets
 from surrograph._findings.conditions import Condition, Proposer, holds, propose
-from surrograph._findings.means import cluster_means
 from surrograph._findings.outlines import (
     Outline,
     group_importance,
@@ -23,6 +22,7 @@ from surrograph._findings.outlines import (
     outline_of_result,
 )
 from surrograph._findings.sections import Method
+from surrograph._inference.clusters import cluster_means
 from surrograph._results import Result
 
 Rule = tuple[Condition, ...]

@@ -2,12 +2,13 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 import pandas as pd
 
+from surrograph._audit import Audit, audit
 from surrograph._checks.sanity import sanity
 from surrograph._edits.asking import asking
 from surrograph._edits.reasons import Reasons, checked_k, clock, find_reasons
@@ -15,12 +16,13 @@ from surrograph._edits.what_if import WhatIf, additions, edges_and_nodes, what_i
 from surrograph._engine import Engine, Job, request_of
 from surrograph._errors import StatisticsWarning, SurrographWarning
 from surrograph._front.explanation import Explanation, result_of
-from surrograph._front.keywords import Asking, Keywords, spelt_out
+from surrograph._front.keywords import Asking, Auditing, Keywords, spelt_out
 from surrograph._graph import Graph
 from surrograph._many import explain_many, list_work
 from surrograph._metrics import evaluate
 from surrograph._metrics.evaluation import Evaluation
 from surrograph._options import Options
+from surrograph._paths import Paths, find_paths
 from surrograph._plugins import make_sampler, make_surrogate
 from surrograph._results import Failure, Result
 from surrograph._results.sanity import Sanity
@@ -301,6 +303,73 @@ class Explainer:
         return table
 
     # Questions about a result.
+
+    def paths(
+        self,
+        exp: Explanation,
+        k: int = 5,
+        *,
+        max_length: int | None = None,
+        wording: Mapping[Any, str] | None = None,
+        people: Collection[str] | None = None,
+        graph: Any = None,
+    ) -> Paths:
+        """The paths that carry a link's score, or that lead into a node, measured on the model.
+
+        Parameters
+        ----------
+        exp
+            An explanation of a node, a link or an edge. A probability's paths are measured on its
+            log-odds.
+        k
+            The most paths.
+        max_length
+            The most edges in a path. By default as far as the model sees, up to 4.
+        wording
+            A verb for each relation or edge type, from its source to its target, such as
+            {"rates": "liked"}. For a graph without relations, the key is None.
+        people
+            The node types that sentences call "who". By default "user", "author" and the like.
+        graph
+            The graph that was explained, if that is not the Explainer's own.
+        """
+        result = result_of(exp).for_output()
+        with self._engine.evaluator_of(result, graph) as evaluator:
+            return find_paths(evaluator, result, k, max_length, wording, people)
+
+    @spelt_out(Auditing)
+    def audit(
+        self,
+        nodes: Any = None,
+        *,
+        links: Any = None,
+        graphs: Any = None,
+        labels: Any,
+        **options: Unpack[Auditing],
+    ) -> Audit:
+        """What it costs to remove each feature, relation and the graph, and why the model errs.
+
+        Parameters
+        ----------
+        nodes, links, graphs
+            The targets, of one kind, as in `explain_many`. Take some that the model was not
+            trained on.
+        labels
+            The true class or value of each target or, for nodes, of every node.
+        n_samples
+            The most runs of the model for the features; 400 by default. If there are more
+            features, half of the runs screen them, and only the leaders are measured and listed.
+        """
+        given = {"nodes": nodes, "links": links, "graphs": graphs}
+        if sum(targets is not None for targets in given.values()) != 1:
+            raise ValueError("audit takes exactly one of nodes=, links= and graphs=.")
+        work = list_work(given)
+        if not isinstance(work, list):
+            raise TypeError("audit takes the whole graph's nodes or links, not sampled batches.")
+        jobs = [item.job for item in work]
+        result = audit(self._engine, jobs, labels, self._engine.options.updated(options))
+        _warn(result.warnings)
+        return result
 
     def select(
         self,

@@ -50,6 +50,25 @@ class Asking(Scaling, total=False):
     memory: float
 
 
+class Auditing(TypedDict, total=False):
+    """What bears on an audit, beside the Explainer's options that say how to call the model."""
+
+    returns: (
+        Literal["logits", "log_probs", "probs", "multilabel_logits", "multilabel_probs", "values"]
+        | None
+    )
+    remove: Kind | Sequence[Kind] | None
+    feature_names: Any
+    feature_groups: Mapping[Any, Any] | None
+    feature_baseline: Any
+    background: Any
+    n_samples: int | None
+    rng: int | Generator | None
+    confidence: float
+    correction: str
+    progress: bool | None
+
+
 class Keywords(Reading, Asking, total=False):
     """The options of `explain`, for `**options: Unpack[Keywords]`.
 

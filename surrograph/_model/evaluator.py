@@ -15,9 +15,10 @@ from surrograph._arrays import Floats, Ints
 from surrograph._errors import if_model_allows
 from surrograph._model.choice import Choice, choose
 from surrograph._model.route import Route, run_shared
+from surrograph._model.shared_call import SharedCall
 from surrograph._model.verifier import Verifier
 from surrograph._options import Options
-from surrograph._players import Attribute, Edits, Wiring
+from surrograph._players import Attribute, Edits, Task, Wiring
 from surrograph._results import Game
 from surrograph._results.readout import OWN_NUMBERS, Readout, consensus
 
@@ -72,6 +73,14 @@ class Evaluator:
         """The raw outputs in one repeat, with any noise held still."""
         self.n_calls += len(edits)
         return self._read(_run_without_noise(self.routes, edits))[None]
+
+    def for_many(self, tasks: Sequence[Task]) -> Callable[[Edits], Floats]:
+        """From one edited graph to models x targets x outputs, for nodes or links of this graph.
+
+        It runs the plain models on the whole graph, with any noise held still.
+        """
+        calls = [SharedCall(route.verifier, tasks) for route in self.routes]
+        return lambda edits: np.array([call(edits) for call in calls])
 
     # Reading raw outputs.
 
@@ -196,6 +205,11 @@ class Evaluator:
             for attribute in route.adapter.attributes(route.task)
         }
         return list(by_identity.values())
+
+    @property
+    def feature_widths(self) -> Mapping[str | None, int]:
+        """The number of feature columns by node type. It raises a ValueError if there are none."""
+        return self.routes[0].adapter.feature_widths(self.task)
 
     @property
     def pinned(self) -> Ints:

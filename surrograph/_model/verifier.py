@@ -56,7 +56,7 @@ class Verifier:
             return links.reference
         key = self._reference_key(task)
         if key not in self._references:
-            self._references[key] = Reference(self.adapter, task, partial(self._all_rows, task))
+            self._references[key] = Reference(self.adapter, task, partial(self.all_rows, task))
         return self._references[key]
 
     def prediction(self, task: Task) -> Outputs:
@@ -82,13 +82,13 @@ class Verifier:
         if key not in self._link_scores:
             shortcut = self._proved_shortcut(task) if self.has_proved_links(task) else None
             with self.adapter.holding_noise():
-                scores = shortcut.run(_INTACT) if shortcut else self._all_rows(task, None)
+                scores = shortcut.run(_INTACT) if shortcut else self.all_rows(task, None)
             self._link_scores[key] = np.asarray(scores)[0]
         return self._link_scores[key]
 
     def plain(self, task: Task, edits: Edits) -> Outputs:
         """The target's output, as a row, for one edited copy of the whole graph."""
-        return self._row_of(task, self._all_rows(task, edits.keeping(task.own_edges)))[None]
+        return self._row_of(task, self.all_rows(task, edits.keeping(task.own_edges)))[None]
 
     def returns(self, task: Task) -> tuple[str, bool]:
         """What the outputs are, such as "logits", and whether that is a guess."""
@@ -263,7 +263,7 @@ class Verifier:
             self._mean_outputs[key] = calls.mean(axis=0, dtype=np.float64).astype(calls.dtype)
         return self._mean_outputs[key]
 
-    def _all_rows(self, task: Task, edits: Edits | None) -> Outputs:
+    def all_rows(self, task: Task, edits: Edits | None) -> Outputs:
         """The model's answer as a matrix: one row, or one for each node or edge of a type."""
         adapter = self.adapter
         output = adapter.call_untouched(task) if edits is None else adapter.call(task, edits)

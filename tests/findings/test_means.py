@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from surrograph._findings.means import cluster_means
+from surrograph._inference.clusters import cluster_means
 
 
 def means(columns, correction="bonferroni", min_clusters=2):

@@ -19,6 +19,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
         ("dgl_cora", ["Explanation of node 2000", "fused"]),
         ("functional_groups", ["methoxy", "n_clusters", "The true effect of chloro"]),
         ("payments", ["1. Its own dispute rate is 5", "1's refund rate is 5", "1. The amount of"]),
+        ("audit", ["Audit of 1,000 nodes", "It also leans on the feature 700"]),
+        ("paths", ["Paths for movie 7", "played in movie 7", "metapath"]),
         ("rules", ["Rules for mutagenic", "1. If the graph has", "A new molecule matches"]),
         ("what_if", ["would go from", "Counterfactual for node 2002"]),
     ],

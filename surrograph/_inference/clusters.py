@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from surrograph._arrays import Bools, Floats
-from surrograph._inference import corrected
+from surrograph._inference.intervals import corrected
 
 CORRECTIONS = ("bonferroni", "fdr_bh", "none")
 STATISTICS = ["coef", "std_err", "ci_low", "ci_high", "pvalue", "qvalue"]

@@ -1,0 +1,217 @@
+"""An audit, as users get it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from surrograph._audit.parts import Part
+from surrograph._errors import unknown
+from surrograph._options import whole_number
+from surrograph._report.as_json import write_json
+from surrograph._report.forest import draw_forest
+from surrograph._report.summary import Summary
+from surrograph._report.text import MINUS, Destination, capital, interval, number, one_line, signed
+from surrograph._text import WIDTH, aligned, counted, p_value, wrapped
+
+_MOST_SENTENCES = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """What a model leans on, and what pushes it into its errors. Made by `Explainer.audit`.
+
+    Attributes
+    ----------
+    loss, accuracy
+        With nothing removed. The loss is the cross-entropy or, for a regression, which has no
+        accuracy, the squared error.
+    n_targets, n_wrong
+        How many targets there are, and how many of them a model gets wrong. For a regression those
+        are the fifth with the largest errors.
+    returns
+        What the model's outputs were read as.
+    """
+
+    loss: float
+    accuracy: float | None
+    n_targets: int
+    n_wrong: int
+    n_models: int
+    confidence: float
+    returns: str
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    _noun: str
+    _table: pd.DataFrame
+    _errors: pd.DataFrame
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each feature, feature group and relation, and for the graph; costliest first.
+
+        `coef` is how far the mean loss rises when that alone is removed, and `accuracy` how far the
+        accuracy falls. `examples` are the targets on which it has that effect most strongly.
+        """
+        return _copied(self._table)
+
+    @property
+    def errors(self) -> pd.DataFrame:
+        """The same rows, by how far each pushes the wrong predictions the wrong way.
+
+        `coef` is what it adds to the log-odds of the predicted class against the true one, or to a
+        regression's absolute error. `fixed` is the share of them that its removal puts right.
+        """
+        return _copied(self._errors)
+
+    @property
+    def sentences(self) -> list[str]:
+        """The clear findings in plain words: what the model leans on, and then what misleads it."""
+        sentences = []
+        for rank, row in enumerate(self._clear(self._table).itertuples()):
+            cost = f"the loss rises by {_with_interval(row)}"
+            if self.accuracy is not None:
+                without = self.accuracy - row.accuracy
+                cost += f", and the accuracy goes from {self.accuracy:.1%} to {without:.1%}"
+            verb = "It also leans" if rank else "The model leans most"
+            sentences.append(f"{verb} on {_text(row)}. Without that {cost}.")
+        if not sentences:
+            sentences.append("Nothing that was removed clearly raises the loss.")
+        for row in self._clear(self._errors).head(1).itertuples():
+            fixed = "" if self.accuracy is None else f" Without it, {row.fixed:.0%} are put right."
+            sentences.append(
+                f"In the {self._wrong}, {_text(row)} pushes hardest the wrong way, by "
+                f"{_with_interval(row)}{self._unit}.{fixed}"
+            )
+        return [one_line(sentence) for sentence in sentences]
+
+    @property
+    def uncertainty(self) -> str:
+        """Which kind the intervals carry."""
+        if self.n_models == 1:
+            return "between targets, for this one model; a retrained one may differ"
+        return f"between targets and between retrainings, over {self.n_models} models"
+
+    def summary(self, k: int = 8) -> Summary:
+        """Text: the findings, and the leading rows of both tables.
+
+        Parameters
+        ----------
+        k
+            How many rows of each table.
+        """
+        k, level = whole_number("k", k, 1), f"{100 * self.confidence:g}% interval"
+        title = f"Audit of {counted(self.n_targets, self._noun)}: loss {number(self.loss)}"
+        if self.accuracy is not None:
+            title += f", accuracy {self.accuracy:.1%}"
+        lines = [title, "=" * WIDTH, *map(wrapped, self.sentences)]
+        lines += ["", "What it costs to remove each"]
+        lines += self._lines(self._table, k, ["loss", level], "accuracy", ".table")
+        if len(self._errors):
+            lines += ["", f"What pushes the {self._wrong} the wrong way"]
+            lines += self._lines(self._errors, k, ["push", level], "fixed", ".errors")
+        lines += ["", wrapped(self.uncertainty, "Uncertainty: ")]
+        lines.append(wrapped(f"The outputs were read as {self.returns}.", "Note: "))
+        lines += [wrapped(note, "Note: ") for note in self.notes]
+        lines += [wrapped(warning, "Warning: ") for warning in self.warnings]
+        return Summary("\n".join(lines).replace(MINUS, "-"))
+
+    def plot(self, kind: str = "table", *, k: int = 10, ax: Any = None) -> Any:
+        """A forest plot of the leading rows. Returns the Axes.
+
+        Parameters
+        ----------
+        kind
+            "table" or "errors".
+        k
+            How many rows.
+        ax
+            The Axes to draw on; by default a new figure's.
+        """
+        if kind == "table":
+            rows, title = self._table, "What the model leans on"
+            measure = f"Rise in the loss of {counted(self.n_targets, self._noun)} without it"
+        elif kind == "errors":
+            rows, title = self._errors, "What pushes its errors"
+            measure = f"Push the wrong way{self._unit}, in the {self._wrong}"
+        else:
+            raise unknown("kind of plot", kind, ["table", "errors"])
+        rows = rows.head(whole_number("k", k, 1)).fillna({"qvalue": 1.0})
+        rows = rows.assign(name=[_short_text(row) for row in rows.itertuples()])
+        xlabel = (
+            f"{measure}, with {100 * self.confidence:g}% intervals\nUncertainty: {self.uncertainty}"
+        )
+        return draw_forest(
+            rows, q=round(1 - self.confidence, 10), title=title, xlabel=xlabel, ax=ax
+        )
+
+    def to_json(self, path: Destination = None) -> str | None:
+        """The figures, the sentences and both tables.
+
+        Parameters
+        ----------
+        path
+            Where to write it. Without one, its text is returned.
+        """
+        record = {
+            "schema": "surrograph.audit/1",
+            **{name: value for name, value in vars(self).items() if not name.startswith("_")},
+            "uncertainty": self.uncertainty,
+            "sentences": self.sentences,
+            "table": self._table.to_dict("records"),
+            "errors": self._errors.to_dict("records"),
+        }
+        return write_json(record, path)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    @property
+    def _wrong(self) -> str:
+        return counted(
+            self.n_wrong, "largest error" if self.accuracy is None else "wrong prediction"
+        )
+
+    @property
+    def _unit(self) -> str:
+        return "" if self.accuracy is None else " in log-odds"
+
+    def _clear(self, table: pd.DataFrame) -> pd.DataFrame:
+        is_clear = (table["coef"] > 0) & (table["qvalue"] <= 1 - self.confidence)
+        return table[is_clear].head(_MOST_SENTENCES)
+
+    def _lines(
+        self, table: pd.DataFrame, k: int, header: list[str], share: str, attribute: str
+    ) -> list[str]:
+        rows = [
+            [
+                one_line(_short_text(row), 34),
+                signed(row.coef),
+                interval(row.ci_low, row.ci_high),
+                p_value(row.qvalue),
+            ]
+            for row in table.head(k).itertuples()
+        ]
+        header = ["", *header, "q"]
+        if self.accuracy is not None:
+            header.append(share)
+            for cells, value in zip(rows, table[share].head(k), strict=True):
+                cells.append(f"{value:.1%}")
+        more = [f"... and {len(table) - k:,} more in {attribute}"] if len(table) > k else []
+        return [*aligned(header, rows), *more]
+
+
+def _text(row: Any) -> str:
+    return Part(row.kind, row.name).text
+
+
+def _short_text(row: Any) -> str:
+    return capital(_text(row)) if row.kind == "graph" else capital(_text(row).removeprefix("the "))
+
+
+def _with_interval(row: Any) -> str:
+    return f"{number(row.coef)} ({number(row.ci_low)} to {number(row.ci_high)})"
+
+
+def _copied(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(examples=table["examples"].map(list))
