@@ -19,6 +19,7 @@ nav:
       - statistics.md
       - subgraphs.md
       - findings.md
+      - questions.md
       - evaluation.md
       - comparing.md
       - reports.md
