@@ -41,6 +41,7 @@ class Study:
         # spares the flips that serve only importance, each of which would be featurised.
         sampler = {} if options.get("rank_by") == "auto" else {"sampler": "poisson"}
         self._options = {**sampler, **options, "rng": seed}
+        self._given = {"groups": groups, "replacement": replacement, **options}
 
     def explain(self, given: Any, **changes: Any) -> sg.Explanation:
         """Its warnings are in the result, and are not raised."""
@@ -76,9 +77,29 @@ class Study:
             "notes": notes,
             "warnings": [] if groups else [NO_GROUP],
         }
+        told["context"]["call"] = self._call(molecule)
         if self._replacement is None:
             return Deletion(partial(self._featuriser.owners, molecule, original), atoms, **told)
         return Rebuilt(partial(self._rebuild, molecule, original), atoms, **told)
+
+    def _call(self, molecule: Molecule) -> dict[str, Any]:
+        """The user's call, for a report to state. The core adds the options that we do not set."""
+        groups = self._given["groups"]
+        arguments = {
+            "molecule": molecule.smiles if molecule.is_text else "<Mol>",
+            "featuriser": "<function>",
+            "groups": groups if isinstance(groups, str) else dict(groups),
+            "replacement": self._replacement,
+        }
+        # The core records no default, but these two are not the defaults here.
+        for name in ("rank_by", "sampler"):
+            if self._given.get(name) == "auto":
+                arguments[name] = "auto"
+        unless_given = [
+            name for name in ("sampler", "empty_value") if self._given.get(name) is None
+        ]
+        sets = ["remove", "groups", "candidates", *unless_given]
+        return {"function": "surrograph_chem.explain", "arguments": arguments, "sets": sets}
 
     def _rebuild(self, molecule: Molecule, original: Any, node_mask: Bools) -> Any:
         gone = np.flatnonzero(~node_mask).tolist()

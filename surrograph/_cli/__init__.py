@@ -4,7 +4,6 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 from surrograph._cli.arguments import make_parser
 from surrograph._errors import ModelError
@@ -33,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has left, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
-    except Exception as error:
+    except Exception as error:  # Whatever went wrong, the user gets one line and a status.
         if args.traceback:
             raise
         if isinstance(error, ValueError | TypeError | RuntimeError | ImportError | OSError):
@@ -45,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0 if succeeded else FAILED
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_where: object, **_how: object) -> None:
     _say(f"warning: {message}")
 
 

@@ -1,6 +1,7 @@
 """The commands and their flags."""
 
 import argparse
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
@@ -46,7 +47,9 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('surrograph')}")
     subparsers = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
 
-    def command(run: Any, summary: str, **settings: Any) -> argparse.ArgumentParser:
+    def command(
+        run: Callable[[argparse.Namespace], bool], summary: str, **settings: Any
+    ) -> argparse.ArgumentParser:
         settings.setdefault("description", f"{summary[0].upper()}{summary[1:]}.")
         sub = subparsers.add_parser(run.__name__, help=summary, **settings)
         sub.set_defaults(run=run)

@@ -3,7 +3,9 @@
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -11,14 +13,16 @@ from typing import Any
 from surrograph import Explainer, Explanation, load
 from surrograph import difference as difference_of
 from surrograph._cli import targets
-from surrograph._cli.results import Results, check_paths, deliver
+from surrograph._cli.results import Outcome, check_paths, deliver, in_natural_order
 from surrograph._cli.source import run_source
 from surrograph._errors import SurrographWarning, unknown
 from surrograph._front.explainer import graph_of
 from surrograph._front.explanation import result_of
+from surrograph._many.store import read_folder
 from surrograph._options import NAMES
 from surrograph._plugins import registry
 from surrograph._report.text import one_line
+from surrograph._results import Failure, Result
 from surrograph._text import aligned
 
 
@@ -30,7 +34,7 @@ def demo(args: Namespace) -> bool:
     model, graph, node = demos[args.dataset](args.root)
     explainer = Explainer(model, graph, **_options(args))
     nodes = targets.read_nodes(graph_of(explainer), args.node) if args.node else [node]
-    return _explain(explainer, "node", {targets.spell(node): node for node in nodes}, args)
+    return _explain(explainer, "node", {node: node for node in nodes}, args)
 
 
 def explain(args: Namespace) -> bool:
@@ -45,7 +49,7 @@ def explain(args: Namespace) -> bool:
     model, graph, options = run_source(args.source)
     options |= _options(args)
     if args.graph:
-        chosen = {str(i): one for i, one in targets.read_graphs(graph, args.graph).items()}
+        chosen = targets.read_graphs(graph, args.graph)
         return _explain(Explainer(model, **options), "graph", chosen, args)
     graphs = None if args.node or args.link or args.edge else targets.several_graphs(graph)
     if graphs is not None:
@@ -58,23 +62,29 @@ def explain(args: Namespace) -> bool:
     elif args.edge:
         kind, asked = "edge", targets.read_edges(graph_of(explainer), args.edge, args.relation)
     else:
-        return _explain(explainer, "graph", {"graph": graph}, args)
-    return _explain(explainer, kind, {targets.spell(one): one for one in asked}, args)
+        return _explain(explainer, "graph", {None: graph}, args)
+    return _explain(explainer, kind, {target: target for target in asked}, args)
 
 
 def report(args: Namespace) -> bool:
-    files: list[Path] = []
-    for path in args.saved:
-        found = sorted(path.glob("*.sgx")) if path.is_dir() else [path] * path.is_file()
-        if not found:
+    by_file: dict[Path, Result | Failure] = {}
+    failures: list[Result | Failure] = []
+    for path in dict.fromkeys(args.saved):
+        if not (path.is_file() or (path.is_dir() and any(path.glob("*.sgx")))):
             raise ValueError(f"There is no saved result at {path}.")
-        files += found
-    files = list(dict.fromkeys(files))
-    check_paths(args.out, len(files) > 1)
-    names = [file.stem for file in files]
-    if len(set(names)) < len(files):
-        names = [str(file.with_suffix("")) for file in files]
-    return deliver(dict(zip(names, map(load, files), strict=True)), args)
+        saved = read_folder(path) if path.is_dir() else [(path, result_of(load(path)))]
+        by_file |= {file: value for file, value in saved if file is not None}
+        failures += [value for file, value in saved if file is None]
+    outcomes = {file: Outcome.of(by_file[file], unnamed=file.stem) for file in sorted(by_file)}
+    # Results of one target, as from two models, are told apart by their files.
+    n_named = Counter(outcome.name for outcome in outcomes.values())
+    named = [
+        outcome if n_named[outcome.name] == 1 else replace(outcome, name=str(file.with_suffix("")))
+        for file, outcome in outcomes.items()
+    ]
+    everything = in_natural_order([*named, *map(Outcome.of, failures)])
+    check_paths(args.out, len(everything) > 1)
+    return deliver(everything, args)
 
 
 def difference(args: Namespace) -> bool:
@@ -85,10 +95,10 @@ def difference(args: Namespace) -> bool:
         if not path.is_file():
             raise ValueError(f"There is no saved result at {path}.")
     first, second = map(load, args.saved)
-    found = difference_of(first, second)
+    gap = difference_of(first, second)
     if args.out:
-        found.to_csv(args.out, table=result_of(first).main_table)
-    print(found.summary(max(1, args.top)))
+        gap.to_csv(args.out, table=result_of(first).main_table)
+    print(gap.summary(max(1, args.top)))
     return True
 
 
@@ -110,32 +120,38 @@ def plugins(args: Namespace) -> bool:
     return not known.failures
 
 
-def _explain(explainer: Explainer, kind: str, asked: Mapping[str, Any], args: Namespace) -> bool:
+def _explain(explainer: Explainer, kind: str, asked: Mapping[Any, Any], args: Namespace) -> bool:
+    """`asked` has graphs by their place in the list, or other targets by themselves."""
     check_paths(args.out, len(asked) > 1)
     effort: dict[str, Any] = {"progress": False} if args.quiet else {}
     store, jobs = getattr(args, "store", None), getattr(args, "jobs", 1)
-    results: Results
     if len(asked) > 1 or store:
-        request: dict[str, Any] = {f"{kind}s": list(asked.values())}
-        found = explainer.explain_many(**request, n_jobs=jobs, store=store, **effort)
-        results = dict(zip(asked, found, strict=True))
+        is_from_list = kind == "graph" and None not in asked
+        request: dict[str, Any] = {f"{kind}s": asked if is_from_list else list(asked.values())}
+        values = explainer.explain_many(**request, n_jobs=jobs, store=store, **effort)
     else:
+        ((name, target),) = asked.items()
         with warnings.catch_warnings():
-            if not args.quiet:  # the summary has them
+            if not args.quiet:  # The summary has them.
                 warnings.simplefilter("ignore", SurrographWarning)
-            results = {n: explainer.explain(**{kind: one}, **effort) for n, one in asked.items()}
-    succeeded = deliver(results, args)
+            result = result_of(explainer.explain(**{kind: target}, **effort))
+        values = [Explanation(result.with_run(name=name) if kind == "graph" else result)]
+    succeeded = deliver([Outcome.of(value) for value in values], args)
+
     if getattr(args, "sanity", False):
-        done = {name: exp for name, exp in results.items() if isinstance(exp, Explanation)}
-        graphs = [asked[name] for name in done] if kind == "graph" else None
-        for check in explainer.sanity(done.values(), graph=graphs):
+        explained = [pair for pair in zip(values, asked.values(), strict=True) if pair[0]]
+        graphs = [graph for _, graph in explained] if kind == "graph" else None
+        for check in explainer.sanity([exp for exp, _ in explained], graph=graphs):
             print(f"\n{check}", file=sys.stderr if args.json else None)
     return succeeded
 
 
 def _options(args: Namespace) -> dict[str, Any]:
-    return {name: value for name in NAMES if (value := getattr(args, name, None)) is not None}
+    given = {name: getattr(args, name, None) for name in NAMES}
+    return {name: value for name, value in given.items() if value is not None}
 
 
-def _demos() -> dict[str, Any]:
-    return {name: f for offer in registry().hook.surrograph_demos() for name, f in offer.items()}
+def _demos() -> dict[str, Callable[[Path | None], tuple[Any, Any, Hashable]]]:
+    """By name, what gives a trained model, its graph and a node to explain."""
+    offers = registry().hook.surrograph_demos()
+    return {name: make for offer in offers for name, make in offer.items()}

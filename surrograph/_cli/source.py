@@ -19,22 +19,27 @@ def run_source(source: str) -> tuple[Any, Any, dict[str, Any]]:
     try:
         function = operator.attrgetter(name)(module)
     except AttributeError:
-        own = [n for n, v in vars(module).items() if getattr(v, "__module__", 0) == module.__name__]
-        raise ValueError(f"{place} has no {name!r}. It defines: {', '.join(own) or '-'}.") from None
+        defined = [
+            other
+            for other, value in vars(module).items()
+            if getattr(value, "__module__", None) == module.__name__
+        ]
+        listing = ", ".join(defined) or "-"
+        raise ValueError(f"{place} has no {name!r}. It defines: {listing}.") from None
     if not callable(function):
         raise TypeError(f"{source} is a {type(function).__name__}, not a function.")
     try:
         given = function()
-    except Exception as error:
+    except Exception as error:  # The user's code may raise anything.
         raise _blame(source, error) from error
-    model, graph, *rest = given if isinstance(given, tuple | list) and given[1:] else (None, None)
-    if graph is None or len(rest) > 1 or not all(isinstance(part, Mapping) for part in rest):
-        parts = given if isinstance(given, tuple | list) else [given]
-        got = ", ".join(type(part).__name__ for part in parts[:5])
-        raise TypeError(
-            f"{source} must return (model, graph) or (model, graph, options); got ({got})."
-        )
-    return model, graph, dict(*rest)
+    parts = list(given) if isinstance(given, tuple | list) else [given]
+    match parts:
+        case [model, graph] if graph is not None:
+            return model, graph, {}
+        case [model, graph, Mapping() as options] if graph is not None:
+            return model, graph, dict(options)
+    got = ", ".join(type(part).__name__ for part in parts[:5])
+    raise TypeError(f"{source} must return (model, graph) or (model, graph, options); got ({got}).")
 
 
 def _import(place: str) -> ModuleType:
@@ -46,7 +51,7 @@ def _import(place: str) -> ModuleType:
     name = file.stem if file else place
     try:
         module = importlib.import_module(name)
-    except Exception as error:
+    except Exception as error:  # Importing runs the user's code.
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise ValueError(f"There is no module {name!r}, here or installed.") from error
         raise _blame(f"Importing {place}", error) from error

@@ -1,69 +1,91 @@
 """Targets as they are typed, turned into what `explain` takes."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, cast
 
 from surrograph._graph import Graph
 from surrograph._plugins import registry
 
+_TypedEnds = tuple[tuple[str, Hashable], tuple[str, Hashable]]
 
-def read_nodes(graph: Graph, words: Sequence[str]) -> list[Any]:
+
+def read_nodes(graph: Graph, words: Sequence[str]) -> list[Hashable]:
     """Nodes from names, numbers, "3..9" and "all", each after "type:" on a graph with types."""
     schema, nodes = graph.schema, []
-    spelt: dict[int, dict[str, Any]] = {}
+    names_by_type: dict[int, dict[str, Hashable]] = {}
     for word in words:
-        kind, text = _typed(graph, word)
-        start, stop = schema.node_offsets[kind : kind + 2]
+        node_type, text = _typed(graph, word)
+        start, stop = schema.node_offsets[node_type : node_type + 2]
+        named: Sequence[Hashable]
         if graph.node_names is None:
-            found: Sequence[Any] = _numbers(text, range(stop - start), "node")
+            named = _numbers(text, range(stop - start), "node")
         else:
-            names = graph.node_names[start:stop]
-            if kind not in spelt:
-                spelt[kind] = {str(name): name for name in names}
-            # A name comes first, whatever it looks like. An unknown one is refused below.
-            found = [spelt[kind].get(text, text)]
-            if text not in spelt[kind]:
-                found = names if text == "all" else _span(text) or found
-        for node in found:
-            nodes.append((schema.node_types[kind], node) if schema.heterogeneous else node)
-            graph.position(nodes[-1])
+            if node_type not in names_by_type:
+                names = graph.node_names[start:stop]
+                names_by_type[node_type] = {str(name): name for name in names}
+            named = _named_nodes(text, names_by_type[node_type])
+        for name in named:
+            node = (schema.node_types[node_type], name) if schema.heterogeneous else name
+            graph.position(node)  # refuses one that the graph does not have
+            nodes.append(node)
     return list(dict.fromkeys(nodes))
 
 
-def read_links(graph: Graph, pairs: Sequence[Sequence[str]], relation: str | None) -> list[Any]:
-    links: list[Any] = []
+def _named_nodes(text: str, names: Mapping[str, Hashable]) -> Sequence[Hashable]:
+    """A name comes first, whatever it looks like."""
+    if text in names:
+        return [names[text]]
+    if text == "all":
+        return list(names.values())
+    return _span(text) or [text]
+
+
+def read_links(
+    graph: Graph, pairs: Sequence[Sequence[str]], relation: str | None
+) -> list[Hashable]:
+    if relation is not None and not graph.schema.heterogeneous:
+        raise ValueError("This graph has no edge types. Leave --relation out.")
+    links: list[Hashable] = []
     for pair in pairs:
         ends = [read_nodes(graph, [word]) for word in pair]
         if any(len(end) != 1 for end in ends):
             raise ValueError(f"Each end of a link is one node; got {' '.join(pair)}.")
         (source,), (target,) = ends
-        if graph.schema.heterogeneous:
-            triple = (source[0], relation or _relation(graph, source[0], target[0]), target[0])
-            links.append((triple, source[1], target[1]))
-        elif relation is not None:
-            raise ValueError("This graph has no edge types. Leave --relation out.")
-        else:
+        if not graph.schema.heterogeneous:
             links.append((source, target))
+            continue
+        (source_type, source), (target_type, target) = cast(_TypedEnds, (source, target))
+        name = relation or _only_relation(graph, source_type, target_type)
+        links.append(((source_type, name, target_type), source, target))
     return list(dict.fromkeys(links))
 
 
-def read_edges(graph: Graph, words: Sequence[str], relation: str | None) -> list[Any]:
+def read_edges(graph: Graph, words: Sequence[str], relation: str | None) -> list[Hashable]:
     schema = graph.schema
-    if not schema.heterogeneous and relation is not None:
-        raise ValueError("This graph has no edge types. Leave --relation out.")
-    kinds = [kind for kind, name in enumerate(schema.edge_types) if name[1] == relation]
-    if schema.heterogeneous and len(kinds) != 1:
-        has = ", ".join(name[1] for name in schema.edge_types)
-        raise ValueError(f"Name the edges' --relation, which must be just one of: {has}.")
-    kind = kinds[0] if kinds else 0
-    ids = (i for word in words for i in _numbers(word, range(schema.edge_counts[kind]), "edge"))
-    return [(schema.edge_types[kind], i) if kinds else i for i in dict.fromkeys(ids)]
+
+    def ids_among(n_edges: int) -> list[int]:
+        ids = [edge for word in words for edge in _numbers(word, range(n_edges), "edge")]
+        return list(dict.fromkeys(ids))
+
+    if not schema.heterogeneous:
+        if relation is not None:
+            raise ValueError("This graph has no edge types. Leave --relation out.")
+        return list(ids_among(schema.edge_counts[0]))
+    relations = [triple[1] for triple in schema.edge_types]
+    if relation is None or relations.count(relation) != 1:
+        raise ValueError(
+            f"Name the edges' --relation, which must be just one of: {', '.join(relations)}."
+        )
+    edge_type = relations.index(relation)
+    triple = schema.edge_types[edge_type]
+    return [(triple, edge) for edge in ids_among(schema.edge_counts[edge_type])]
 
 
 def read_graphs(given: Any, words: Sequence[str]) -> dict[int, Any]:
     """The chosen graphs by their place. A data set loads only those."""
-    if (graphs := several_graphs(given)) is None:
+    graphs = several_graphs(given)
+    if graphs is None:
         raise ValueError("--graph chooses from a list, but the function returned a single graph.")
     places = [i for word in words for i in _numbers(word, range(len(graphs)), "graph")]
     items = {i: graphs[i] for i in places}
@@ -76,19 +98,9 @@ def several_graphs(given: Any) -> Any:
     split = registry().hook.surrograph_split(graphs=given)
     if split is not None:
         return split
-    listed = hasattr(given, "__len__") and not hasattr(given, "keys")
+    is_list = hasattr(given, "__len__") and not hasattr(given, "keys")
     # Asked of the class, since a PyG data set passes on its graphs' attributes.
-    return given if listed and not hasattr(type(given), "num_nodes") else None
-
-
-def spell(target: Any) -> str:
-    """A node or link in a few words, such as "movie 7"."""
-    if not isinstance(target, tuple):
-        return str(target)
-    if len(target) == 3 and isinstance(target[0], tuple):
-        (first, relation, second), source, end = target
-        target = (first, source, relation, second, end)
-    return " ".join(map(spell, target))
+    return given if is_list and not hasattr(type(given), "num_nodes") else None
 
 
 def _typed(graph: Graph, word: str) -> tuple[int, str]:
@@ -120,9 +132,13 @@ def _span(text: str) -> range | None:
     return range(int(match[1]), int(match[2]) + 1) if match else None
 
 
-def _relation(graph: Graph, source: str, target: str) -> str:
-    found = [name for a, name, b in graph.schema.edge_types if (a, b) == (source, target)]
-    if len(found) != 1:
-        has = ", ".join(found) or "none"
-        raise ValueError(f"Name the link's --relation. From {source} to {target} there is: {has}.")
-    return found[0]
+def _only_relation(graph: Graph, source: str, target: str) -> str:
+    names = [
+        name for start, name, end in graph.schema.edge_types if (start, end) == (source, target)
+    ]
+    if len(names) != 1:
+        choices = ", ".join(names) or "none"
+        raise ValueError(
+            f"Name the link's --relation. From {source} to {target} there is: {choices}."
+        )
+    return names[0]

@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from surrograph._arrays import Ints
-from surrograph._findings.cases import Case
+from surrograph._arrays import Floats, Ints
+from surrograph._findings.cases import Case, Layout
 from surrograph._findings.motifs import Motif
 from surrograph._players import HELD
-from surrograph._report import picture
-from surrograph._report.story import subject
+from surrograph._report.examples import Card, Reports, example_name, thumbnail
+from surrograph._report.picture import Focus
 from surrograph._report.text import signed
 from surrograph._report.view import View
 from surrograph._results import Result
@@ -20,7 +21,6 @@ from surrograph._results import Result
 Means = Mapping[Case, float]  # a finding's mean effect in each case that holds it
 
 _MOST_COPIES = 2000
-_MOST_EDGES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,13 @@ class Example:
     effect: float
 
 
+class _Copy(NamedTuple):
+    """Where the first nodes of a motif lie in a graph, and the rows of the edges among them."""
+
+    nodes: list[int]
+    rows: list[int]
+
+
 def kind_means(
     table: pd.DataFrame, cases: Mapping[int, Sequence[Case]], of: str
 ) -> list[dict[Case, float]]:
@@ -39,81 +46,100 @@ def kind_means(
     means: dict[tuple[int, Hashable], dict[Case, float]] = defaultdict(dict)
     for output, of_output in cases.items():
         for case in of_output:
-            effects = defaultdict(list)
+            effects_by_kind = defaultdict(list)
             for kind, effect in zip(case.layout.kinds[of], case.coef[of].tolist(), strict=True):
-                effects[kind].append(effect)
-            for kind, own in effects.items():
-                means[output, kind][case] = sum(own) / len(own)
+                effects_by_kind[kind].append(effect)
+            for kind, effects in effects_by_kind.items():
+                means[output, kind][case] = sum(effects) / len(effects)
     return [means[row] for row in zip(table["output"], table["kind"], strict=True)]
 
 
 def pick(
-    means: Means, places: Mapping[Case, int], found: Mapping[int, Result]
+    means: Means, places: Mapping[Case, int], results: Mapping[int, Result]
 ) -> tuple[Example, ...]:
     sign = np.sign(sum(means.values())) or 1
     ranked = sorted(means, key=lambda case: sign * means[case])
     roles = {ranked[(len(ranked) - 1) // 2]: "Typical", ranked[-1]: "Strongest"}
     return tuple(
-        Example(role, places[case], found[places[case]], case, means[case])
+        Example(role, places[case], results[places[case]], case, means[case])
         for case, role in roles.items()
     )
 
 
-def caption(example: Example) -> str:
-    name = subject(View(example.result))
-    where = f"{name}, " * bool(example.result.task.anchors)
-    return f"{where}explanations[{example.place}]. Mean effect there: {signed(example.effect)}."
-
-
-def draw(example: Example, of: str, pattern: Motif | Hashable) -> picture.Canvas:
-    """The example's graph, in which a copy of the motif, or what is of the kind, has colour."""
-    view, case = View(example.result.for_output(example.case.output)), example.case
-    if of == "motifs":
+def card(
+    example: Example, key: str, pattern: Motif | Hashable, reports: Reports | None, anchor: str
+) -> Card:
+    """For a row of the table `key`. The report opens on that, and leads back to `anchor`."""
+    case = example.case
+    view = View(example.result.for_output(case.output))
+    table = case.layout.table if key in ("edges", "motifs") else key
+    if key == "motifs":
         assert isinstance(pattern, tuple)
-        rows = _copy(case, pattern, example.effect)
+        rows = strong_copy(case.layout, case.coef["edges"] * (example.effect or 1), pattern)
+        colour_key = "In colour: its strongest copy."
     else:
-        rows = np.flatnonzero([kind == pattern for kind in case.layout.kinds[of]])
-    if of == "groups":
-        of, rows = _members(view, rows)
-    elif of != "nodes" and case.layout.table == "directed_edges":
-        rows = view.players.edge_row[rows]
-    table = "nodes" if of == "nodes" else "edges"
-    ranks = np.flatnonzero(np.isin(view.order(table), rows))
-    focus = picture.Focus(nodes=ranks) if of == "nodes" else picture.Focus(edges=ranks)
-    layout = picture.resolve_layout(view, None)
-    most_edges = _MOST_EDGES if layout.style == "network" else layout.most_edges
-    scene = picture.focused_scene(view, most_edges, focus)
-    return picture.paint(view, picture.draw(view, scene, layout, (340, 280)))
+        rows = np.flatnonzero([kind == pattern for kind in case.layout.kinds[key]])
+        colour_key = view.reworded(f"In colour: the {key} of this kind.")
+
+    link = None
+    if reports is not None:
+        state: dict[str, object] = {"output": case.output, "table": table, "back": anchor}
+        if len(rows):
+            effects = case.coef["edges" if key == "motifs" else key]
+            state["row"] = rows[np.abs(effects[rows]).argmax()]
+        link = reports.link(example.result, **state)
+    canvas = None if key == "features" else thumbnail(view, focus_on(view, table, rows))
+    remark = f"Mean effect there: {signed(example.effect)}."
+    return Card(example.role, example_name(view, example.place), remark, canvas, colour_key, link)
 
 
-def _members(view: View, groups: Ints) -> tuple[str, Ints]:
-    """The table and its rows that these groups hold."""
-    players = view.players
-    nodes, edges = (m[0, np.isin(m[1], groups)] for m in (players.group_nodes, players.group_edges))
-    if len(nodes):
-        return "nodes", (np.cumsum(players.node_switch != HELD) - 1)[nodes]
-    return "edges", players.edge_row[edges]
+def focus_on(view: View, table: str, rows: Ints) -> Focus:
+    """From rows of any table with a place in the graph, in the players' order."""
+    players, nodes, edges = view.players, rows[:0], rows[:0]
+    if table == "nodes":
+        nodes = rows
+    elif table == "edges":
+        edges = rows
+    elif table == "directed_edges":
+        edges = players.edge_row[rows]
+    else:
+        member_nodes = players.group_nodes[0, np.isin(players.group_nodes[1], rows)]
+        member_edges = players.group_edges[0, np.isin(players.group_edges[1], rows)]
+        row_of_node = np.cumsum(players.node_switch != HELD) - 1
+        nodes, edges = row_of_node[member_nodes], players.edge_row[member_edges]
+    return Focus(
+        edges=np.flatnonzero(np.isin(view.order("edges"), edges)),
+        nodes=np.flatnonzero(np.isin(view.order("nodes"), nodes)),
+    )
 
 
-def _copy(case: Case, motif: Motif, sign: float) -> Ints:
-    """The rows of a strong copy. Only the strongest beginnings are followed up."""
-    layout, effects = case.layout, (case.coef["edges"] * (sign or 1)).tolist()
-    anchors = set(layout.anchors.tolist())
-    looks = [(node in anchors, text) for node, text in enumerate(layout.node_texts)]
-    steps: dict[Hashable, dict[int, int]] = defaultdict(dict)
-    rows = zip(*layout.ends.tolist(), layout.edge_texts, layout.mutual.tolist(), strict=True)
-    for row, (a, b, text, mutual) in enumerate(rows):
-        steps[a, text, True, mutual][b] = steps[b, text, mutual, True][a] = row
+def strong_copy(layout: Layout, strengths: Floats, motif: Motif) -> Ints:
+    """The rows of a copy whose edges are strong. Only the strongest beginnings are followed up."""
+    targets, strength_of = set(layout.anchors.tolist()), strengths.tolist()
+    # From a node, by an edge's text and whether it runs forwards and backwards: neighbour to row.
+    steps: dict[tuple[int, str, bool, bool], dict[int, int]] = defaultdict(dict)
+    edges = zip(*layout.ends.tolist(), layout.edge_texts, layout.mutual.tolist(), strict=True)
+    for row, (source, target, text, is_mutual) in enumerate(edges):
+        steps[source, text, True, is_mutual][target] = row
+        steps[target, text, is_mutual, True][source] = row
 
-    copies: list[tuple[list[int], list[int]]] = [([], [])]
+    copies = [_Copy([], [])]
     for wanted in motif:
         longer = []
-        for nodes, used in copies:
-            ways = [steps[nodes[tie.earlier], *tie[1:]] for tie in wanted.ties]
-            for node in ways[0] if ways else range(len(looks)):
-                fits = looks[node] == (wanted.anchor, wanted.text) and node not in nodes
-                if fits and all(node in way for way in ways):
-                    longer.append(([*nodes, node], used + [way[node] for way in ways]))
-        longer.sort(key=lambda copy: -sum(effects[row] for row in copy[1]))
+        for copy in copies:
+            ways = [
+                steps[copy.nodes[tie.earlier], tie.text, tie.forward, tie.backward]
+                for tie in wanted.ties
+            ]
+            for node in ways[0] if ways else range(len(layout.node_texts)):
+                is_alike = (node in targets, layout.node_texts[node]) == (
+                    wanted.anchor,
+                    wanted.text,
+                )
+                if is_alike and node not in copy.nodes and all(node in way for way in ways):
+                    longer.append(
+                        _Copy([*copy.nodes, node], copy.rows + [way[node] for way in ways])
+                    )
+        longer.sort(key=lambda copy: -sum(strength_of[row] for row in copy.rows))
         copies = longer[:_MOST_COPIES]
-    return np.array(copies[0][1] if copies else [], dtype=np.int64)
+    return np.array(copies[0].rows if copies else [], dtype=np.int64)

@@ -69,7 +69,9 @@ def _node_names(motif: Motif, order: Iterable[int]) -> dict[int, str]:
         text = texts[place]
         seen[text] += 1
         if text and texts.count(text) > 1:
-            separator = "#" if text[-1].isdigit() else ""
+            # An element takes its number as chemists write it. A word would run into it.
+            is_symbol = len(text.rstrip("*")) <= 2 and not text[-1].isdigit()
+            separator = "" if is_symbol else " #"
             text = f"{text}{separator}{seen[text]}"
         names[place] = text or next(letters)
     return names

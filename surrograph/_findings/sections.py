@@ -7,7 +7,7 @@ import pandas as pd
 
 from surrograph._findings.examples import Example
 from surrograph._findings.motifs import Motif
-from surrograph._report.text import capital, interval, one_line, signed
+from surrograph._report.text import capital, interval, left_to_right, one_line, signed
 from surrograph._text import counted
 
 HEADINGS = {
@@ -71,9 +71,9 @@ class Method:
             f"up to {self.motif_size} edges; chosen on a third of the clusters (seed {self.seed}) "
             "and measured on all their copies in the rest"
         )
-        each = self.noun if self.n_models == 1 else "explanation"
+        noun = self.noun if self.n_models == 1 else "explanation"
         return {
-            "Targets": f"{counted(self.n_explanations, each)} in "
+            "Targets": f"{counted(self.n_explanations, noun)} in "
             f"{counted(self.n_clusters, 'cluster')}, each of which counts once",
             "Uncertainty": self.uncertainty,
             "Kinds": _KINDS[self.by],
@@ -93,6 +93,8 @@ class Method:
     def terms(self) -> dict[str, str]:
         """The words of the tables, for a reader who did not make them."""
         target = " The target is the black square, and is named target or starred."
+        if self.noun in ("graph", "molecule"):
+            target = ""
         return {
             "Effect": "How far keeping an edge or node moves the output, on average. It supports "
             "the output if that is upwards, and opposes it if downwards.",
@@ -100,16 +102,18 @@ class Method:
             "both directions, and an arrow is one in a single direction.",
             "Group": "Edges or nodes that were removed together, such as a functional group.",
             "Motif": "A small pattern of edges that recurs. Its name walks along them, and letters "
-            f"or numbers tell its nodes apart.{target * (self.noun not in ('graph', 'molecule'))}",
+            f"or numbers tell its nodes apart.{target}",
             "Clusters": "How many independent cases a row rests on. Each target is one, unless "
             "similar targets were put together.",
+            "Few targets": "There are too few clusters to tell whether rare targets carry the "
+            "effect. The interval holds only if they do not.",
             "Found in": "The share of the explanations that hold the motif.",
             "Interval": f"Where the mean effect over all such targets lies, with {self.percent} "
             "confidence. Too few means too few clusters to tell.",
             "q": "A p-value corrected for the number of rows: the smaller, the surer. An effect is "
             f"clear if it is under {self.alpha:g}.",
             "Examples": "The explanations in which the row's effect is at its median and at its "
-            "largest, with their place in the list that was aggregated.",
+            "largest.",
         }
 
     @property
@@ -125,17 +129,13 @@ class Section:
     """One output's rows of each table, with a `name`, a `pattern` and `examples` each."""
 
     output: Output
-    whole: dict[str, pd.DataFrame]
+    tables: dict[str, pd.DataFrame]
     k: int
     title: str
     verdicts: list[str]
 
-    @property
-    def rows(self) -> dict[str, pd.DataFrame]:
-        return {of: table.head(self.k) for of, table in self.whole.items()}
-
-    def n_more(self, of: str) -> int:
-        return max(0, len(self.whole[of]) - self.k)
+    def leading(self, table: str) -> pd.DataFrame:
+        return self.tables[table].head(self.k)
 
 
 def sections(
@@ -147,38 +147,44 @@ def sections(
     k: int,
 ) -> list[Section]:
     named = {
-        of: table.assign(
-            name=table.iloc[:, 1].map(one_line),
-            pattern=pd.Series(shapes, dtype=object) if of == "motifs" else table["kind"],
-            examples=pd.Series(examples[of], dtype=object),
+        key: table.assign(
+            name=table["motif" if key == "motifs" else "kind"].map(one_line),
+            pattern=pd.Series(shapes, dtype=object) if key == "motifs" else table["kind"],
+            examples=pd.Series(examples[key], dtype=object),
         )
-        for of, table in tables.items()
+        for key, table in tables.items()
     }
-    made = []
-    for output in outputs:
-        own = {of: table[table["output"] == output.number] for of, table in named.items()}
-        title = one_line(f"{output.quantity}: {counted(output.n_explanations, method.noun)}")
-        tested = {of: rows for of, rows in own.items() if rows["qvalue"].notna().any()}
-        verdicts = [_verdict(rows, of, method) for of, rows in tested.items()] or [
-            f"Too few targets to test: no kind is seen in {method.min_clusters} clusters."
-        ]
-        made.append(Section(output, own, k, capital(title), verdicts))
-    return made
+    return [_section(named, output, method, k) for output in outputs]
 
 
-def _verdict(rows: pd.DataFrame, of: str, method: Method) -> str:
+def _section(tables: Mapping[str, pd.DataFrame], output: Output, method: Method, k: int) -> Section:
+    of_output = {key: table[table["output"] == output.number] for key, table in tables.items()}
+    title = one_line(f"{output.quantity}: {counted(output.n_explanations, method.noun)}")
+    verdicts = [
+        _verdict(rows, key, method)
+        for key, rows in of_output.items()
+        if rows["qvalue"].notna().any()
+    ]
+    if not verdicts:
+        verdicts = [f"Too few targets to test: no kind is seen in {method.min_clusters} clusters."]
+    return Section(output, of_output, k, capital(title), verdicts)
+
+
+def _verdict(rows: pd.DataFrame, table: str, method: Method) -> str:
     """Every clear kind by name. Motifs overlap, so all but the first on a side are counted."""
     clear, sentences = rows[rows["qvalue"] < method.alpha], []
-    for verb, side in (("support", clear["coef"] > 0), ("oppose", clear["coef"] < 0)):
-        if not side.any():
+    sides = {"support": clear[clear["coef"] > 0], "oppose": clear[clear["coef"] < 0]}
+    for verb, side in sides.items():
+        if side.empty:
             continue
-        first, *others = clear[side].itertuples()
-        within = interval(first.ci_low, first.ci_high)
-        seen = f", in {counted(first.n_clusters, method.unit)}" if of == "groups" else ""
-        named = [f"{first.name} ({signed(first.coef)}, interval {within}{seen})"]
-        if of != "motifs":
-            named += [f"{row.name} ({signed(row.coef)})" for row in others]
+        first, *others = side.itertuples()
+        figures = f"{signed(first.coef)}, interval {interval(first.ci_low, first.ci_high)}"
+        if table == "groups":
+            figures += f", in {counted(first.n_clusters, method.unit)}"
+        named = [f"{left_to_right(first.name)} ({figures})"]
+        if table != "motifs":
+            named += [f"{left_to_right(row.name)} ({signed(row.coef)})" for row in others]
         elif others:
             named.append(f"and {len(others):,} more")
-        sentences.append(f"{of.capitalize()} that {verb} it: {', '.join(named)}.")
-    return " ".join(sentences) or f"No {HEADINGS[of].lower()} has a clear effect."
+        sentences.append(f"{table.capitalize()} that {verb} it: {', '.join(named)}.")
+    return " ".join(sentences) or f"No {HEADINGS[table].lower()} has a clear effect."

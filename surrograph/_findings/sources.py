@@ -98,8 +98,9 @@ def _rounded_prediction(result: Result) -> tuple[str, ...]:
     return tuple(f"{value:.4g}" for value in result.game.prediction)
 
 
-def _sort_key(result: Result) -> tuple[tuple[int, ...], str, tuple[str, ...], int]:
-    return result.task.anchors, repr(_shape(result)), _rounded_prediction(result), result.game.seed
+def _sort_key(result: Result) -> tuple[tuple[int, ...], str, tuple[str, ...], int, str]:
+    shape, prediction = repr(_shape(result)), _rounded_prediction(result)
+    return result.task.anchors, shape, prediction, result.game.seed, str(result.run.name)
 
 
 def _shape(result: Result) -> Hashable:

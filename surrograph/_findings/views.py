@@ -1,7 +1,10 @@
 """Findings as text, as a plot, as a page and as LaTeX."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,12 +13,31 @@ from surrograph._findings import examples
 from surrograph._findings.motifs import Motif
 from surrograph._findings.notation import to_graph
 from surrograph._findings.sections import HEADINGS, Method, Section
+from surrograph._report.answers import Answer, Part, Row, Sketch, SketchNode, Table, examples_anchor
 from surrograph._report.axes import new_axes
-from surrograph._report.forest import draw_forest, forest_cells
-from surrograph._report.page import render
+from surrograph._report.examples import Reports
+from surrograph._report.forest import ForestCell, draw_forest, forest_cells
+from surrograph._report.picture.layout import kamada_kawai, pair_of
+from surrograph._report.story import Phrase
 from surrograph._report.tables import latex_table, latex_text
 from surrograph._report.text import MINUS, ems, one_line
 from surrograph._text import WIDTH, aligned, counted, wrapped
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOTIFS_IN_A_NOTEBOOK = 3
+_SKETCH_CENTRE, _SKETCH_REACH, _SKETCH_EDGE = (65, 38), (54, 28), 32
+_LEDE = (
+    Phrase("What "),
+    Phrase("supports", "supports"),
+    Phrase(" or "),
+    Phrase("opposes", "opposes"),
+    Phrase(
+        " each output across many predictions, with the largest sure effect first. Grey rows have "
+        "no clear effect."
+    ),
+)
 
 
 def text(sections: Sequence[Section], method: Method, warnings: Sequence[str]) -> str:
@@ -24,135 +46,163 @@ def text(sections: Sequence[Section], method: Method, warnings: Sequence[str]) -
     for section in sections:
         lines += ["", "", section.title, *map(wrapped, section.verdicts)]
         for table, heading in HEADINGS.items():
-            if rows := _cells(section.rows[table], method):
+            rows = _texts(section.leading(table), method)
+            if rows:
                 header = [heading.lower(), "effect", f"{method.percent} interval", "q", "clusters"]
                 lines += ["", *aligned(header, rows)]
-            if section.n_more(table):
-                lines.append(f"... and {section.n_more(table):,} more in .{table}")
+            n_more = len(section.tables[table]) - len(rows)
+            if n_more:
+                lines.append(f"... and {n_more:,} more in .{table}")
     lines += ["", *(wrapped(message, "Warning: ") for message in warnings), wrapped(method.meaning)]
     return "\n".join(lines).replace(MINUS, "-")
 
 
-def latex(sections: Sequence[Section], table: str, method: Method, **float_: str | None) -> str:
-    header = ["Output", HEADINGS[table], "Effect", f"{method.percent} interval"]
+def latex(
+    sections: Sequence[Section], table: str, method: Method, caption: str | None, label: str | None
+) -> str:
+    words = ["Output", HEADINGS[table], "Effect", f"{method.percent} interval"]
+    header = [*map(latex_text, words), "$q$", "Clusters"]
     rows = [
         [latex_text(cell).replace(MINUS, "$-$") for cell in (section.output.number, *row)]
         for section in sections
-        for row in _cells(section.rows[table], method)
+        for row in _texts(section.leading(table), method)
     ]
-    return latex_table([*map(latex_text, header), "$q$", "Clusters"], rows, "rlrrrr", **float_)
+    return latex_table(header, rows, "rlrrrr", caption=caption, label=label)
 
 
-def plot(sections: Sequence[Section], table: str, method: Method, ax: Any) -> Any:
+def plot(
+    sections: Sequence[Section], table: str, method: Method, ax: Axes | None
+) -> Axes | list[Axes]:
     if ax is not None and len(sections) > 1:
         numbers = [section.output.number for section in sections]
         raise ValueError(f"One ax= shows one output. Choose among {numbers} with output=.")
-    axes = [ax]
-    if len(sections) > 1:
-        heights = [1.45 + 0.28 * max(len(section.rows[table]), 2) for section in sections]
-        names = [one_line(name, 48) for section in sections for name in section.rows[table]["name"]]
-        width = 6.4 + max(map(ems, names), default=0) * 10 / 72
-        figure = new_axes(None, width, sum(heights)).figure
-        figure.clear()
-        axes = list(figure.subplots(len(sections), height_ratios=[h - 1 for h in heights]))
-    what = (
-        "Summed effect of the motif's edges" if table == "motifs" else f"Effect of one {table[:-1]}"
-    )
-    drawn = [
-        draw_forest(
-            # A row that was not tested must not look like a clear one.
-            section.rows[table].fillna({"qvalue": 1.0}),
-            q=method.alpha,
-            title=section.title,
-            xlabel=f"{what}, with {method.percent} intervals\nUncertainty: {method.uncertainty}",
-            ax=each,
-        )
-        for section, each in zip(sections, axes, strict=True)
+    effect = f"Effect of one {table.removesuffix('s')}"
+    if table == "motifs":
+        effect = "Summed effect of the motif's edges"
+    xlabel = f"{effect}, with {method.percent} intervals\nUncertainty: {method.uncertainty}"
+
+    def forest(section: Section, ax: Axes | None) -> Axes:
+        rows = _untested_as_unclear(section.leading(table))
+        return draw_forest(rows, q=method.alpha, title=section.title, xlabel=xlabel, ax=ax)
+
+    if len(sections) == 1:
+        return forest(sections[0], ax)
+    heights = [0.45 + 0.28 * max(len(section.leading(table)), 2) for section in sections]
+    names = [one_line(name, 48) for section in sections for name in section.leading(table)["name"]]
+    width = 6.4 + max(map(ems, names), default=0) * 10 / 72
+    figure = new_axes(None, width, sum(heights) + len(sections)).figure
+    figure.clear()
+    return list(map(forest, sections, figure.subplots(len(sections), height_ratios=heights)))
+
+
+def page(
+    sections: Sequence[Section],
+    method: Method,
+    warnings: Sequence[str],
+    title: str,
+    reports: Reports | None,
+) -> str:
+    """The leading rows and all other clear ones, each with its examples."""
+
+    def table_of(section: Section, key: str) -> Table:
+        findings = section.tables[key]
+        is_listed = (np.arange(len(findings)) < section.k) | (findings["qvalue"] < method.alpha)
+        table = _table(section, key, findings[is_listed], method)
+        rows = []
+        for place, finding in enumerate(findings[is_listed].itertuples()):
+            anchor = examples_anchor(table.id, place)
+            cards = [
+                examples.card(example, key, finding.pattern, reports, anchor)
+                for example in finding.examples
+            ]
+            rows.append(replace(table.rows[place], cards=cards))
+        n_more = len(findings) - len(rows)
+        remark = f"And {n_more:,} more with no clear effect, in findings.{key}." if n_more else ""
+        return replace(table, rows=rows, remark=remark)
+
+    return _answer(sections, method, warnings, title, table_of).to_html()
+
+
+def notebook(sections: Sequence[Section], method: Method, warnings: Sequence[str]) -> str:
+    def table_of(section: Section, key: str) -> Table:
+        n_rows = _MOTIFS_IN_A_NOTEBOOK if key == "motifs" else section.k
+        return _table(section, key, section.tables[key].head(n_rows), method)
+
+    return _answer(sections, method, warnings, "What drives the model", table_of).to_notebook()
+
+
+def sketch(motif: Motif) -> Sketch:
+    graph = to_graph(motif)
+    xy = kamada_kawai(len(graph), tuple((pair_of(a, b), 1.0) for a, b in graph.edges))
+    xy = xy - (xy.max(axis=0) + xy.min(axis=0)) / 2
+    scale = min(_SKETCH_EDGE, *(_SKETCH_REACH / np.maximum(xy.max(axis=0), 1e-9)))
+    points = (xy * scale + _SKETCH_CENTRE).round(1).tolist()
+    nodes = [
+        SketchNode(at, _initials(node.text), node.anchor)
+        for at, node in zip(points, motif, strict=True)
     ]
-    return drawn if len(drawn) > 1 else drawn[0]
+    return Sketch(nodes, [[*points[a], *points[b]] for a, b in graph.edges])
 
 
-def page(sections: Sequence[Section], method: Method, warnings: Sequence[str], title: str) -> str:
-    """The leading rows with their examples drawn, and all other clear rows with theirs named."""
-    shown = []
+def _answer(
+    sections: Sequence[Section],
+    method: Method,
+    warnings: Sequence[str],
+    title: str,
+    table_of: Callable[[Section, str], Table],
+) -> Answer:
+    parts = []
     for section in sections:
-        tables = {}
-        for of, whole in section.whole.items():
-            rows = whole[(np.arange(len(whole)) < section.k) | (whole["qvalue"] < method.alpha)]
-            tables[of] = _page_cells(rows, of, method)
-            for i, (cell, row) in enumerate(zip(tables[of], rows.itertuples(), strict=True)):
-                cell["examples"] = [
-                    {
-                        "role": one.role,
-                        "caption": examples.caption(one),
-                        "drawn": i < section.k
-                        and of != "features"
-                        and examples.draw(one, of, row.pattern),
-                    }
-                    for one in row.examples
-                ]
-        shown.append((section, {of: cells for of, cells in tables.items() if cells}))
-    return render(
-        "findings.html",
+        tables = [table_of(section, key) for key, rows in section.tables.items() if len(rows)]
+        parts.append(Part(section.title, tables, section.verdicts))
+    return Answer(
+        kicker=f"Findings from {counted(method.n_explanations, 'explanation')}",
         title=title,
-        sections=shown,
-        method=method,
+        lede=_LEDE,
+        parts=parts,
+        uncertainty=method.uncertainty,
+        terms=method.terms,
+        facts=method.facts,
         warnings=warnings,
+        notes=[method.meaning],
         foot=method.foot,
     )
 
 
-def notebook(sections: Sequence[Section], method: Method, warnings: Sequence[str]) -> str:
-    shown = [
-        (one, {of: _page_cells(rows, of, method) for of, rows in one.rows.items() if len(rows)})
-        for one in sections
-    ]
-    return render("findings_compact.html", sections=shown, method=method, warnings=warnings)
+def _table(section: Section, key: str, findings: pd.DataFrame, method: Method) -> Table:
+    rows = []
+    for cell, finding in zip(_cells(findings, method), findings.itertuples(), strict=True):
+        has_few = finding.few_targets and not np.isnan(finding.qvalue)
+        row = Row(cell, [f"{finding.n_clusters:,}"], flag="few targets" if has_few else "")
+        if key == "motifs":
+            figures = [*row.figures, f"{finding.share:.0%}"]
+            row = replace(row, figures=figures, sketches=[sketch(finding.pattern)])
+        rows.append(row)
+    columns = ["Clusters", "Found in"] if key == "motifs" else ["Clusters"]
+    table_id = f"{key}-{section.output.number}"
+    return Table(table_id, HEADINGS[key], rows, method.percent, columns=columns)
 
 
-def _forest(rows: pd.DataFrame, method: Method) -> list[dict[str, Any]]:
-    forest = forest_cells(rows.fillna({"qvalue": 1.0}), method.alpha)
-    cells: list[dict[str, Any]] = [dict(cell) for cell in forest]
-    for cell, row in zip(cells, rows.itertuples(), strict=True):
-        cell["clusters"] = f"{row.n_clusters:,}"
-        if np.isnan(row.qvalue):
-            cell |= {"interval": "too few", "q": ""}
+def _untested_as_unclear(findings: pd.DataFrame) -> pd.DataFrame:
+    return findings.fillna({"qvalue": 1.0})
+
+
+def _cells(findings: pd.DataFrame, method: Method) -> list[ForestCell]:
+    cells = forest_cells(_untested_as_unclear(findings), method.alpha)
+    for cell, qvalue in zip(cells, findings["qvalue"], strict=True):
+        if np.isnan(qvalue):
+            cell["interval"], cell["q"] = "too few", ""
     return cells
 
 
-def _cells(rows: pd.DataFrame, method: Method) -> list[list[str]]:
-    columns = ("name", "effect", "interval", "q", "clusters")
-    return [[cell[name] for name in columns] for cell in _forest(rows, method)]
-
-
-def _page_cells(rows: pd.DataFrame, of: str, method: Method) -> list[dict[str, Any]]:
-    cells = _forest(rows, method)
-    for cell, row in zip(cells, rows.itertuples(), strict=True):
-        if of == "motifs":
-            cell |= {"drawing": _drawing(row.pattern), "share": f"{row.share:.0%}"}
-    return cells
-
-
-def _drawing(motif: Motif) -> dict[str, Any]:
-    """Nodes and lines to fit a box of 130 by 76."""
-    import networkx as nx
-
-    graph = to_graph(motif)
-    # From the usual circle a path can fold up. The circle only parts nodes that would coincide.
-    spread, circle = nx.spectral_layout(graph), nx.circular_layout(graph)
-    layout = nx.kamada_kawai_layout(graph, pos={n: spread[n] + 0.1 * circle[n] for n in graph})
-    points = np.array([layout[node] for node in graph])
-    points -= points.mean(axis=0)
-    points = points @ np.linalg.svd(points)[2].T  # the long way round goes across
-    points -= (points.max(axis=0) + points.min(axis=0)) / 2
-    length = np.mean([np.linalg.norm(points[a] - points[b]) for a, b in graph.edges])
-    room = np.array([54, 28]) / np.maximum(points.max(axis=0), 1e-9)
-    points = (points * min(*room, 32 / length) + [65, 38]).round(1)
-    nodes = [
-        {"at": points[node].tolist(), "text": _initials(data["text"]), "anchor": data["anchor"]}
-        for node, data in graph.nodes(data=True)
-    ]
-    return {"nodes": nodes, "lines": [[*points[a], *points[b]] for a, b in graph.edges]}
+def _texts(findings: pd.DataFrame, method: Method) -> list[list[str]]:
+    texts = []
+    for cell, finding in zip(_cells(findings, method), findings.itertuples(), strict=True):
+        clusters = f"{finding.n_clusters:,}"
+        if finding.few_targets and not np.isnan(finding.qvalue):
+            clusters = f"(few) {clusters}"
+        texts.append([cell["name"], cell["effect"], cell["interval"], cell["q"], clusters])
+    return texts
 
 
 def _initials(label: str) -> str:

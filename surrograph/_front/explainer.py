@@ -142,7 +142,7 @@ class Explainer:
         Parameters
         ----------
         nodes, links, edges, graphs, targets
-            The targets, of one kind. `graphs` is a list, a data set or a batch.
+            The targets, of one kind. `graphs` is a list, a data set, a batch, or a dict by name.
         loader
             In their place, and also as the first argument: a loader of graphs, or of sampled
             batches, whose seeds are explained one batch at a time.

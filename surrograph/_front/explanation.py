@@ -292,7 +292,7 @@ class Explanation:
         surrogate = None if options.surrogate is None else make_surrogate(options.surrogate)
         settings = Settings.of(options, surrogate, result.evidence.masks.has_flips)
         analysis = result.analysis.refitted(settings, options.scale, options.output)
-        return self._derived(result.changed(analysis, as_json(given)))
+        return self._derived(result.changed(analysis, "refit", as_json(given)))
 
     def subgraph(
         self, k: int | Literal["cv", "significant"] = "cv", *, connected: bool = False

@@ -14,6 +14,7 @@ from surrograph._findings.motifs import Motif
 from surrograph._findings.sections import Method, Output, Section, sections
 from surrograph._front.rules import Rules, rules_of
 from surrograph._options import whole_number
+from surrograph._report.examples import Reports
 from surrograph._report.summary import Summary
 from surrograph._report.tables import write_csv
 from surrograph._report.text import Destination, deliver
@@ -130,7 +131,12 @@ class Findings:
         return views.plot(self._sections(k, output), kind, self._method, ax)
 
     def to_html(
-        self, path: Destination = None, *, k: int = 8, title: str = "What drives the model"
+        self,
+        path: Destination = None,
+        *,
+        k: int = 8,
+        title: str = "What drives the model",
+        reports: Destination | Reports = None,
     ) -> str | None:
         """A report in one file, which needs no network. Each finding opens its examples.
 
@@ -139,11 +145,15 @@ class Findings:
         path
             Where to write it. Without one, its text is returned.
         k
-            How many rows of each table have their examples drawn. All clear rows are listed.
+            How many rows of each table to list, beside all the clear ones.
         title
             Its heading.
+        reports
+            A file name such as "g-{target}.html". Each example's own report is then written too,
+            and the pages link to each other.
         """
-        page = views.page(self._sections(k), self._method, self.warnings, title)
+        linked = Reports.of(reports, self._targets.results, path, self._targets.class_names)
+        page = views.page(self._sections(k), self._method, self.warnings, title, linked)
         return deliver(page, path)
 
     def to_csv(self, path: Destination = None, *, table: str | None = None) -> str | None:

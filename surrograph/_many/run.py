@@ -49,7 +49,8 @@ def explain_many(
     def linked(item: Item, result: Result) -> Result:
         # Holding on to each sampled batch would fill the memory that a loader is there to spare.
         graph, given = item.job.graph, item.job.graph is not None and listed is not None
-        return result.with_run(source=Source(graph if given else engine.graph, options, given))
+        source = Source(graph if given else engine.graph, options, given)
+        return result.with_run(source=source, name=item.graph_name)
 
     results: dict[int, Result | Failure] = {}
     if store is not None:
@@ -71,7 +72,10 @@ def explain_many(
                 linked(item, outcome) if isinstance(outcome, Result) else outcome
             )
             bar.update()
-    _warn(ordered := [results[position] for position in sorted(results)])
+    ordered = [results[position] for position in sorted(results)]
+    if store is not None:
+        store.note_failures(ordered)
+    _warn(ordered)
     return ordered
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,10 +19,10 @@ from surrograph._many.replay import all_hold
 from surrograph._many.work import Item
 from surrograph._options import Options, seed_of
 from surrograph._plugins import make_task
-from surrograph._results import Result
+from surrograph._results import Failure, Result
 from surrograph._storage import load, save
 
-_MANIFEST = "store.json"
+_MANIFEST, _FAILURES = "store.json", "failed.json"
 _FORMAT, _VERSION = "surrograph-store", 3
 # What version 1 took for granted, and so did not record.
 _FIRST_DEFAULTS = {"sampler": "poisson", "rank_by": "magnitude"}
@@ -40,6 +41,7 @@ class Store:
         items: Sequence[Item],
     ) -> None:
         self._folder, self._engine, self.options = Path(folder), engine, options
+        self._items = items
         self.finished: dict[Item, Result] = {}
         self._of_graphs = items[0].job.graph is not None
         # For a list of graphs: the files that are there, by the graph's place in the list.
@@ -74,8 +76,21 @@ class Store:
             self._resume(manifest, ours)
 
     def put(self, item: Item, result: Result) -> None:
-        save(result, self._files[item])
+        save(result.with_run(name=item.graph_name), self._files[item])
         self._drop_superseded(item)
+
+    def note_failures(self, outcomes: Sequence[Result | Failure]) -> None:
+        """A report from the store is to say which targets are missing from it."""
+        earlier = [] if self._of_graphs else _read_failures(self._folder)
+        asked = {_as_text(item.job.name) for item in self._items}
+        failures = [failure for failure in earlier if _as_text(failure.target) not in asked]
+        failures += [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+        if not failures:
+            (self._folder / _FAILURES).unlink(missing_ok=True)
+            return
+        entries = [{"target": failure.target, "error": str(failure.error)} for failure in failures]
+        with replacing(self._folder / _FAILURES) as file:
+            file.write(_as_text(entries).encode())
 
     def _resume(self, manifest: dict[str, Any], ours: dict[str, Any]) -> None:
         # Earlier versions hashed a model in another way. Their results alone must vouch for it.
@@ -125,8 +140,10 @@ class Store:
                 source.rename(self._files[item])
             else:
                 self._files[item] = source
-        for item in self.finished:
+        for item, result in self.finished.items():
             self._drop_superseded(item)
+            if result.run.name not in (None, item.graph_name):
+                self.put(item, result)
         # A list that has nothing in common with the store would replace all of its results.
         return bool(self.finished) or not any(map(_loaded, self._folder.glob("*.sgx")))
 
@@ -188,6 +205,31 @@ class Store:
             f"The store {self._folder} was made with {what}. Give store= a new folder, or run with "
             "what made this one."
         )
+
+
+def read_folder(folder: Path) -> list[tuple[Path | None, Result | Failure]]:
+    """The results in a store or any folder, each with its file, and a store's failures."""
+    outcomes: list[tuple[Path | None, Result | Failure]] = []
+    for path in sorted(folder.glob("*.sgx")):
+        result = load(path)
+        # In a store of an earlier release, only the file's name has a graph's place in the list.
+        place = re.fullmatch(r"graph-(\d+)-\w+", path.stem)
+        if place and result.run.name is None:
+            result = result.with_run(name=int(place[1]))
+        outcomes.append((path, result))
+    return outcomes + [(None, failure) for failure in _read_failures(folder)]
+
+
+def _read_failures(folder: Path) -> list[Failure]:
+    try:
+        entries = json.loads((folder / _FAILURES).read_bytes())
+        return [Failure(entry["target"], RuntimeError(entry["error"])) for entry in entries]
+    except (FileNotFoundError, ValueError, LookupError, TypeError):  # The next run writes it again.
+        return []
+
+
+def _as_text(value: object) -> str:
+    return json.dumps(value, default=str)
 
 
 def _hash_in(path: Path) -> str:

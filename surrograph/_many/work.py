@@ -17,6 +17,11 @@ class Item:
     position: int
     job: Job
 
+    @property
+    def graph_name(self) -> int | str | None:
+        """If the target is one of many graphs. Any other is named by its task."""
+        return None if self.job.request else self.job.name
+
 
 Work = list[Item] | Iterator[list[Item]]
 """All the items, or those of one sampled batch after another."""
@@ -32,6 +37,8 @@ def list_work(given: Mapping[str, Any]) -> Work:
     if kind == "loader" or (hasattr(values, "dataset") and hasattr(values, "collate_fn")):
         return _from_loader(iter(values))
     if kind == "graphs":
+        if isinstance(values, dict):
+            return _graph_items(_graphs(list(values.values())), values.keys())
         return _graph_items(_graphs(values))
     read = {"nodes": _ids, "edges": _ids, "links": _links}.get(kind, _listed)
     targets = read(values, kind)
@@ -63,8 +70,10 @@ def _seeds(batches: Iterable[Any]) -> Iterator[list[Item]]:
         ]
 
 
-def _graph_items(graphs: list[Any]) -> list[Item]:
-    return [Item(i, Job({}, graph, name=i)) for i, graph in enumerate(graphs)]
+def _graph_items(graphs: list[Any], keys: Iterable[Any] | None = None) -> list[Item]:
+    names = count() if keys is None else (k if isinstance(k, int) else str(k) for k in keys)
+    named = enumerate(zip(names, graphs, strict=False))
+    return [Item(position, Job({}, graph, name=name)) for position, (name, graph) in named]
 
 
 def _graphs(graphs: Any) -> list[Any]:

@@ -66,7 +66,9 @@ def to_html(
     class_names: ClassNames = None,
     title: str | None = None,
     sanity: Sanity | None = None,
+    back: str | None = None,
 ) -> str | None:
+    """`back` is the address of a page about many targets, to link to."""
     view, k = View(result, class_names), whole_number("k", k, 1)
     sanity_pvalues = {} if sanity is None else _sanity_pvalues(view, sanity)
     resolved, views = resolve_layout(view, layout), variants(view)
@@ -80,6 +82,7 @@ def to_html(
         outputs={readout.output: view.class_name(int(readout.output)) for readout in readouts},
         scales={readout.scale: _SCALE_NAMES[readout.scale] for readout in readouts},
         sanity=sanity,
+        back=back,
         meaning=view.reworded(summary.meaning(view.result)),
         foot=provenance.foot([result]),
         data=pack(page_data(views, resolved, k, sanity_pvalues)),
@@ -139,7 +142,7 @@ def _words(view: View) -> _Words:
         tiles=story.tiles(view),
         uncertainty=facts["Uncertainty"],
         facts={name: facts[name] for name in ("Players", "Samples", "Path", "Surrogate", "Tests")},
-        recipe=provenance.recipe(view.whole),
+        recipe=provenance.recipe(view.result),
         methods=methods(view.result),
     )
 

@@ -1,12 +1,15 @@
-"""Where a result came from: its model, data, options and date, and the call that gives it again."""
+"""Where a result came from: its model, data, options and date, and the calls that give it again."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from surrograph._recorded_options import as_json
 from surrograph._report.text import one_line
-from surrograph._results import Result
+from surrograph._results import Call, Result
 
 _MOST_NAMED = 3
+_LONGEST_LINE = 64
+_TARGETS = ("node", "link", "edge", "target")
+_METHODS = ("refit", "for_output", "for_model")
 
 
 def foot(results: Collection[Result]) -> dict[str, str]:
@@ -39,21 +42,59 @@ def _listed(values: list[str]) -> str:
 
 
 def recipe(result: Result) -> str:
-    """Python that gives this result again."""
-    named = {k: v if k == "target" else result.task.target for k, v in result.game.request.items()}
-    lines = [f"{name}={target!r}," for name, target in named.items()]
-    for name, given in as_json(result.run.options).items():
-        described = isinstance(given, str) and given.startswith("<") and given.endswith(">")
-        lines.append(f"{name}=...,  # your {given[1:-1]}" if described else f"{name}={given!r},")
-    if result.run.sampler == "poisson" and "sampler" not in result.run.options:
-        lines.append("sampler='poisson',")
-    lines = [
-        "model," if result.n_models == 1 else "models,",
-        "graph,",
-        *lines,
-        f"rng={result.game.seed},",
-    ]
-    arguments = " ".join(lines).removesuffix(",")
-    if len(arguments) > 44 or "#" in arguments:
-        arguments = "\n" + "".join(f"    {line}\n" for line in lines)
-    return f"import surrograph as sg\n\nexp = sg.explain({arguments})"
+    """Python that gives this result again, as `exp`. What it cannot hold is a variable."""
+    first, *later = result.calls
+    has_several = result.n_models > 1 or any(call.function == "for_model" for call in later)
+    model = "models" if has_several else "model"
+    imports = ["import surrograph as sg"]
+    package, _, function = first.function.rpartition(".")
+    if package:
+        imports = [f"import {package}"]
+        lines = [_statement(f"exp = {package}.{function}", [model], first.arguments)]
+    else:
+        lines = [_statement(f"exp = sg.{function}", [model, "graph"], first.arguments)]
+    lines += [_later_statement(call, model) for call in later]
+    return "\n".join([*imports, "", *lines])
+
+
+def _later_statement(call: Call, model: str) -> str:
+    if call.function in _METHODS:
+        return _statement(f"exp = exp.{call.function}", [], call.arguments)
+    if call.function == "subgraph":
+        return _statement("subgraph = exp.subgraph", [], call.arguments)
+    positional = ["exp"] if "subgraph" in call.arguments else ["exp", "subgraph"]
+    opening = f"exp = sg.Explainer({model}, graph).{call.function}"
+    return _statement(opening, positional, call.arguments)
+
+
+def _statement(opening: str, positional: list[str], keywords: Mapping[str, object]) -> str:
+    arguments = dict.fromkeys(positional, "")  # each with its comment
+    for name, value in keywords.items():
+        description = _description(name, value)
+        if description is None:
+            literal = _as_tuples(value) if name in (*_TARGETS, "versus") else value
+            arguments[f"{name}={literal!r}"] = ""
+        else:
+            arguments[f"{name}={name}"] = f"  # your {description}"
+    on_one_line = f"{opening}({', '.join(arguments)})"
+    if len(on_one_line) <= _LONGEST_LINE and not any(arguments.values()):
+        return on_one_line
+    lines = [f"    {argument},{comment}" for argument, comment in arguments.items()]
+    return "\n".join([f"{opening}(", *lines, ")"])
+
+
+def _description(name: str, value: object) -> str | None:
+    """Of an argument that was recorded by its kind alone, in angle brackets."""
+    if name in _TARGETS:  # A node may have any name.
+        return None
+    if isinstance(value, list | tuple) and any(_description(name, item) for item in value):
+        return "list"
+    if isinstance(value, str) and value.startswith("<") and value.endswith(">"):
+        # Older files spell out an object's fields, which as_json leaves out.
+        return one_line(as_json({name: value})[name][1:-1])
+    return None
+
+
+def _as_tuples(value: object) -> object:
+    """A file has no tuples, and a target is given as one."""
+    return tuple(map(_as_tuples, value)) if isinstance(value, list | tuple) else value

@@ -39,6 +39,10 @@ def headline(view: View) -> str:
 
 def subject(view: View) -> str:
     """What the prediction is about, to open a sentence with."""
+    name = view.result.run.name
+    if name is not None:
+        noun = "Graph" if view.molecule is None else "Molecule"
+        return f"{noun} {text.one_line(name, 60)}"
     if not view.game.request and view.molecule is not None:
         return "The molecule"
     if view.players.node_labels is not None:

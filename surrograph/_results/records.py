@@ -131,6 +131,14 @@ class Source:
         return type(None), ()
 
 
+@dataclass(frozen=True)
+class Call:
+    """One call of a public function, such as "refit", with its arguments as JSON values."""
+
+    function: str
+    arguments: Mapping[str, Any]
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     """How the evidence was gathered."""
@@ -145,3 +153,7 @@ class Run:
     """Each model's own, if there are several."""
     model: int | None = None
     """Which of an Explainer's several models this is about, if just one."""
+    calls: tuple[Call, ...] = ()
+    """The calls that made the result, in order, if there were others than the first."""
+    name: int | str | None = None
+    """What the caller calls a graph that was one of many: its place in the list, or its key."""

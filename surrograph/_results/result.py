@@ -18,7 +18,7 @@ from surrograph._results import log_odds, naming
 from surrograph._results.analysis import LEAST_LOG_ODDS, Analysis, Statistics
 from surrograph._results.log_odds import LogOdds
 from surrograph._results.readout import Readout
-from surrograph._results.records import Evidence, Game, Run, Settings
+from surrograph._results.records import Call, Evidence, Game, Run, Settings
 
 _STRONG_OPPOSITION = 0.25
 """As a share of the largest effect in the table."""
@@ -94,6 +94,11 @@ class Result:
         """For each model, what tells it from a retrained one. None if it has no known weights."""
         marks = self.game.context.get("marks") or [None] * self.n_models
         return marks if self.run.model is None or len(marks) == 1 else [marks[self.run.model]]
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        """The calls that give this result again."""
+        return self.run.calls or (self._first_call(),)
 
     @property
     def main_table(self) -> str:
@@ -215,15 +220,15 @@ class Result:
             return self
         output = self.analysis.lead if output is None else whole_number("output", output, 0)
         if explained == "all":
-            return self.changed(self.analysis.of_output(output), {"output": output})
+            return self.changed(self.analysis.of_output(output), "for_output", {"output": output})
         analysis = self.analysis.refitted(self.settings, self.readout.scale, output)
-        return self.changed(analysis, {"output": output})
+        return self.changed(analysis, "for_output", {"output": output})
 
     def on_scale(self, scale: str) -> Result:
         if scale == self.readout.scale:
             return self
         analysis = self.analysis.refitted(self.settings, scale, self.readout.output)
-        return self.changed(analysis, {"scale": scale})
+        return self.changed(analysis, "refit", {"scale": scale})
 
     def for_model(self, model: int) -> Result:
         """One model's own result."""
@@ -235,15 +240,35 @@ class Result:
             "options": self.run.options,
             "source": self.run.source,
             "model": model,
+            "name": self.run.name,
+            "calls": (*self.calls, Call("for_model", {"model": model})),
         }
         return Result(self.analysis.members[model], replace(self.run.members[model], **shared))
 
-    def changed(self, analysis: Analysis, options: Mapping[str, Any]) -> Result:
-        """With another analysis of the same samples, which these `options` would have given."""
-        return Result(analysis, replace(self.run, options={**self.run.options, **options}))
+    def changed(self, analysis: Analysis, function: str, options: Mapping[str, Any]) -> Result:
+        """With the analysis of the same samples that `function` made with these `options`."""
+        calls = (*self.calls, Call(function, options))
+        return Result(
+            analysis, replace(self.run, options={**self.run.options, **options}, calls=calls)
+        )
 
     def with_run(self, **changes: Any) -> Result:
         return Result(self.analysis, replace(self.run, **changes))
+
+    def _first_call(self) -> Call:
+        """`explain`, unless a plugin's function called that and says so under "call"."""
+        options = {**self.run.options, "rng": self.game.seed}
+        outer = self.game.context.get("call")
+        if outer is not None:
+            passed = {name: options[name] for name in options if name not in outer["sets"]}
+            return Call(outer["function"], {**outer["arguments"], **passed})
+        if self.run.sampler == "poisson":  # which was the default in files of format version 1
+            options.setdefault("sampler", "poisson")
+        target = {
+            name: given if name == "target" else self.task.target
+            for name, given in self.game.request.items()
+        }
+        return Call("explain", target | options)
 
     def _per_output(self, values: Floats) -> Any:
         return frozen(values) if self.readout.output == "all" else float(values[0])

@@ -13,9 +13,11 @@ from surrograph._engine import Engine
 from surrograph._errors import unknown
 from surrograph._options import ANALYSIS, BY_EFFECT, Options
 from surrograph._players import HELD
-from surrograph._results import Result
+from surrograph._recorded_options import as_json
+from surrograph._results import Call, Result
 from surrograph._selection.ranking import Ranking
 from surrograph._selection.subgraph import Subgraph, ranks_of
+from surrograph._selection.subgraph import subgraph as leading_subgraph
 
 
 def reestimate(
@@ -54,7 +56,16 @@ def reestimate(
         f"Re-estimated on a subgraph of {subgraph.k:,} edges, with the other "
         f"{len(ranking) - subgraph.k:,} {rest} in every sample."
     )
-    return again.with_run(notes=(*again.run.notes, note))
+    calls = (*result.calls, *_calls(result, subgraph, rest, options))
+    return again.with_run(notes=(*again.run.notes, note), calls=calls, name=result.run.name)
+
+
+def _calls(result: Result, subgraph: Subgraph, rest: str, options: Mapping[str, Any]) -> list[Call]:
+    arguments = {"rest": rest, **as_json(options)}
+    ranking, leading = Ranking(result), leading_subgraph(result, subgraph.k)
+    if np.array_equal(ranks_of(leading, ranking), ranks_of(subgraph, ranking)):
+        return [Call("subgraph", {"k": subgraph.k}), Call("reestimate", arguments)]
+    return [Call("reestimate", {"subgraph": f"<{type(subgraph).__name__}>", **arguments})]
 
 
 def explain_again(

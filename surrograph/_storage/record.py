@@ -14,6 +14,7 @@ from surrograph._graph import Schema
 from surrograph._players import Players, Task
 from surrograph._results import (
     Analysis,
+    Call,
     Ensemble,
     Evidence,
     Game,
@@ -63,8 +64,13 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
     built_in = next((name for name, kind in SURROGATES.items() if type(surrogate) is kind), None)
     models = zip(analysis.of_each_model, result.run.members or [result.run], strict=True)
     record |= {
-        "request": {name: _listed(value) for name, value in result.game.request.items()},
+        "request": _listed_values(result.game.request),
         "options": dict(result.run.options),
+        "calls": [
+            {"function": call.function, "arguments": _listed_values(call.arguments)}
+            for call in result.run.calls
+        ],
+        "name": result.run.name,
         "context": dict(result.game.context),
         "node_tags": {name: tags.tolist() for name, tags in players.node_tags.items()},
         "edge_tags": {name: tags.tolist() for name, tags in players.edge_tags.items()},
@@ -141,7 +147,8 @@ def _result(record: Mapping[str, Any]) -> Result:
         known_tables=record["tables"],
         saved=record["tables"] if record["is_ranked_as_saved"] else {},
     )
-    run = Run(record["options"], **_part("run", record))
+    calls = tuple(Call(**call) for call in record.get("calls", ()))
+    run = Run(record["options"], **_part("run", record), calls=calls, name=record.get("name"))
     return Result(analysis, replace(run, members=tuple(runs)) if analysis.members else run)
 
 
@@ -155,6 +162,10 @@ def _part(key: str, record: Mapping[str, Any]) -> dict[str, Any]:
 
 def _values(mapping: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _tuples(value) for name, value in mapping.items()}
+
+
+def _listed_values(mapping: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _listed(value) for name, value in mapping.items()}
 
 
 def _listed(value: Any) -> Any:

@@ -86,3 +86,9 @@ def retrained():
 def per_edge():
     """Each edge's output is the summed effect of all."""
     return lambda mask: np.full((len(mask), 1), _predict(mask)), sg.Graph(RING), {"hops": 1}
+
+
+def chains():
+    """Graph n has n + 1 edges. The model fails on graph 5."""
+    graphs = [sg.Graph([range(n + 1), range(1, n + 2)]) for n in range(14)]
+    return lambda mask: np.nan if len(mask) == 6 else _predict(mask), graphs

@@ -83,7 +83,7 @@ def test_each_target_gets_its_own_file_inside_the_folder(cli):
 def test_a_graphs_report_says_which_it_is(cli):
     assert cli("explain @paths --graph 2 --class-names yield -o a.html").status == 0
     page = Path("a.html").read_text(encoding="utf-8")
-    assert "<title>Graph 2</title>" in page and "yield" in page
+    assert "<title>Graph 2: yield is 6" in page
 
 
 def test_a_report_that_cannot_be_made_costs_no_numbers(cli):

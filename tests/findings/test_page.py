@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import surrograph as sg
-from surrograph._report import text
+from surrograph._findings.motifs import Node, Tie
+from surrograph._findings.notation import describe
+from surrograph._report import colours, text
 from tests.findings.planted import explained, molecule
 from tests.report import readers
-from tests.report.test_page import ILLEGIBLE
+from tests.report.test_page import ILLEGIBLE, assert_headings_line_up
 
 browser, screen, reader = readers.browser, readers.screen, readers.reader
 
@@ -25,12 +27,13 @@ def molecules():
 def test_the_page_has_the_leading_rows_and_every_clear_one_and_explains_its_terms(screen):
     _, findings, page = molecules()
     screen.open(page)
-    assert screen.each("[id^=edges] .name") == findings.edges.kind[:2].tolist()
-    assert screen.each("[id^=edges].supports .name") == ["N - O"]
+    assert screen.each("[id^=edges] .name span") == findings.edges.kind[:2].tolist()
+    assert screen.each("[id^=edges].supports .name span") == ["N - O"]
     clear = findings.motifs.query("qvalue < 0.05")
     lines = screen.each(".motif", "one.querySelectorAll('line').length")
     assert len(clear) > 2 and lines == clear["size"].tolist()
     assert {"Kind", "Motif", "Clusters", "Found in", "q"} <= set(screen.each("#terms dt"))
+    assert_headings_line_up(screen, ".rows:first-of-type")
     assert "Options" in screen.text("footer")
     screen.open(page, "motifs-0-1-examples")
     assert screen.value(ILLEGIBLE.replace("main *", "main :not(.drawing, .drawing *)")) == []
@@ -44,9 +47,38 @@ def test_a_finding_opens_its_examples(reader):
     reader.press("#edges-0-1 a")
     nitro = "source_label + target_label in ['NO', 'ON']"
     means = [exp.edges.query(nitro, engine="python")["coef"].mean() for exp in results]
-    strongest = f"explanations[{np.argmax(means)}]. Mean effect there: {text.signed(max(means))}"
+    strongest = (
+        f"Graph {np.argmax(means)} of the list. Mean effect there: {text.signed(max(means))}"
+    )
     assert f"Strongest: {strongest}" in reader.text(".examples")
     assert len(reader.each(":target .drawing")) == 2
+
+
+def test_every_listed_row_has_pictures_and_rows_of_few_targets_are_marked(screen):
+    _, findings, page = molecules()
+    screen.open(page)
+    n_pictures = screen.each(".examples", "one.querySelectorAll('.drawing').length")
+    assert len(n_pictures) > 4 and min(n_pictures) > 0
+    assert findings.edges["few_targets"][0] and screen.text("#edges-0-1 .flag") == "few targets"
+
+
+@pytest.mark.filterwarnings("ignore::surrograph.StatisticsWarning")
+def test_an_example_colours_every_edge_of_the_kind_and_its_report_is_written(screen, tmp_path):
+    stars = [sg.Graph([range(1, n + 1), [0] * n]) for n in (19, 19)]
+    results = [
+        sg.explain(np.sum, star, node=0, rng=i, n_samples=200) for i, star in enumerate(stars)
+    ]
+    sg.aggregate(results).to_html(tmp_path / "all.html", reports=tmp_path / "node-{target}.html")
+    screen.open((tmp_path / "all.html").read_text(encoding="utf-8"), "edges-0-1-examples")
+    red = f":target figure:last-child path[stroke='{colours.SUPPORTS}'][fill=none]"
+    assert len(screen.each(red)) >= 19
+    link = screen.each(":target a.report", "one.getAttribute('href').split('#')[0]")[0]
+    assert 'href="all.html"' in (tmp_path / link).read_text(encoding="utf-8")
+
+
+def test_a_label_does_not_run_into_its_number():
+    motif = (Node(False, "Theory", ()), Node(False, "Theory", (Tie(0, "", True, True),)))
+    assert describe(motif) == "Theory #1 - Theory #2"
 
 
 def test_a_motifs_example_has_one_copy_in_colour():

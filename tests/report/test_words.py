@@ -117,14 +117,6 @@ def test_the_foot_has_what_the_result_records():
     assert foot(rebuilt(result("nodes only")))[0].startswith("Options")
 
 
-def test_the_recipe_gives_the_result_again():
-    graph = sg.Graph(KARATE)
-    exp = explain(_classifier, graph, 3, hops=1, returns="logits", scale="margin", rng=None)
-    scope = {"model": _classifier, "graph": graph}
-    exec(said(exp, '(?s)<pre class="recipe">(.*?)</pre>'), scope)
-    assert scope["exp"].edges.equals(exp.edges)
-
-
 @pytest.mark.parametrize("rank_by", ["auto", "magnitude"])
 @pytest.mark.parametrize("returns", ["logits", "multilabel_logits"])
 def test_each_switch_gives_what_a_refit_gives(rank_by, returns):

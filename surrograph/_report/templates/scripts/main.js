@@ -32,6 +32,7 @@ function showControls({ active }) {
   for (const tab of $("tabs").children) tab.ariaPressed = tab.dataset.table === state.table;
   for (const key of ["output", "scale", "only", "find"]) if ($(key) && $(key).value !== String(state[key])) $(key).value = state[key];
   if (document.activeElement !== $("k")) $("k").value = Math.min(state.k, now.table.size);
+  if ($("back")) $("back").hash = state.back;
   const lifting = (keys) => () => update(Object.fromEntries(keys.map((key) => [key, DEFAULTS[key]])));
   const chips = active.map(({ key, words }) =>
     element("button", { id: `lift-${key}`, className: "chip", textContent: words, title: "Lift this filter", onclick: lifting([key]) }),

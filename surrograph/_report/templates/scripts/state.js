@@ -13,6 +13,8 @@ const DEFAULTS = {
   page: 0,
   row: -1,
   zoom: "",
+  // The place in the overview from which the reader came.
+  back: "",
 };
 const state = { ...DEFAULTS };
 
