@@ -108,6 +108,11 @@ class Options:
         linear estimator.
     output
         Which output to explain, or "all". By default the predicted class.
+    versus
+        Another class, or for a link another link. The gap between the two logits is explained.
+    class_names
+        A name for each output, as a list or a dict by number; for a single logit, the names of
+        its two classes.
     scale
         What effects are measured in. By default a classifier's probability, or else the raw output.
     rank_by
@@ -178,6 +183,8 @@ class Options:
     progress: bool | None = None
     background: Any = None
     transform: Callable[[Any], Any] | None = None
+    versus: Any = None
+    class_names: Any = None
 
     @property
     def plain_sampler(self) -> Any:
@@ -224,6 +231,13 @@ def _checked(name: str, value: Any) -> Any:
         return real_number(name, value, lambda v: v >= 0, "a number, 0 or more")
     if name == "output" and not (isinstance(value, str) and value == "all"):
         return whole_number("output, unless it is 'all',", value, 0)
+    if name == "versus":
+        value = value.tolist() if hasattr(value, "tolist") else value
+        if isinstance(value, list | tuple):
+            return tuple(value)
+        return whole_number("versus, unless it is a link,", value, 0)
+    if name == "class_names" and not isinstance(value, Mapping):
+        return [value] if isinstance(value, str) else [str(each) for each in value]
     if name == "remove":
         if not len(value):
             raise ValueError("remove= needs at least one of 'edges', 'nodes' and 'features'.")

@@ -12,7 +12,15 @@ from typing import Any
 
 import numpy as np
 
-_LISTS_OF_SETTINGS = ("remove", "shortcuts", "inputs", "feature_names", "empty_value")
+_LISTS_OF_SETTINGS = (
+    "remove",
+    "shortcuts",
+    "inputs",
+    "feature_names",
+    "empty_value",
+    "versus",
+    "class_names",
+)
 _LONGEST_LIST = 20
 # Their settings decide what an effect means, so results are compared by them.
 _METHODS = ("sampler", "surrogate")

@@ -102,10 +102,11 @@ class _Case:
         game, output = self.result.game, result.run.options.get("output")
         # Unless an output was asked for, each copy explains its own prediction, as the model did.
         options = options_of(engine, self.result, {})
+        returns = (game.readout.versus or game.readout).returns
         self.options: Options = replace(
             options,
             output=None if output == "all" else output,
-            returns=game.readout.returns if result.n_models == 1 else options.returns,
+            returns=returns if result.n_models == 1 else options.returns,
             rng=game.seed,
             remove=game.remove,
             progress=False,

@@ -58,6 +58,8 @@ class WhatIf:
     subject: str
     quantity: str
     uncertainty: str
+    _class_change: str
+    """Such as "from 2 to 3", or with the classes' names."""
 
     @property
     def change(self) -> float:
@@ -69,7 +71,7 @@ class WhatIf:
         if not self.exact:
             text += f" (a change of {self.ci_low:+.3g} to {self.ci_high:+.3g})"
         if self.label != self.original_label:
-            text += f", and the class from {self.original_label} to {self.label}"
+            text += f", and the class {self._class_change}"
         return f"{capital(one_line(self.subject))}: {text}"
 
 
@@ -89,6 +91,10 @@ def what_if(evaluator: Evaluator, add: Any, remove: Any, values: Any) -> WhatIf:
         else None
         for raw in (before, after)
     )
+    was, becomes = (
+        evaluator.readout.name_of_label(each or 0, evaluator.mean(before)[0]).removeprefix("class ")
+        for each in (original, label)
+    )
     return WhatIf(
         prediction=float(evaluator.values(after).mean()),
         original=float(evaluator.values(before).mean()),
@@ -99,6 +105,7 @@ def what_if(evaluator: Evaluator, add: Any, remove: Any, values: Any) -> WhatIf:
         subject=evaluator.task.label,
         quantity=wording.quantity(evaluator),
         uncertainty=uncertainty(evaluator),
+        _class_change=f"from {was} to {becomes}",
     )
 
 

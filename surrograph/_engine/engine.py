@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from surrograph._arrays import Ints
+from surrograph._engine.contrast import Contrast, sides_of
 from surrograph._engine.games import Target, make_games
 from surrograph._engine.loop import explain_batch
 from surrograph._engine.setup import SetUp, listed
@@ -35,9 +36,6 @@ class Job:
     """The request's, if it is known already."""
     name: Any = None
     """What a `Failure` calls it."""
-
-    def task_on(self, graph: Graph) -> Task:
-        return self.task or make_task(graph, self.request)
 
 
 def request_of(**targets: Any) -> dict[str, Any]:
@@ -118,7 +116,8 @@ class Engine:
 
     def options_of(self, result: Result) -> Options:
         """Those of the call that made it or, for a loaded one, the Engine's."""
-        return (result.run.source or self).options
+        source = result.run.source
+        return source.options if source else replace(self.options, versus=None)
 
     def graph_of(self, graph: Any, options: Options) -> Graph:
         """The core's view of this graph, or of the Engine's own."""
@@ -157,23 +156,28 @@ class Engine:
     def _start(self, jobs: list[Job], options: Options, sessions: ExitStack) -> list[Target]:
         """Start the sessions for jobs on one graph, set up afresh if the model has changed."""
         last, setup = self._setup, self.set_up(jobs[0].graph, options)
-        tasks = [job.task_on(setup.adapters[0].graph) for job in jobs]
+        targets = [_target(job, setup, options) for job in jobs]
         started = sessions.enter_context(setup.start_sessions())
         # Some changes, such as to a global variable, show only in the model's answers.
+        tasks = [side for target in targets for side in target.sides]
         if setup is last and not all(verifier.is_current(tasks) for verifier in setup.verifiers):
             started.close()
             self._setup = setup = setup.renewed(self.model)
-            tasks = [job.task_on(setup.adapters[0].graph) for job in jobs]
+            targets = [_target(job, setup, options) for job in jobs]
             sessions.enter_context(setup.start_sessions())
-        source = Source(setup.graph, options, given=jobs[0].graph is not None)
-        return [
-            Target(setup, task, job.request, source, job.absent)
-            for job, task in zip(jobs, tasks, strict=True)
-        ]
+        return targets
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process does its own set-up.
         return Engine, (self.model, self.graph, self.options)
+
+
+def _target(job: Job, setup: SetUp, options: Options) -> Target:
+    graph = setup.adapters[0].graph
+    task = job.task or make_task(graph, job.request)
+    sides = task.parts if isinstance(task, Contrast) else sides_of(graph, task, options.versus)
+    source = Source(setup.graph, options, given=job.graph is not None)
+    return Target(setup, task, job.request, source, job.absent, sides)
 
 
 def _job_of(result: Result, view: Graph, graph: Any) -> Job:
@@ -190,6 +194,8 @@ def _task_from_plugin(graph: Graph, game: Game) -> Task:
     """A loaded result holds no code, so a plugin's task is made again by its plugin."""
     with suppress(TypeError, ValueError):
         task = make_task(graph, game.request)
+        if versus := game.readout.versus:
+            task = Contrast.of(sides_of(graph, task, versus.rival), versus, game.readout.eps)
         if type(task).__qualname__ == game.task_type:
             return task
     raise ValueError(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from surrograph._arrays import Floats, Ints
+from surrograph._engine.contrast import Contrast, versus_of
 from surrograph._engine.setup import SetUp
 from surrograph._errors import ModelError
 from surrograph._model import Adapter
@@ -32,6 +33,8 @@ class Target:
     source: Source
     absent: Ints | None = None
     """Edges that are deleted in every sample."""
+    sides: tuple[Task, ...] = ()
+    """What the model is asked for: the task's parts, and a link that versus= names."""
 
 
 def make_games(target: Target, marks: Sequence[str | None] = ()) -> list[Game]:
@@ -40,11 +43,16 @@ def make_games(target: Target, marks: Sequence[str | None] = ()) -> list[Game]:
     `marks` tell the models from retrained ones, for results that are kept.
     """
     task, options, setup = target.task, target.source.options, target.setup
-    predictions, readouts = _predictions_and_readouts(target)
-    decompose = registry().hook.surrograph_decompose
-    terms = [decompose(model=model, graph=setup.graph, target=task) for model in setup.models]
+    decompose, first = registry().hook.surrograph_decompose, task.parts[0]
+    terms = [decompose(model=model, graph=setup.graph, target=first) for model in setup.models]
     adapters = setup.adapters
-    remove = options.remove or _removed_by_default(adapters, task, options, is_additive=any(terms))
+    if isinstance(task, Contrast) or options.versus is not None:
+        task, predictions, readouts = _contrast(target)
+    else:
+        predictions, readouts = _predictions_and_readouts(target.setup, task, options)
+    remove = options.remove or _removed_by_default(adapters, first, options, is_additive=any(terms))
+    if isinstance(task, Contrast):  # the terms are those of one side alone
+        terms = [None] * len(terms)
     hops = _hops(adapters, task, options)
     players = _players(adapters, task, options, remove, hops)
     if target.absent is not None:
@@ -75,13 +83,31 @@ def mark_of(model: object) -> str | None:
     return weights and weights.mark()
 
 
-def _predictions_and_readouts(target: Target) -> tuple[list[Floats], list[Readout]]:
-    task, options = target.task, target.source.options
+def _contrast(target: Target) -> tuple[Contrast, list[Floats], list[Readout]]:
+    """The task, with each model's gap on the whole graph and how to read it."""
+    task, options, verifiers = target.task, target.source.options, target.setup.verifiers
+    if not isinstance(task, Contrast):
+        alone = replace(options, scale="auto")
+        predictions, readouts = _predictions_and_readouts(target.setup, task, alone)
+        if len({readout.returns for readout in readouts}) > 1:
+            raise ModelError("For versus=, all models must return logits, or all probabilities.")
+        versus = versus_of(target.sides, readouts[0], options.versus, len(predictions[0]))
+        task = Contrast.of(target.sides, versus, max(readout.eps for readout in readouts))
+    of_first_side = verifiers[0].read_prediction(task.sides[0])
+    readout = task.readout(options.scale, options.class_names, of_first_side)
+    gaps = [verifier.read_prediction(task) for verifier in verifiers]
+    return task, gaps, [readout.resolved(gap) for gap in gaps]
+
+
+def _predictions_and_readouts(
+    setup: SetUp, task: Task, options: Options
+) -> tuple[list[Floats], list[Readout]]:
     predictions, readouts, forms = [], [], set()
-    for verifier in target.setup.verifiers:
+    for verifier in setup.verifiers:
         returns = options.returns or proven_returns([verifier.returns(task)]) or "values"
         prediction, eps = verifier.read_prediction(task), verifier.reference(task).eps
-        readout = Readout.resolve(prediction, returns, options.scale, options.output, eps)
+        readout = Readout(returns, options.scale, options.output, eps).resolved(prediction)
+        readout = readout.named(options.class_names, len(prediction))
         predictions.append(prediction)
         readouts.append(readout)
         forms.add((readout.classifier, readout.exclusive(prediction[None]), prediction.shape))
@@ -115,7 +141,7 @@ def _hops(adapters: Sequence[Adapter], task: Task, options: Options) -> int | No
         return None
     if options.hops is not None:
         return options.hops
-    steps = [adapter.steps(task) for adapter in adapters]
+    steps = [adapter.steps(part) for adapter in adapters for part in task.parts]
     return None if None in steps else max(step or 0 for step in steps)
 
 
@@ -126,7 +152,7 @@ def _players(
     remove: Sequence[str],
     hops: int | None,
 ) -> Players:
-    widths = adapters[0].feature_widths(task) if "features" in remove else None
+    widths = adapters[0].feature_widths(task.parts[0]) if "features" in remove else None
     return choose_players(
         adapters[0].graph,
         task,
@@ -134,7 +160,9 @@ def _players(
         remove=remove,
         hops=hops,
         pinned=np.concatenate([adapter.pinned for adapter in adapters]),
-        also_read=np.concatenate([adapter.nodes_read(task) for adapter in adapters]),
+        also_read=np.concatenate(
+            [adapter.nodes_read(part) for adapter in adapters for part in task.parts]
+        ),
         features=feature_players(widths, options) if widths else (np.empty(0, np.int64), ()),
     )
 

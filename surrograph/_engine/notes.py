@@ -61,7 +61,11 @@ def _run_of_ensemble(analysis: Analysis, runs: Sequence[Run]) -> Run:
         games = [member.game for member in analysis.members]
         labels = [int(game.readout.labels(game.prediction[None])[0]) for game in games]
         if len(set(labels)) > 1:
-            votes = ", ".join(f"{labels.count(c)} for class {c}" for c in sorted(set(labels)))
+            readout, prediction = games[0].readout, games[0].prediction
+            votes = ", ".join(
+                f"{labels.count(label)} for {readout.name_of_label(label, prediction)}"
+                for label in sorted(set(labels))
+            )
             warnings.append(
                 f"The models disagree on the prediction itself: {votes}. All of them are "
                 "explained for the same output, whatever each predicts."

@@ -114,7 +114,14 @@ class Explanation:
     @property
     def output(self) -> int | Literal["all"]:
         """Which of the model's outputs is explained."""
-        return self._result.readout.output
+        readout = self._result.readout
+        return (readout.versus or readout).output
+
+    @property
+    def versus(self) -> Any:
+        """The class or link that it is set against, or None."""
+        versus = self._result.readout.versus
+        return None if versus is None else versus.rival
 
     @property
     def scale(self) -> str:
@@ -124,7 +131,8 @@ class Explanation:
     @property
     def returns(self) -> str:
         """What the model's raw outputs were taken to be."""
-        return self._result.readout.returns
+        readout = self._result.readout
+        return (readout.versus or readout).returns
 
     @property
     def exact(self) -> bool:
@@ -245,7 +253,7 @@ class Explanation:
         >>> exp.output, exp.for_output(0).prediction
         (1, 1.0)
         """
-        return self._derived(self._result.for_output(output))
+        return self._derived(self._result.for_output(self._column_of(output)))
 
     def for_model(self, model: int) -> Explanation:
         """One model's own explanation, whose intervals are for its sampling error alone.
@@ -291,7 +299,8 @@ class Explanation:
         options = options.updated(given)
         surrogate = None if options.surrogate is None else make_surrogate(options.surrogate)
         settings = Settings.of(options, surrogate, result.evidence.masks.has_flips)
-        analysis = result.analysis.refitted(settings, options.scale, options.output)
+        output = self._column_of(options.output)
+        analysis = result.analysis.refitted(settings, options.scale, output)
         return self._derived(result.changed(analysis, "refit", as_json(given)))
 
     def subgraph(
@@ -572,6 +581,17 @@ class Explanation:
 
     def __repr__(self) -> str:
         return f"<Explanation of {self._result.task.label}: {self.samples!r}>"
+
+    def _column_of(self, output: Any) -> Any:
+        """A contrast keeps one column of outputs, which is the gap."""
+        if self.versus is None:
+            return output
+        if output not in (None, self.output):
+            raise ValueError(
+                "This result holds only the gap between its two sides. For another, explain again "
+                "with output= and versus=."
+            )
+        return 0
 
     def _derived(self, result: Result) -> Explanation:
         """From the same samples. It is fitted now, so that a refusal or a new doubt comes now."""

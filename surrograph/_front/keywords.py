@@ -40,6 +40,8 @@ class Asking(Scaling, total=False):
     )
     node_names: Any
     node_labels: Any
+    versus: int | Sequence[Any] | None
+    class_names: Sequence[str] | Mapping[int, str] | None
     hops: int | None
     feature_names: Any
     feature_baseline: Any

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import product
 from typing import TypeVar
 
 import numpy as np
@@ -43,7 +44,7 @@ class Evaluator:
 
     def __init__(self, games: Sequence[Game], routes: Sequence[Route], options: Options) -> None:
         self.games, self.routes, self.options = games, list(routes), options
-        """A game and a route for each model. The games differ only in the model's own outputs."""
+        """A game for each model, and a route for each model and part of the task, in that order."""
         self.task, self.players = games[0].task, games[0].players
         self.graph = routes[0].adapter.graph
         self.is_random = any(route.is_random for route in routes)
@@ -151,7 +152,11 @@ class Evaluator:
 
     def faults(self) -> Faults:
         """Check the likeliest suspects among the graphs so far against the plain models."""
-        return {route.verifier: faults for route in self.routes if (faults := route.faults())}
+        by_model: dict[Verifier, dict[str, str]] = defaultdict(dict)
+        for route in self.routes:
+            if faults := route.faults():
+                by_model[route.verifier] |= faults
+        return by_model
 
     def plain(self) -> Evaluator:
         """One that takes no shortcut."""
@@ -189,7 +194,9 @@ class Evaluator:
         """The guesses that the user should confirm."""
         warnings = []
         for route in self.routes:
-            if self.options.returns is None and route.verifier.returns(route.task)[1]:
+            # The gap between two outputs is the same whether or not they are logits.
+            needs_reading = self.options.returns is None and not self.games[0].readout.versus
+            if needs_reading and route.verifier.returns(route.task)[1]:
                 warnings.append(OWN_NUMBERS)
             warnings += route.adapter.warnings(route.task)
             if "features" in self.games[0].remove:
@@ -237,7 +244,9 @@ class Evaluator:
             route.adapter.check_players(route.task, wiring)
 
     def for_model(self, model: int) -> Evaluator:
-        return Evaluator([self.games[model]], [self.routes[model]], self.options)
+        n_parts = len(self.task.parts)
+        routes = self.routes[model * n_parts : (model + 1) * n_parts]
+        return Evaluator([self.games[model]], routes, self.options)
 
     @cached_property
     def _plain_routes(self) -> list[Route]:
@@ -245,6 +254,10 @@ class Evaluator:
 
     def _read(self, outputs: Sequence[Floats]) -> Floats:
         """Models x graphs x outputs, from each route's outputs."""
+        n_parts = len(self.task.parts)
+        if n_parts > 1:
+            starts = range(0, len(outputs), n_parts)
+            outputs = [np.hstack(outputs[start : start + n_parts]) for start in starts]
         return np.array([self.task.read(of_model) for of_model in outputs])
 
     def _refute(self) -> None:
@@ -272,9 +285,9 @@ def make_evaluators(
     choices, by_model = [], defaultdict(list)
     for question in questions:
         game, of_question = question.games[0], []
-        for verifier in question.verifiers:
+        for verifier, part in product(question.verifiers, game.task.parts):
             refuted = question.refuted.get(verifier, {})
-            choice = Choice(verifier, game.task, game.players, game.remove, options, refuted)
+            choice = Choice(verifier, part, game.players, game.remove, options, refuted)
             of_question.append(choice)
             by_model[verifier].append(choice)
         choices.append(of_question)
@@ -288,9 +301,10 @@ def make_evaluators(
             reached = [choice.shortcut.edges if choice.shortcut else None for choice in of_question]
             players = games[0].players.reaching(_reaching_edges(reached))
             games = [replace(game, players=players) for game in games]
+        game_of = dict(zip(question.verifiers, games, strict=True))
         routes = [
-            Route(choice.verifier, choice.task, game, options, choice.shortcut, choice.notes)
-            for choice, game in zip(of_question, games, strict=True)
+            Route(c.verifier, c.task, game_of[c.verifier], options, c.shortcut, c.notes)
+            for c in of_question
         ]
         evaluators.append(Evaluator(games, routes, options))
     return evaluators
@@ -326,15 +340,14 @@ def evaluate_baselines(evaluators: Sequence[Evaluator]) -> list[Floats]:
     ]
     shared, position, answers = run_shared(runs), 0, []
     for evaluator in evaluators:
-        baselines = np.full(evaluator.intact[0, :, 0].shape, np.nan)
-        for model, route in enumerate(evaluator.routes):
-            outputs = shared.get(position)
-            if outputs is None:
-                outputs = if_model_allows(partial(route.run, runs[position][1], -1))
-            if outputs is not None:
-                baselines[model] = evaluator.task.read(outputs)[0]
+        outputs = []
+        for route in evaluator.routes:
+            output = shared.get(position)
+            if output is None:
+                output = if_model_allows(partial(route.run, runs[position][1], -1))
+            outputs.append(np.full((1, route.width), np.nan) if output is None else output)
             position += 1
-        answers.append(baselines)
+        answers.append(evaluator._read(outputs)[:, 0])
     return answers
 
 

@@ -55,8 +55,8 @@ class Route:
         self.notes = notes
         self.is_random = verifier.reference(task).is_random
         self._game, self._options = game, options
-        self._width = len(verifier.prediction(task))
-        self._stated_empty_value = _checked_empty_value(options.empty_value, self._width)
+        self.width = len(verifier.prediction(task))
+        self._stated_empty_value = _checked_empty_value(options.empty_value, self.width)
         self._suspects = Suspects(verifier, task)
         self._faults: dict[str, str] = {}
         self._take(shortcut)
@@ -91,7 +91,7 @@ class Route:
         n_graphs, progress = len(edits), self._options.progress
         if progress is None and n_graphs <= self._batch_size:
             progress = False
-        outputs, began, start = np.empty((n_graphs, self._width)), time.perf_counter(), 0
+        outputs, began, start = np.empty((n_graphs, self.width)), time.perf_counter(), 0
         with progress_bar(progress, n_graphs, self.task.label, "sample") as bar:
             while start < n_graphs:
                 stop = min(n_graphs, start + self._batch_size)
@@ -128,7 +128,7 @@ class Route:
         with self.adapter.holding_noise(), np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             output = if_model_allows(partial(self.adapter.call_empty, self.task))
-        if output is not None and np.size(output) == self._width and np.isfinite(output).all():
+        if output is not None and np.size(output) == self.width and np.isfinite(output).all():
             return np.asarray(output, np.float64).ravel()
         return self._extrapolated_empty_value()
 
@@ -145,9 +145,9 @@ class Route:
     def _run_plainly(self, edits: Edits) -> Outputs:
         self.verifier.reference(self.task).check_rebuilt_graph()
         output = self.verifier.plain(self.task, edits)
-        if output.shape[1] != self._width:
+        if output.shape[1] != self.width:
             raise ModelError(
-                f"The model gave {self._width} outputs on the whole graph but {output.shape[1]} on "
+                f"The model gave {self.width} outputs on the whole graph but {output.shape[1]} on "
                 "a perturbed one. If they are per node, link or edge, pass node=, link= or edge=."
             )
         return output
@@ -156,7 +156,7 @@ class Route:
         is_empty = self._empty_graphs(edits)
         if is_empty is None or self.shares_calls:
             return self._filled(self._call(edits), is_empty)
-        outputs = np.empty((len(edits), self._width))
+        outputs = np.empty((len(edits), self.width))
         if not is_empty.all():  # most models cannot be given a graph with no node
             outputs[~is_empty] = self._call(edits[~is_empty])
         return self._filled(outputs, is_empty)
@@ -168,7 +168,7 @@ class Route:
         else:
             request = shortcut, edits.narrowed(shortcut.edges)
             (outputs,) = shortcut.run_many([request], self._options.memory / 2)
-        if outputs.shape != (len(edits), self._width):
+        if outputs.shape != (len(edits), self.width):
             raise ModelError(f"{len(edits)} graphs gave outputs of shape {outputs.shape}.")
         if not shortcut.proved:
             self._suspects.consider(shortcut, edits, outputs)
@@ -217,8 +217,9 @@ class Route:
                 "empty_value=, or pass remove='edges'."
             )
         singles, pairs = outputs.reshape(2, len(nodes), -1).mean(axis=1, dtype=float)
+        readout = self._game.readout
         # A step beyond the lone nodes could lead out of the range of probabilities.
-        return singles if "probs" in self._game.readout.returns else 2 * singles - pairs
+        return singles if "probs" in (readout.versus or readout).returns else 2 * singles - pairs
 
     def _recovers_from(self, error: Exception, batch_size: int) -> bool:
         """Make room, or drop a shortcut that passed its test and then failed."""

@@ -72,7 +72,8 @@ class Verifier:
 
     def read_prediction(self, task: Task) -> Floats:
         """The prediction, as the task reads it."""
-        return task.read(self.prediction(task)[None].astype(np.float64))[0]
+        outputs = np.concatenate([self.prediction(part) for part in task.parts], dtype=np.float64)
+        return task.read(outputs[None])[0]
 
     def intact(self, task: Task) -> Outputs:
         """The target's output on the untouched graph, with any noise held still."""
@@ -133,7 +134,7 @@ class Verifier:
 
     def gives(self, task: Task, saved: Floats, eps: float) -> bool:
         """Whether the prediction is the one that a result holds, up to the rounding error `eps`."""
-        prediction, reference = self.read_prediction(task), self.reference(task)
+        prediction, reference = self.read_prediction(task), self.reference(task.parts[0])
         if reference.is_random:
             return bool(prediction.shape == saved.shape)
         return agrees_with_saved(prediction, saved, max(eps, reference.eps), reference.typical_size)

@@ -53,6 +53,11 @@ class Task:
         return outputs
 
     @property
+    def parts(self) -> tuple["Task", ...]:
+        """The predictions that the model is asked for. `read` gets their outputs side by side."""
+        return (self,)
+
+    @property
     def is_local(self) -> bool:
         """Whether the players lie around some nodes, and not all over the graph."""
         return bool(self.anchors)

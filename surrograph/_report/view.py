@@ -16,9 +16,9 @@ from surrograph._errors import unknown
 from surrograph._options import BY_EFFECT
 from surrograph._players import HELD, Players
 from surrograph._report import molecule
-from surrograph._report.summary import quantity
 from surrograph._report.text import one_line
 from surrograph._results import Result, naming
+from surrograph._results.readout import quantity_of
 
 if TYPE_CHECKING:
     from rdkit.Chem import Mol
@@ -66,7 +66,8 @@ class View:
         self.task = self.game.task
         self.players = _with_extra_nodes(self.analysis.players, extra_nodes or {})
         self.n_nodes = len(self.players.node_id)
-        self.class_names = _listed_class_names(class_names, len(self.game.prediction))
+        self._named = self.result.readout.named(class_names, len(self.game.prediction))
+        self.class_names = self._named.class_names
         confidence = self.analysis.settings.confidence
         self.q, self.level = round(1 - confidence, 10), f"{100 * confidence:g}%"
         self._orders: dict[str, Ints] = {}
@@ -279,15 +280,7 @@ class View:
     @property
     def quantity(self) -> str:
         """Such as "probability of class 3", or "probability of fraud"."""
-        readout, words = self.result.readout, quantity(self.result)
-        if self.class_names is None:
-            return words
-        # A single logit is that of the second class.
-        name = self.class_names[-1 if len(self.game.prediction) == 1 else int(readout.output)]
-        if readout.returns == "values":
-            return name
-        measure = "raw output" if readout.scale == "raw" else words.split()[0]
-        return f"{measure} of {name}"
+        return quantity_of(self._named, len(self.game.prediction), "link" in self.game.request)
 
     def class_name(self, output: int) -> str:
         if self.class_names is not None:
@@ -361,18 +354,3 @@ def _with_extra_nodes(players: Players, texts: Mapping[int, str]) -> Players:
         group_nodes=np.stack([new_index[players.group_nodes[0]], players.group_nodes[1]]),
         node_tags={},
     )
-
-
-def _listed_class_names(given: ClassNames, n_outputs: int) -> list[str] | None:
-    if given is None:
-        return None
-    if isinstance(given, str):
-        given = [given]
-    elif isinstance(given, Mapping):
-        n_names = max(n_outputs, max(given) + 1)
-        given = [given.get(output, f"class {output}") for output in range(n_names)]
-    names = [one_line(name) for name in given]
-    # One logit stands for two classes.
-    if len(names) != n_outputs and (n_outputs, len(names)) != (1, 2):
-        raise ValueError(f"class_names has {len(names)} entries for {n_outputs} outputs.")
-    return names

@@ -18,7 +18,6 @@ from surrograph._players import Players
 from surrograph._results import importance
 from surrograph._results.contrasts import TABLES, contrasts, directions
 from surrograph._results.moves import Mean, largest_move, mean_moves
-from surrograph._results.readout import Readout
 from surrograph._results.records import Evidence, Game, Settings
 from surrograph._samplers import Design
 from surrograph._samplers.design import subset
@@ -272,8 +271,8 @@ class Analysis:
 
     def refitted(self, settings: Settings, scale: str, output: Any) -> Analysis:
         """The same evidence, read another way."""
-        returns, eps = self.game.readout.returns, self.game.readout.eps
-        readout = Readout.resolve(self.game.prediction, returns, scale, output, eps)
+        readout = replace(self.game.readout, scale=scale, output=output)
+        readout = readout.resolved(self.game.prediction)
         other = Analysis(replace(self.game, readout=readout), self.evidence, settings)
         return self._with_saved_importance(other)
 

@@ -11,10 +11,13 @@ def meaning_of(result: Result) -> dict[str, Any]:
     game, schema, given = result.game, result.players.schema, result.run.options
     # The default design estimates the same effects as the plain one.
     sampler = given.get("sampler", "poisson")
+    versus = result.readout.versus
     return {
         "scale": result.readout.scale,
         "the kind of target": game.task.kind_of_target(schema),
         "the number of outputs": len(game.prediction),
+        "being a contrast": versus is not None,
+        "versus": versus.rival if versus and isinstance(versus.rival, int) else None,
         "returns": result.readout.returns,
         "remove": game.remove,
         "sampler": sampler,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -21,6 +21,17 @@ _MANY_GRAPHS = 8
 
 
 @dataclass(frozen=True)
+class Versus:
+    """The two sides of a contrast, whose one raw output is the gap between their logits."""
+
+    returns: str
+    """What the model's own outputs are."""
+    output: int
+    rival: Any
+    """Another output, or another link as a tuple."""
+
+
+@dataclass(frozen=True)
 class Readout:
     """What the raw outputs are, and which of them is explained on which scale.
 
@@ -32,12 +43,13 @@ class Readout:
     output: int | Literal["all"]
     # The relative rounding error of the model's arithmetic.
     eps: float
+    class_names: tuple[str, ...] | None = None
+    """One for each output; or for a single logit, those of the negative and the positive class."""
+    versus: Versus | None = None
 
-    @classmethod
-    def resolve(
-        cls, prediction: Floats, returns: str, scale: str, output: Any, eps: float
-    ) -> Readout:
-        """Fill in the defaults from the raw output on the whole graph, and check the rest."""
+    def resolved(self, prediction: Floats) -> Readout:
+        """With the defaults filled in from the raw output on the whole graph, and checked."""
+        returns, scale, output, eps = self.returns, self.scale, self.output, self.eps
         if returns.endswith("probs") and returns != "log_probs":
             if prediction.min() < 0 or prediction.max() > 1 + 100 * eps:
                 raise ValueError(
@@ -49,7 +61,8 @@ class Readout:
         if returns == "log_probs" and prediction.max() > 100 * eps:
             raise ValueError("returns='log_probs', but the model gave positive values.")
         if scale == "auto":
-            scale = "raw" if returns == "values" else "probability"
+            of_classifier = "margin" if self.versus else "probability"
+            scale = "raw" if returns == "values" else of_classifier
         if returns == "values" and scale != "raw":
             raise ValueError(
                 f"scale={scale!r} needs a classifier, but the outputs are read as plain values. "
@@ -62,7 +75,31 @@ class Readout:
                 f"output={output} is out of range: the model's outputs are 0 to "
                 f"{len(prediction) - 1}."
             )
-        return cls(returns, scale, output, eps)
+        return replace(self, returns=returns, scale=scale, output=output)
+
+    def named(self, class_names: Any, n_outputs: int) -> Readout:
+        """With the names in a list, or in a dict by output. None leaves them as they are."""
+        if class_names is None or self.versus:
+            return self
+        if isinstance(class_names, Mapping):
+            outputs = range(max(n_outputs, max(class_names, default=0) + 1))
+            class_names = [class_names.get(output, f"class {output}") for output in outputs]
+        listed = [class_names] if isinstance(class_names, str) else class_names
+        names = tuple(" ".join(str(name).split()) for name in listed)
+        # One logit stands for two classes.
+        if len(names) != n_outputs and (n_outputs, len(names)) != (1, 2):
+            raise ValueError(f"class_names has {len(names)} entries for {n_outputs} outputs.")
+        return replace(self, class_names=names)
+
+    def name_of_label(self, label: int, prediction: Floats) -> str:
+        """One of `labels` in words, such as "class 3" or "fraud"."""
+        names = self.class_names
+        if names is None:
+            return f"class {label}"
+        if self.exclusive(prediction[None]) or len(names) > len(prediction):
+            return names[label]
+        name = names[int(self.single(prediction).output)]
+        return name if label else f"not {name}"
 
     @classmethod
     def of_consensus(cls, readouts: Sequence[Readout], prediction: Floats) -> Readout:
@@ -97,7 +134,7 @@ class Readout:
             return raw[:, columns]
         if self.scale == "probability":
             return self.probabilities(raw)[:, columns]
-        logits = self._logits(raw)
+        logits = self.logits(raw)
         if not self.exclusive(raw):
             return logits[:, columns]
         margins = logits[:, columns]
@@ -133,7 +170,7 @@ class Readout:
 
     def centred(self, raw: Floats) -> Floats:
         """All outputs, as logits less their mean where only differences count."""
-        logits = self._logits(raw)
+        logits = self.logits(raw)
         return logits - logits.mean(axis=1, keepdims=True) if self.exclusive(raw) else logits
 
     def labels(self, raw: Floats) -> Ints:
@@ -147,7 +184,8 @@ class Readout:
         """This readout for one output: under "all", the predicted one."""
         return replace(self, output=int(prediction.argmax())) if self.output == "all" else self
 
-    def _logits(self, raw: Floats) -> Floats:
+    def logits(self, raw: Floats) -> Floats:
+        """All outputs as logits. Plain values stay as they are."""
         if self.returns in ("logits", "multilabel_logits", "values"):
             return raw
         # A probability rounded to 0 or 1 has no logit; it gets the nearest that could be told.
@@ -183,9 +221,19 @@ def consensus(readouts: Sequence[Readout], raws: Sequence[Floats]) -> Floats:
 
 def quantity_of(readout: Readout, n_outputs: int, of_link: bool) -> str:
     """What is explained, such as "probability of class 3"."""
+    names, kind = readout.class_names, "probability" if readout.reads_probability else "log-odds"
+    if names and readout.versus:
+        rival, name = names
+        if readout.classifier:
+            return f"{kind} of {name} rather than {rival}"
+        return f"lead of {name} over {rival}"
+    if names:
+        name = names[-1 if n_outputs == 1 else int(readout.output)]
+        if not readout.classifier:
+            return name
+        return f"{'raw output' if readout.scale == 'raw' else kind} of {name}"
     if readout.scale == "raw":
         return f"raw output {readout.output}" if n_outputs > 1 else "raw output"
-    kind = "probability" if readout.scale == "probability" else "log-odds"
     if n_outputs == 1:
         return f"{kind} of the {'link' if of_link else 'positive class'}"
     noun = "label" if readout.returns.startswith("multilabel") else "class"

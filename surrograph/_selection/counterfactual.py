@@ -131,7 +131,12 @@ class Counterfactual:
             return text
         change = f"{self._quantity} {self.prediction:.4g} -> {self.new_prediction:.4g}"
         if self.label != self.new_label:
-            change = f"class {self.label} -> {self.new_label}, {change}"
+            game = self._ranking.result.game
+            before, after = (
+                game.readout.name_of_label(label or 0, game.prediction)
+                for label in (self.label, self.new_label)
+            )
+            change = f"{before} -> {after.removeprefix('class ')}, {change}"
         listed, added = listing(self._ranking, self._ranks), self._added.to_dict("records")
         if added:
             listed += "".join(f"\n  add {edge_text(row, row['both_ways'])}" for row in added)

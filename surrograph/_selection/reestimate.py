@@ -104,5 +104,5 @@ def _recorded(engine: Engine, result: Result, changes: dict[str, Any]) -> Option
             )
     setup = {name: value for name, value in explainers.items() if name in result.run.options}
     if result.n_models == 1:
-        recorded["returns"] = result.readout.returns
+        recorded["returns"] = (result.readout.versus or result.readout).returns
     return replace(Options(), **setup).updated(recorded)

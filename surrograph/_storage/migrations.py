@@ -14,8 +14,16 @@ def migrated(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_second(record: dict[str, Any]) -> dict[str, Any]:
-    """Version 2 had no flips. Unless it ranked by effects, only its tables hold its importance."""
-    return record | {"is_ranked_as_saved": record["settings"]["rank_by"] not in BY_EFFECT}
+    """Version 2 had no contrasts, class names or flips.
+
+    Unless it ranked by effects, only its tables hold its importance.
+    """
+    models = [
+        model | {"readout": model["readout"] | {"class_names": None}, "versus": None}
+        for model in record["models"]
+    ]
+    is_ranked_as_saved = record["settings"]["rank_by"] not in BY_EFFECT
+    return record | {"models": models, "is_ranked_as_saved": is_ranked_as_saved}
 
 
 def _from_first(record: dict[str, Any]) -> dict[str, Any]:

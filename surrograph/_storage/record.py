@@ -26,6 +26,7 @@ from surrograph._results import (
     Terms,
 )
 from surrograph._results.analysis import Fit
+from surrograph._results.readout import Versus
 from surrograph._samplers import Design
 from surrograph._samplers.mixture import Stratum
 from surrograph._storage import archive
@@ -42,7 +43,8 @@ _FIELDS = {
     "settings": "rank_by confidence correction min_effect",
     "fit": "method r2 exact pairs notes warnings",
     "run": "sampler path notes warnings model",
-    "readout": "returns scale output eps",
+    "readout": "returns scale output eps class_names",
+    "versus": "returns output rival",
     "terms": "intercept names effects",
     "stratum": "role n_samples rates flipped",
 }
@@ -81,6 +83,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
             {
                 "run": _fields("run", run),
                 "readout": _fields("readout", model.game.readout),
+                "versus": (versus := model.game.readout.versus) and _fields("versus", versus),
                 "terms": model.game.terms and _fields("terms", model.game.terms),
                 "prediction": model.game.prediction,
                 "baseline": model.evidence.baseline,
@@ -122,12 +125,13 @@ def _result(record: Mapping[str, Any]) -> Result:
     is_of_mean = record["is_ranked_as_saved"] and len(record["models"]) > 1
     of_members = replace(settings, rank_by="magnitude") if is_of_mean else settings
     for model in record["models"]:
+        versus = model["versus"] and Versus(**_part("versus", model))
         game = Game(
             **_part("problem", record),
             task=Task(**_part("task", record)),
             request=_values(record["request"]),
             players=players,
-            readout=Readout(**_part("readout", model)),
+            readout=Readout(**_part("readout", model), versus=versus),
             prediction=model["prediction"],
             context=record["context"],
             terms=model["terms"] and Terms(**_part("terms", model)),
