@@ -1,91 +1,117 @@
-"""Finding the few things that raise an output among very many, by splitting the sets that do.
+"""Finding the few causes that raise a score among very many, by splitting the ranges that do.
 
-A set is judged twice: by taking it from the whole, which shows a thing that needs others, and by
-leaving only it, which shows one that others could stand in for. Nothing is drawn at random, so the
+A range is judged twice. Taking it from the whole shows its necessity, and leaving only it shows its
+sufficiency, which finds a cause that others could stand in for. Nothing is drawn at random, so the
 same case always gets the same reasons.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from math import factorial
 
 import numpy as np
 
 from surrograph._arrays import Bools, Floats, Ints
+from surrograph._options import real_number
 
-Span = tuple[int, int]
-_FIRST_PARTS, _PARTS = 16, 6
+_N_FIRST_PARTS, _N_PARTS = 16, 6
 _LEAST_SHARE = 0.03
-"""A set that does less than this share of what the strongest does is not followed."""
-_MASK_BYTES = 2**25
+"""A range that does less than this share of what the strongest does is not followed."""
+_MASK_BYTES = 2**22
+"""Graphs are asked about in batches with no more masks than this, and the clock is read between."""
+_GRACE = 1.0
+"""Seconds past its time for which a search may follow its strongest lead."""
 
 
-def narrow(
-    n: int,
-    cuts: Sequence[Ints],
-    ask: Callable[[Bools], Floats],
-    most: int,
-    hurried: Callable[[], bool],
-) -> list[int]:
-    """Up to `most` of `n` things, the strongest first.
+class Clock:
+    """Tells when to stop searching, which leaves some time to measure what was found."""
 
-    `ask` gives the output with the things of each row taken away. A set is split at the first of
-    `cuts` that has a place within it. Once `hurried`, only the strongest set is followed.
-    """
-    if not n:
+    def __init__(self, budget: float | None) -> None:
+        self._deadline, self.has_cut_short = np.inf, False
+        if budget is not None:
+            seconds = real_number("time_budget", budget, lambda value: value > 0, "above 0")
+            self._deadline = time.perf_counter() + 0.6 * seconds
+
+    def is_late(self, by: float = 0.0) -> bool:
+        """Ask only if the answer decides whether to skip work."""
+        is_late = time.perf_counter() > self._deadline + by
+        self.has_cut_short |= is_late
+        return is_late
+
+
+class Search:
+    """Among `n` causes. `score` gives the score with the causes of each row taken away."""
+
+    def __init__(self, n: int, score: Callable[[Bools], Floats], clock: Clock) -> None:
+        self._n, self._score, self._clock = n, score, clock
+
+    def finalists(
+        self, among: range, most: int, boundaries: Sequence[Ints] = (), n_single: int = 0
+    ) -> list[int]:
+        """The `most` that are most necessary and the `most` strongest, with the strongest first.
+
+        Strength is the mean of necessity and sufficiency. A range is split at the first of
+        `boundaries` that has a place within it. The first `n_single` are tried one by one, so
+        that none of them can be cancelled by another in its range.
+        """
+        if not among or self._clock.is_late(by=_GRACE):
+            return []
+        rest = _split(among[n_single:], boundaries, _N_FIRST_PARTS)
+        if len(rest) < _N_FIRST_PARTS // 2:
+            rest = [part for span in rest for part in _split(span, boundaries, _N_PARTS)]
+        spans = [range(cause, cause + 1) for cause in among[:n_single]] + rest
+        with_all, with_none = self._scores([range(0)], among)[:, 0]
+        necessity: dict[int, float] = {}
+        strength: dict[int, float] = {}
+        while spans:
+            without_each, with_only_each = self._scores(spans, among)
+            spans = spans[: len(without_each)]
+            lost, gained = np.nan_to_num([with_all - without_each, with_only_each - with_none])
+            for span, when_lost, when_gained in zip(spans, lost, gained, strict=True):
+                if len(span) == 1:
+                    necessity[span.start] = when_lost
+                    strength[span.start] = (when_lost + when_gained) / 2
+            # A range that lowers the score may yet hold a cause that raises it.
+            promise = np.maximum(np.maximum(lost, gained), -np.minimum(lost, gained) / 2)
+            least = _LEAST_SHARE * max([promise.max(), *strength.values()])
+            ranked = [spans[i] for i in np.argsort(-promise) if promise[i] > least]
+            leads = self._in_time([span for span in ranked if len(span) > 1][:most])
+            spans = [part for span in leads for part in _split(span, boundaries, _N_PARTS)]
+        chosen = {*_leaders(necessity, most), *_leaders(strength, most)}
+        return sorted(chosen, key=lambda cause: (-strength[cause], cause))
+
+    def _in_time(self, leads: list[range]) -> list[range]:
+        if not leads or not self._clock.is_late():
+            return leads
+        return [] if self._clock.is_late(by=_GRACE) else leads[:1]
+
+    def _scores(self, spans: Sequence[range], among: range) -> Floats:
+        """The scores without each span, above those with it alone. Time may leave some out."""
+        scores: list[Floats] = []
+        batch_size = max(1, _MASK_BYTES // (2 * self._n))
+        for first in range(0, len(spans), batch_size):
+            if scores and self._clock.is_late(by=_GRACE):
+                break
+            batch = spans[first : first + batch_size]
+            is_gone = np.zeros((2, len(batch), self._n), dtype=bool)
+            is_gone[1, :, among.start : among.stop] = True
+            for row, span in enumerate(batch):
+                is_gone[:, row, span.start : span.stop] = [[True], [False]]
+            scores.append(self._score(is_gone.reshape(-1, self._n)).reshape(2, -1))
+        return np.hstack(scores)
+
+
+def _leaders(sizes: dict[int, float], most: int) -> list[int]:
+    least = _LEAST_SHARE * max([0.0, *sizes.values()])
+    ranked = sorted(sizes, key=lambda cause: -sizes[cause])
+    return [cause for cause in ranked[:most] if sizes[cause] > least]
+
+
+def _split(span: range, boundaries: Sequence[Ints], n_parts: int) -> list[range]:
+    if not span:
         return []
-    singles: dict[int, float] = {}
-    spans, ends = _split((0, n), cuts, _FIRST_PARTS), None
-    if len(spans) < _FIRST_PARTS // 2:
-        spans = [part for span in spans for part in _split(span, cuts, _PARTS)]
-    while spans:
-        outputs = _outputs(n, [(0, 0)] * (ends is None) + spans, ask)
-        if ends is None:
-            ends, outputs = outputs[:, 0], outputs[:, 1:]
-        lost, alone = np.nan_to_num([ends[0] - outputs[0], outputs[1] - ends[1]])
-        singles |= {
-            start: (a + b) / 2
-            for (start, stop), a, b in zip(spans, lost, alone, strict=True)
-            if stop - start == 1 and a + b > 0
-        }
-        # A set that lowers the output may yet hold a thing that raises it.
-        promise = np.maximum(np.maximum(lost, alone), -np.minimum(lost, alone) / 2)
-        least = _LEAST_SHARE * max([promise.max(), *singles.values()])
-        wide = [i for i in np.argsort(-promise) if spans[i][1] - spans[i][0] > 1]
-        followed = [spans[i] for i in wide if promise[i] > least][: 1 if hurried() else most + 2]
-        spans = [part for span in followed for part in _split(span, cuts, _PARTS)]
-    least = _LEAST_SHARE * max(singles.values(), default=0)
-    return sorted((i for i in singles if singles[i] > least), key=lambda i: -singles[i])[:most]
-
-
-def subsets(m: int) -> Bools:
-    """Every subset of `m` things; thing j is bit j of the row's number."""
-    return (np.arange(2**m)[:, None] >> np.arange(m) & 1).astype(bool)
-
-
-def shares(outputs: Floats) -> Floats:
-    """Shapley's split of an output's fall. The last axis has each of `subsets` taken away."""
-    gone = subsets(m := outputs.shape[-1].bit_length() - 1)
-    weights = np.array([factorial(s) * factorial(m - s - 1) / factorial(m) for s in range(m)] + [0])
-    sizes = gone.sum(axis=1, keepdims=True)
-    return outputs @ np.where(gone, -weights[sizes - 1], weights[sizes])
-
-
-def _outputs(n: int, spans: Sequence[Span], ask: Callable[[Bools], Floats]) -> Floats:
-    """The outputs without each span, above those with it alone."""
-    parts, step = [], max(1, _MASK_BYTES // (2 * n))
-    for at in range(0, len(spans), step):
-        inside = np.zeros((len(spans[at : at + step]), n), dtype=bool)
-        for row, (start, stop) in zip(inside, spans[at : at + step], strict=True):
-            row[start:stop] = True
-        parts.append(ask(np.vstack([inside, ~inside])).reshape(2, -1))
-    return np.hstack(parts)
-
-
-def _split(span: Span, cuts: Sequence[Ints], n_parts: int) -> list[Span]:
-    start, stop = span
-    within = (own[(own > start) & (own < stop)] for own in cuts)
-    places = next((own for own in within if len(own)), np.arange(start + 1, stop))
-    bounds = np.concatenate([[start], places, [stop]])
+    inner = (places[(places > span.start) & (places < span.stop)] for places in boundaries)
+    places = next((places for places in inner if len(places)), np.arange(span.start + 1, span.stop))
+    bounds = np.concatenate([[span.start], places, [span.stop]])
     chosen = np.unique(np.linspace(0, len(bounds) - 1, n_parts + 1).round().astype(int))
-    return list(pairwise(bounds[chosen].tolist()))
+    return [range(start, stop) for start, stop in pairwise(bounds[chosen].tolist())]

@@ -11,7 +11,8 @@ import pandas as pd
 from surrograph._audit import Audit, audit
 from surrograph._checks.sanity import sanity
 from surrograph._edits.asking import asking
-from surrograph._edits.reasons import Reasons, checked_k, clock, find_reasons
+from surrograph._edits.narrowing import Clock
+from surrograph._edits.reasons import Reasons, checked_k, find_reasons
 from surrograph._edits.what_if import WhatIf, additions, edges_and_nodes, what_if
 from surrograph._engine import Engine, Job, request_of
 from surrograph._errors import StatisticsWarning, SurrographWarning
@@ -209,10 +210,10 @@ class Explainer:
         >>> explainer.reasons(node=0, k=1).sentences
         ["Node 1's debt is 9, where 4 is typical. That raises the raw output by 5."]
         """
-        late, k = clock(time_budget), checked_k(k)
+        clock, k = Clock(time_budget), checked_k(k)
         job = Job(request_of(node=node, link=link, edge=edge), graph)
         with asking(self._engine, job, self._engine.options.updated(options)) as evaluator:
-            reasons = find_reasons(evaluator, k, late)
+            reasons = find_reasons(evaluator, k, clock)
         _warn(reasons.warnings)
         return reasons
 

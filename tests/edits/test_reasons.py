@@ -1,5 +1,4 @@
 import json
-from itertools import permutations
 from pathlib import Path
 
 import dgl
@@ -13,6 +12,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import GCN, GIN, global_add_pool
 
 import surrograph as sg
+from surrograph_pyg import karate_club
 from tests.edits.shop import AMOUNT, BUSY, NAMES, NEIGHBOUR, OWN, PAID, PAYS, Rules, shop
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/schemas/reasons.json").read_text())
@@ -42,30 +42,53 @@ def test_the_first_reason_is_the_planted_one(account, wanted):
     assert reasons.table.kind[0] == wanted["kind"] and len(reasons) == len(list(reasons)) <= 3
 
 
-def test_effects_are_shapley_values_on_the_plain_model():
-    x = torch.tensor([[3.0, 2.0, 5.0], [0.0, 0.0, 0.0]])
-    data = Data(x, torch.tensor([[1], [0]]))
-
-    def score(row):
-        return row[..., 0] * row[..., 1] + torch.maximum(row[..., 1], row[..., 2])
-
-    model = sg.Explainer(lambda x, edge_index: score(x)[:, None], data, returns="values")
-    table = model.reasons(0, background=np.ones((4, 3))).table.set_index("feature")
-    truth = np.zeros(3)
-    for order in permutations(range(3)):
-        row = x[0].clone()
-        for column in order:
-            before, row[column] = score(row).item(), 1
-            truth[column] += (before - score(row).item()) / 6
-    np.testing.assert_allclose(table.coef.sort_index(), truth, rtol=1e-6)
-    assert table.exact.all() and (table.baseline == 1).all()
+@pytest.mark.parametrize("node", [0, 8, 9, 33])
+def test_fewer_reasons_are_the_first_of_more_and_what_if_confirms_them(node):
+    explainer = sg.Explainer(*karate_club())
+    few, many = explainer.reasons(node, k=1), explainer.reasons(node, k=10)
+    assert few.sentences == many.sentences[:1]
+    for row in many.table.itertuples():
+        if row.kind == "edge":
+            edit = {"remove": [row.edge_id]}
+        else:
+            edit = {"set": {row.node: {row.feature: row.baseline}}}
+        change = explainer.what_if(node, scale=many.scale, **edit).change
+        assert -change == pytest.approx(row.alone, abs=1e-5)
+        assert row.coef == row.alone or "but only without" in row.sentence
 
 
-def test_two_causes_that_stand_in_for_each_other_are_both_found():
+def test_the_strongest_deletion_is_among_the_first_three():
+    model, data = karate_club()
+    explainer = sg.Explainer(model, data)
+    pairs = [pair for pair in data.edge_index.T.tolist() if pair[0] < pair[1]]
+    for node in (2, 9, 19):
+        reasons = explainer.reasons(node)
+        falls = [-explainer.what_if(node, remove=[p], scale=reasons.scale).change for p in pairs]
+        assert np.isclose(reasons.table.alone, max(falls), atol=1e-5).any()
+
+
+def test_an_edge_follows_the_value_that_it_carries():
+    first, second = explainer().reasons(("account", AMOUNT)).table[:2].itertuples()
+    assert (first.kind, second.kind, second.edge_id) == ("edge attribute", "edge", first.edge_id)
+    assert f"largely through {first.name}" in second.sentence
+
+
+@pytest.mark.parametrize("n_causes", [2, 4])
+def test_causes_that_stand_in_for_each_other_are_all_found(n_causes):
+    x = torch.tensor([[7.0] * n_causes + [0.0] * 20])
+    data = Data(x, torch.empty(2, 0, dtype=torch.long))
+    largest = sg.Explainer(lambda x, edge_index: x.amax(1, keepdim=True), data, returns="values")
+    table = largest.reasons(0, k=10, background=np.zeros((3, x.shape[1]))).table
+    assert table.feature.tolist() == list(range(n_causes))
+    assert (table.coef == 7).all() and (table.alone == 0).all()
+    assert "but only without its own feature 1" in table.sentence[0]
+
+
+def test_two_payments_that_stand_in_for_each_other_are_both_found():
     data = shop()
     data[PAYS].edge_attr[6, 1] = data[PAID].edge_attr[6, 1] = 9
     table = explainer(data=data).reasons(("account", AMOUNT)).table
-    assert set(table.edge_id[:2]) == {6, 7} and table.coef[:2].sum() > 0.9
+    assert set(table.edge_id[:2]) == {6, 7} and (table.coef[:2] > 0.9).all()
 
 
 def one_merchant():
