@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 import torch
 from scipy import stats
-from torch_geometric.data import Data
-from torch_geometric.nn import GCN, GIN, global_add_pool
+from torch_geometric.data import Data, HeteroData
+from torch_geometric.nn import GCN, GIN, HeteroConv, SAGEConv, global_add_pool
 
 import surrograph as sg
 from surrograph_pyg import karate_club
@@ -229,3 +229,20 @@ def test_a_whole_graph_and_a_dgl_graph():
 def test_bad_arguments_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         explainer().reasons(("account", 0), **bad)
+
+
+def test_a_sum_over_relations_is_not_taken_for_one_over_a_types_nodes():
+    """A stack of two copies has two devices, and HeteroConv adds two relations' messages."""
+    torch.manual_seed(0)
+    data = HeteroData()
+    data["user"].x, data["device"].x = torch.randn(900, 4), torch.randn(900, 4)
+    data["user", "knows", "user"].edge_index = torch.randint(900, (2, 2000))
+    data["device", "serves", "user"].edge_index = torch.tensor([[0], [5]])
+    layer = HeteroConv({relation: SAGEConv(4, 1) for relation in data.edge_types})
+
+    def forward(model, graph):
+        return model(graph.x_dict, graph.edge_index_dict)["user"]
+
+    explainer = sg.Explainer(layer, data, forward=forward, returns="values")
+    explainer.reasons(("user", 5))
+    assert explainer.explain(("user", 5), shortcuts=("crop", "stack")).path == "cropped and stacked"

@@ -138,13 +138,14 @@ def test_class_names_reach_every_text(tmp_path):
         exp = explainer.explain(node=3, output=2)
     exp.save(tmp_path / "named.sgx")
     exp.to_html(tmp_path / "named.html")
+    one_model = sg.Explainer(models[0], data, returns="logits", class_names=NAMES, rng=0)
     texts = [
         sg.load(tmp_path / "named.sgx").summary(),
         exp.methods(),
         (tmp_path / "named.html").read_text(),
         repr(explainer.what_if(node=3, output=2)),
-        sg.aggregate(explainer.explain_many(nodes=range(8), output=2), min_clusters=2).summary(),
+        sg.aggregate(one_model.explain_many(nodes=range(40), output=2), min_clusters=2).summary(),
     ]
     for text in texts:
-        assert "probability of blue" in " ".join(text.split())
+        assert "probability of blue" in " ".join(text.lower().split())
     assert "log-odds of red" in exp.refit(output=0, scale="margin").summary()

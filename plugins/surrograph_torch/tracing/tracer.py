@@ -108,6 +108,7 @@ class Tracer(FrozenNoise):
         self._known: dict[int, tuple[weakref.ref[torch.Tensor], Dependencies]] = {}
         self._edges: dict[int, torch.Tensor] = {}
         self._last_sigmoid: torch.Tensor | None = None
+        self._last_stack: torch.Tensor | None = None
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = super().__torch_function__(func, types, args, kwargs)
@@ -129,7 +130,11 @@ class Tracer(FrozenNoise):
         if name in _RANKS:
             self._ranks_nodes |= any(tensor.is_floating_point() for tensor in given)
         dependencies = self.dependencies(given)
-        if not self._in_known_layers and _is_across_rows(name, args, kwargs, self._counts):
+        if name == "stack":
+            self._last_stack = result
+        # Relations or layers that were just stacked may by chance be as many as a type's nodes.
+        may_be_of_nodes = not self._in_known_layers and not (args and args[0] is self._last_stack)
+        if may_be_of_nodes and _is_across_rows(name, args, kwargs, self._counts):
             self.has_unknown_reach = True
             dependencies |= Dependencies(is_graph_wide=dependencies.is_of_graph)
         if name in _SELECTIONS and dependencies.steps and not self._in_known_layers:
@@ -188,7 +193,7 @@ class Tracer(FrozenNoise):
         output = self.dependencies(prediction)
         if not output.steps:  # the trail is lost where a value passes through compiled code
             output |= Dependencies(self._most_steps)
-        self._known, self._edges = {}, {}
+        self._known, self._edges, self._last_stack = {}, {}, None
         return Trace(
             output,
             tuple(self._layers),
