@@ -25,9 +25,9 @@ from surrograph.extend import (
 from surrograph_torch.arrays import Ints, Outputs
 from surrograph_torch.backend import TorchBackend
 from surrograph_torch.framework import Framework
-from surrograph_torch.fusion import Fusion, why_not_fused
+from surrograph_torch.fusion import Fusion, reusable_profile, why_not_fused
 from surrograph_torch.inspection.behaviour import Behaviour
-from surrograph_torch.inspection.inspect_model import inspect_model
+from surrograph_torch.inspection.inspect_model import inspect_model, profile_like
 from surrograph_torch.model.devices import has_float64
 from surrograph_torch.model.fingerprints import fingerprint, identity_of
 from surrograph_torch.notes import notes_on, warnings_on
@@ -339,9 +339,16 @@ class TorchAdapter(StackingAdapter):
         return self._behaviours.get(self._kind(task)) or self._inspect(task, self._anchors(task))
 
     def _inspect(self, task: Task, anchors: Ints) -> Behaviour:
-        profile = inspect_model(self.framework, task, anchors)
+        framework, profile = self.framework, None
+        call = framework.plan_call(task)
+        if "fuse" in framework.options.shortcuts and (
+            other := reusable_profile(framework, task, call)
+        ):
+            profile = profile_like(other, framework, task, call, anchors)
+        profile = profile or inspect_model(framework, task, call, anchors)
         runner = Runner(self.framework, profile)
-        self.pinned = np.union1d(self.pinned, profile.inputs.pinned)
+        if len(profile.inputs.pinned):
+            self.pinned = np.union1d(self.pinned, profile.inputs.pinned)
         self.drops_nodes &= runner.drops_nodes
         self.may_renumber &= runner.may_renumber
         if self.graph.num_nodes in profile.trace.square_sizes:

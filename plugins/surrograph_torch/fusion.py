@@ -1,25 +1,51 @@
 """The fused path as a shortcut: a model is recorded once, and replayed for each target."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakValueDictionary
 
 import torch
 
 from surrograph.extend import Edits, Shortcut, Task
 from surrograph_torch.arrays import Ints, Outputs
+from surrograph_torch.calls import Call
+from surrograph_torch.framework import Framework
 from surrograph_torch.fused.ir.spaces import Spaces
 from surrograph_torch.fused.ir.values import NotFusable
 from surrograph_torch.fused.replay.local.plan import LocalPlan, LocalProgram
 from surrograph_torch.fused.replay.plans import Plan, run_many, run_one
 from surrograph_torch.fused.replay.pooled.plan import PooledPlan, PooledProgram
 from surrograph_torch.inputs.kinds import Input
+from surrograph_torch.profile import ModelProfile
 from surrograph_torch.recording import input_key, record
 from surrograph_torch.runner import Runner
 
 Program = LocalProgram | PooledProgram
 
-# The recordings that hold for any graph of their kind, for as long as some graph uses them.
-_REUSABLE: WeakValueDictionary[Hashable, PooledProgram] = WeakValueDictionary()
+
+@dataclass(frozen=True, eq=False)
+class _Reusable:
+    """A recording that holds for any graph with the same inputs, and the profile behind it."""
+
+    program: PooledProgram
+    profile: ModelProfile | None
+
+
+# They last for as long as some graph's Fusion holds them.
+_REUSABLE: WeakValueDictionary[Hashable, _Reusable] = WeakValueDictionary()
+
+
+def reusable_profile(framework: Framework, task: Task, call: Call) -> ModelProfile | None:
+    """Another graph's profile, if a recording proves that the model treats this graph alike."""
+    if not task.is_pooled or not _REUSABLE:
+        return None
+    attributes = framework.candidates(task, call)
+    if not all(attribute.is_certain for attribute in attributes):
+        return None
+    items = [attribute.likeliest for attribute in attributes]
+    reusable = _REUSABLE.get(_reuse_key(framework, framework.describe(task, call, items), items))
+    return None if reusable is None else reusable.profile
 
 
 def why_not_fused(runner: Runner) -> str | None:
@@ -46,8 +72,7 @@ class Fusion:
         self._runner = runner
         # By whether nodes are taken out and whether features are replaced. A text says why not.
         self._programs: dict[tuple[bool, bool], Program | str] = {}
-        # Another graph's recording, which stays in `_REUSABLE` while it is held here.
-        self._borrowed: PooledProgram | None = None
+        self._reusable: _Reusable | None = None
 
     def steps(self, task: Task) -> int | None:
         """The message-passing steps that a recording of the model proves."""
@@ -76,7 +101,10 @@ class Fusion:
         if isinstance(program, str) and "nodes" not in remove:
             program = self._program(task, False, masks_features)
         if isinstance(program, PooledProgram) and program.is_reusable:
-            _REUSABLE[self._reuse_key()] = program
+            # A model's own cache shows only in a trace, so each graph must have one.
+            is_alike = not self._runner.framework.model.cache_emptiers
+            self._reusable = _Reusable(program, self._runner.profile if is_alike else None)
+            _REUSABLE[self._reuse_key] = self._reusable
         yield self._shortcut(task, program)
 
     def _shortcut(self, task: Task, program: Program | str) -> Shortcut | str:
@@ -126,34 +154,36 @@ class Fusion:
                 return PooledProgram(output, spaces) if spaces.pools else LocalProgram(output)
 
     def _borrow(self) -> PooledProgram | None:
-        self._borrowed = self._borrowed or _REUSABLE.get(self._reuse_key())
-        return self._borrowed
+        """The recording of another graph that holds for this one too."""
+        self._reusable = self._reusable or _REUSABLE.get(self._reuse_key)
+        return None if self._reusable is None else self._reusable.program
 
+    @cached_property
     def _reuse_key(self) -> Hashable:
-        """What is the same for the graphs that one recording can serve."""
-        framework, profile, schema = (
-            self._runner.framework,
-            self._runner.profile,
-            self._runner.schema,
-        )
-        row_formats = [
-            (item.value.shape[1:], item.value.dtype, item.value.layout)
-            for item in profile.inputs.items
-            if item.kind in ("node", "edge") and torch.is_tensor(item.value)
-        ]
-        return (
-            type(framework),
-            id(framework.model.given),
-            id(framework.options.forward),
-            id(framework.options.transform),
-            framework.model.last_version or framework.model.version(),
-            framework.device,
-            profile.description,
-            schema.node_types,
-            schema.edge_types,
-            *map(input_key, profile.inputs.items),
-            *row_formats,
-        )
+        profile = self._runner.profile
+        return _reuse_key(self._runner.framework, profile.description, profile.inputs.items)
+
+
+def _reuse_key(framework: Framework, description: str, items: Sequence[Input]) -> Hashable:
+    """What is the same for the graphs that one recording can serve."""
+    row_formats = [
+        (item.value.shape[1:], item.value.dtype, item.value.layout)
+        for item in items
+        if item.kind in ("node", "edge") and torch.is_tensor(item.value)
+    ]
+    return (
+        type(framework),
+        id(framework.model.given),
+        id(framework.options.forward),
+        id(framework.options.transform),
+        framework.model.last_version or framework.model.version(),
+        framework.device,
+        description,
+        framework.stacked_graph.schema.node_types,
+        framework.stacked_graph.schema.edge_types,
+        *map(input_key, items),
+        *row_formats,
+    )
 
 
 def _is_simple(item: Input) -> bool:

@@ -1,5 +1,7 @@
 """Graph-level models, where a removed node leaves the graph and the pooling."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -176,3 +178,14 @@ def test_keys_are_grouped_exactly(seed, count, spread):
     firsts, numbers = grouped(keys)
     assert torch.equal(keys[firsts][numbers], keys)
     assert len(firsts) == len(keys.unique())
+
+
+def test_a_graph_that_borrows_its_profile_is_explained_as_it_is_alone():
+    model = randomised(pooled(two_layers(gin)))
+    graphs = [molecule(nodes=nodes) for nodes in (9, 11, 12)]
+    options = {"forward": lambda model, graph: model(graph)[:, :1].sigmoid(), "rng": 0}
+    together = sg.Explainer(model, **options).explain_many(graphs=graphs)
+    for graph, exp in zip(graphs, together, strict=True):
+        alone = sg.explain(copy.deepcopy(model), graph, **options)
+        assert (exp.path, exp.returns, exp.notes) == ("fused", "probs", alone.notes)
+        np.testing.assert_allclose(exp.prediction, alone.prediction)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from surrograph_torch.arrays import Ints
+from surrograph_torch.model.fingerprints import fingerprint
 
 _WORTH_KEEPING = range(128 << 10, 64 << 20)  # bytes
 
@@ -74,7 +75,7 @@ class Copies:
                 # A write through `.data` or numpy is not counted, so look at every value once.
                 every = whole or np.array_equal(rows, np.arange(len(value)))
                 truth = value.to(self.device) if every else self._selected(value, rows, (0,))
-                self._left_alone[key] = torch.equal(kept[1], truth)
+                self._left_alone[key] = _has_same_bits(kept[1], truth)
             if self._left_alone.get(key) and kept[1]._version == kept[2]:
                 return kept[1][: len(rows)]
         self._last.pop(key, None)
@@ -94,6 +95,13 @@ class Copies:
 
 def _is_worth_keeping(value: torch.Tensor) -> bool:
     return value.layout == torch.strided and value.nbytes in _WORTH_KEEPING
+
+
+def _has_same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:
+    if first.device.type != "cpu" or not (first.is_contiguous() and second.is_contiguous()):
+        return torch.equal(first, second)
+    # Several times faster than torch, which compares one number at a time.
+    return fingerprint([first]) == fingerprint([second])
 
 
 def is_frame(value: Any) -> bool:

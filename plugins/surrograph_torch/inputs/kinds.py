@@ -72,6 +72,11 @@ class Candidates:
     def likeliest(self) -> Input:
         return self.inputs[0]
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether no trial call is needed."""
+        return len(self.inputs) == 1 and not self.may_be_unused and not self.may_index
+
 
 def declared_kinds(inputs: Any) -> dict[str, str | None] | None:
     """`inputs=` as a dict from name to kind, with None where the kind is left to be found."""

@@ -138,7 +138,7 @@ class Behaviour:
             profile.eps,
             label_rows(self._framework, task),
             scores_pairs=task.scores_pairs,
-            left_a_sigmoid=lambda: profile.trace.ends_in_sigmoid(profile.rows),
+            left_a_sigmoid=profile.trace.ends_in_sigmoid,
             are_scores=are_scores,
         )
 

@@ -13,7 +13,7 @@ import torch
 from scipy.sparse import csr_array
 
 from surrograph.extend import to_numpy
-from surrograph_torch.arrays import Floats, Ints
+from surrograph_torch.arrays import Bools, Floats, Ints
 
 # A pattern among fewer distinct values could be an accident.
 _FEWEST_VALUES = 3
@@ -44,15 +44,16 @@ def node_product(values: Any, ends: Ints) -> str | None:
     if not links.size or not values.numel():
         return None
     screened = np.unique(links[0, :: 1 + links.shape[1] // _SCREENED])
-    some = _as_floats(values[torch.from_numpy(screened)])
+    rows = values.detach()[torch.from_numpy(screened)].reshape(len(screened), -1).cpu()
+    # Degrees and encodings take several values, which rules out words and most categories.
+    numbers = to_numpy(rows if rows.dtype == torch.float32 else rows.double())
+    is_between = (numbers > numbers.min(axis=0)) & (numbers < numbers.max(axis=0))
+    varied = np.flatnonzero(is_between.any(axis=0))
+
     for degree in _distinct_arrays([np.bincount(row, minlength=n_nodes) for row in links]):
-        if _has_one_hot(values, degree) or _has_curve(values, some, screened, degree):
+        if _has_one_hot(values, degree) or _has_curve(values, numbers, varied, screened, degree):
             return "the nodes' degrees"
-    if not values.is_floating_point():
-        return None
-    # Encodings take many values, which rules out the columns of words and categories.
-    varied = np.flatnonzero((np.diff(np.sort(some, axis=0), axis=0) != 0).sum(axis=0) > 1)
-    if len(varied) and _has_encoding(values, varied, screened, ends):
+    if values.is_floating_point() and len(varied) and _has_encoding(values, varied, screened, ends):
         return "a positional encoding"
     return None
 
@@ -93,29 +94,34 @@ def _has_one_hot(values: torch.Tensor, degree: Ints) -> bool:
     lowest = np.unique(degree)[:_FEWEST_VALUES]
     if len(lowest) < _FEWEST_VALUES or values.ndim == 1:
         return False
-    first_row = _as_floats(values[[int((degree == lowest[0]).argmax())]])[0]
-    starts = np.flatnonzero(first_row == 1) - lowest[0]
-    for start in starts[(starts >= 0) & (starts + lowest[-1] < len(first_row))]:
-        if np.array_equal(
-            _as_floats(values[:, (start + lowest).tolist()]), degree[:, None] == lowest
-        ):
+    # One node of each of those degrees rules out nearly all places where the columns could start.
+    examples = _as_floats(values[[int((degree == count).argmax()) for count in lowest]])
+    starts = np.flatnonzero(examples[0] == 1) - lowest[0]
+    for start in starts[(starts >= 0) & (starts + lowest[-1] < examples.shape[1])]:
+        columns = (start + lowest).tolist()
+        if (examples[:, columns].diagonal() != 1).any():
+            continue
+        if np.array_equal(_as_floats(values[:, columns]), degree[:, None] == lowest):
             return True
     return False
 
 
-def _has_curve(values: torch.Tensor, some: Floats, screened: Ints, degree: Ints) -> bool:
-    """Whether a column is the degree, its logarithm or a power of it, on any rising scale."""
-    linked = np.flatnonzero(degree)
-    if len(np.unique(degree[screened])) < _FEWEST_VALUES:
+def _has_curve(
+    values: torch.Tensor, screened_rows: Floats, columns: Ints, screened: Ints, degree: Ints
+) -> bool:
+    """Whether one of the columns is the degree, its logarithm or a power, on any rising scale."""
+    if not len(columns) or len(np.unique(degree[screened])) < _FEWEST_VALUES:
         return False
-    are_codes = some.shape[1] > 1 and (some == some.round()).all()
+    linked = np.flatnonzero(degree)
+    are_codes = screened_rows.shape[1] > 1 and (screened_rows == screened_rows.round()).all()
     if are_codes and len(np.unique(degree[linked])) <= _MOST_VALENCES:
         return False
-    for curve in _curves(np.maximum(degree, 1)):
-        for column in np.flatnonzero(_rises_with(some, curve[screened])):
-            whole = _as_floats(values.reshape(len(values), -1)[:, [int(column)]])
-            if _rises_with(whole[linked], curve[linked])[0]:
-                return True
+    curves = np.column_stack(list(_curves(np.maximum(degree, 1))))
+    fits = _rises_with(screened_rows[:, columns].astype(np.float64), curves[screened])
+    for curve, column in zip(*np.nonzero(fits), strict=True):
+        whole = _as_floats(values.reshape(len(values), -1)[:, [int(columns[column])]])
+        if _rises_with(whole[linked], curves[linked][:, [curve]]).all():
+            return True
     return False
 
 
@@ -125,10 +131,11 @@ def _curves(degree: Ints) -> Iterator[Any]:
         yield from (np.log(count), count**-0.5, 1 / count)
 
 
-def _rises_with(columns: Floats, curve: Floats) -> Any:
-    """For each column, whether it is a * curve + b with a > 0."""
-    centred, curve = columns - columns.mean(axis=0), curve - curve.mean()
-    return curve @ centred > (1 - 1e-8) * np.linalg.norm(curve) * np.linalg.norm(centred, axis=0)
+def _rises_with(columns: Floats, curves: Floats) -> Bools:
+    """Curves x columns: whether the column is a * curve + b with a > 0, or correlates by 1."""
+    columns, curves = columns - columns.mean(axis=0), curves - curves.mean(axis=0)
+    norms = np.outer(np.linalg.norm(curves, axis=0), np.linalg.norm(columns, axis=0))
+    return curves.T @ columns > (1 - 1e-8) * norms
 
 
 def _has_encoding(values: torch.Tensor, columns: Ints, screened: Ints, ends: Ints) -> bool:

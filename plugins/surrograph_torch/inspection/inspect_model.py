@@ -8,7 +8,7 @@ from typing import Any
 from surrograph import ModelError
 from surrograph.extend import Task, agrees
 from surrograph_torch.arrays import Ints
-from surrograph_torch.calls import GRAPH
+from surrograph_torch.calls import GRAPH, Call
 from surrograph_torch.framework import Framework
 from surrograph_torch.inputs.kinds import Candidates
 from surrograph_torch.inspection.first_call import first_call
@@ -21,9 +21,9 @@ from surrograph_torch.runner import Runner
 from surrograph_torch.tensors import tensors_in
 
 
-def inspect_model(framework: Framework, task: Task, anchors: Ints) -> ModelProfile:
+def inspect_model(framework: Framework, task: Task, call: Call, anchors: Ints) -> ModelProfile:
     """For targets like `task`. For links, `anchors` are the pairs to score."""
-    profile, output = first_call(framework, task, framework.plan_call(task), anchors)
+    profile, output = first_call(framework, task, call, anchors)
     while any(_disable_cache(Runner(framework, profile), stored) for stored in profile.stored):
         profile, output = first_call(framework, task, profile.call, anchors)
 
@@ -34,6 +34,26 @@ def inspect_model(framework: Framework, task: Task, anchors: Ints) -> ModelProfi
     profile = _with_confirmed_inputs(runner, attributes, output).profile
     description = framework.describe(task, profile.call, profile.inputs.items)
     return replace(profile, description=description)
+
+
+def profile_like(
+    other: ModelProfile, framework: Framework, task: Task, call: Call, anchors: Ints
+) -> ModelProfile | None:
+    """For a graph that the model is known to treat as it did another, so that it needs no trace.
+
+    None if a plain call on it fails, or shows that it must be handed over in another form.
+    """
+    inputs = framework.likeliest_inputs(task, call)
+    runner = Runner(framework, replace(other, call=call, inputs=inputs, task=task, anchors=anchors))
+    with model_may_fail():
+        rows = runner.run_original(task, anchors)
+        ask = partial(runner.run_prepared, task, anchors)
+        if (
+            call.as_batch == other.call.as_batch
+            and framework.choose_form(task, call, rows, ask) is call
+        ):
+            return replace(runner.profile, rows=rows)
+    return None
 
 
 def _disable_cache(runner: Runner, stored: Stored) -> bool:

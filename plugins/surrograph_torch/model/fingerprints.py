@@ -7,6 +7,8 @@ import numpy as np
 import torch
 import xxhash
 
+_COMMON_TYPES = (torch.float32, torch.int64, torch.bool)
+
 
 def fingerprint(values: Iterable[Any]) -> str:
     """A hash of every number and text in these values, which is the same in every process.
@@ -52,6 +54,8 @@ def _tensor_bytes(tensor: torch.Tensor) -> Iterator[Any]:
     if tensor.layout != torch.strided:
         entries = tensor.to_sparse_coo()
         yield from _bytes_of((entries._indices(), entries._values()))
+    elif tensor.is_cpu and tensor.dtype in _COMMON_TYPES and tensor.is_contiguous():
+        yield tensor.numpy()  # the same bytes as below, in a fifth of the calls
     elif tensor.numel() and not tensor.is_meta:
         # A column cut from a matrix counts as contiguous if it has one row, but keeps its stride.
         flat = tensor.cpu().contiguous().as_strided([tensor.numel()], [1])

@@ -1,5 +1,6 @@
 """What a model holds besides its weights, such as a cache or a copy of the graph's edges."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,9 @@ from surrograph_torch.arrays import Ints
 from surrograph_torch.model.fingerprints import plain
 from surrograph_torch.model.state import TORCH_OWN
 from surrograph_torch.tensors import tensors_in
+
+_SETTINGS = frozenset({bool, int, float, str, type(None)})
+_DICTS = frozenset({dict, OrderedDict})
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +53,19 @@ def stored_by(layers: Sequence[torch.nn.Module], parts: Sequence[Any]) -> list[S
             stores.append({f"a tensor of shape {tuple(part.shape)}": part})
         elif not callable(part):
             stores.append(part if isinstance(part, dict) else getattr(part, "__dict__", {}))
-    return [
-        Stored(store, key, value)
-        for store in stores
-        for key, value in store.items()
-        if isinstance(value, torch.Tensor | tuple | list | dict) and key not in TORCH_OWN
-        if any(not isinstance(tensor, torch.nn.Parameter) for tensor in _tensors(value))
-    ]
+    stored = []
+    for store in stores:
+        for key, value in store.items():
+            # Most of a layer's attributes are settings, or torch's own empty dicts of hooks.
+            if (
+                key in TORCH_OWN
+                or type(value) in _SETTINGS
+                or (type(value) in _DICTS and not value)
+            ):
+                continue
+            if any(not isinstance(tensor, torch.nn.Parameter) for tensor in _tensors(value)):
+                stored.append(Stored(store, key, value))
+    return stored
 
 
 def fits_graph(stored: Stored, graph: Graph) -> bool:

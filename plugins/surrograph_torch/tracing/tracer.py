@@ -11,7 +11,6 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from surrograph.extend import to_numpy
-from surrograph_torch.arrays import Outputs
 from surrograph_torch.tensors import tensors_in
 from surrograph_torch.tracing.frozen_noise import FrozenNoise
 
@@ -27,6 +26,7 @@ _COUNTS = {"size", "shape", "numel", "__len__"}
 _SELECTIONS = {"__getitem__", "index_select", "select"}
 # More rows than this are not singled out, but put in another order or divided into kinds.
 _FEW_ROWS = 64
+_OUTPUTS_COMPARED = 1000
 _HALVES = (torch.float16, torch.bfloat16)
 
 
@@ -78,13 +78,17 @@ class Trace:
     """The sizes of its square matrices."""
     last_sigmoid: torch.Tensor | None
     """What the last sigmoid or softmax gave."""
+    some_outputs: torch.Tensor
+    """The first numbers of the prediction."""
 
-    def ends_in_sigmoid(self, outputs: Outputs) -> bool:
-        """Whether these numbers came straight out of the last sigmoid or softmax."""
+    def ends_in_sigmoid(self) -> bool:
+        """Whether the prediction came straight out of the last sigmoid or softmax."""
         if self.last_sigmoid is None or self.last_sigmoid.layout != torch.strided:
             return False
-        some = outputs[np.isfinite(outputs).all(axis=1)][:100]
-        return bool(np.isin(some, to_numpy(self.last_sigmoid.cpu().double())).all())
+        outputs = to_numpy(self.some_outputs.cpu().double())
+        return bool(
+            np.isin(outputs[np.isfinite(outputs)], to_numpy(self.last_sigmoid.cpu().double())).all()
+        )
 
 
 class Tracer(FrozenNoise):
@@ -202,6 +206,7 @@ class Tracer(FrozenNoise):
             self._ranks_nodes,
             frozenset(self._square_sizes),
             self._last_sigmoid,
+            prediction.detach().flatten()[:_OUTPUTS_COMPARED].clone(),
         )
 
     def _note(self, name: str, result: torch.Tensor) -> None:

@@ -94,7 +94,7 @@ def unpacked(bits: Tensor, start: int, stop: int) -> Tensor:
     first, last = start // 8, -(-stop // 8)
     if bits.device.type == "cpu":  # numpy does it several times faster
         flat = np.unpackbits(bits.numpy()[:, first:last].ravel())
-        switches = torch.from_numpy(flat.reshape(bits.shape[0], -1))
+        switches = torch.from_numpy(flat.reshape(bits.shape[0], 8 * (last - first)))
     else:
         switches = unpack(bits[:, first:last], 8 * (last - first))
     if stop - start < switches.shape[1]:

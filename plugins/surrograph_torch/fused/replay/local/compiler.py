@@ -31,7 +31,7 @@ from surrograph_torch.fused.ir.values import (
 )
 from surrograph_torch.fused.replay.local.messages import MessageBlocks
 from surrograph_torch.fused.replay.local.tape import SOURCE, Tape
-from surrograph_torch.fused.replay.masks import NEVER, Masks
+from surrograph_torch.fused.replay.masks import NEVER, Masks, unpacked
 from surrograph_torch.fused.replay.plans import work_per_call
 
 _Need = tuple[Value, Ints]
@@ -184,7 +184,7 @@ class CompiledTargets:
     def _masks_at(self, positions: Ints) -> int:
         rows = self.tape.constant(None)
         self._mask_positions[rows] = positions
-        return self.tape.step(_rows, SOURCE, rows, size=len(positions))
+        return self.tape.step(_unpacked_rows, SOURCE, rows, size=len(positions))
 
     def _message_masks(self, incoming: MessageBlocks, along: Map) -> int:
         # `ALWAYS` has every bit set, so it stays what it is: no element's key.
@@ -240,8 +240,12 @@ def _rows(x: Tensor, places: Tensor) -> Tensor:
     return x.contiguous().index_select(0, places)
 
 
-def _zeros(table: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
-    return table.new_zeros(*shape, table.shape[1], dtype=dtype)
+def _unpacked_rows(bits: Tensor, places: Tensor) -> Tensor:
+    return unpacked(bits.index_select(0, places), 0, 8 * bits.shape[1])
+
+
+def _zeros(bits: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+    return bits.new_zeros(*shape, 8 * bits.shape[1], dtype=dtype)
 
 
 def _joined(*parts: Tensor, places: Tensor) -> Tensor:

@@ -15,13 +15,13 @@ from surrograph_torch.fused.ir.values import Value, ancestry
 from surrograph_torch.fused.replay.local.compiler import CompiledTargets
 from surrograph_torch.fused.replay.local.receptive_field import ReceptiveField
 from surrograph_torch.fused.replay.local.tape import SOURCE
-from surrograph_torch.fused.replay.masks import Masks, unpacked
+from surrograph_torch.fused.replay.masks import Masks
 from surrograph_torch.fused.replay.plans import Plan, slice_size
 from surrograph_torch.fused.rewriting.rewrites import exact_form, finite_form, in_place_form
 
-# On a CPU, samples go through in slices of about this size, which stay in the cache and in memory
-# that the allocator reuses. Fewer samples than the floor would leave vector units idle.
-_SLICE_BYTES = 12 << 20
+# On a CPU, samples go through in slices of about this size. Smaller ones take more calls, and
+# larger ones more than the allocator reuses. Fewer samples than the floor leave vector units idle.
+_SLICE_BYTES = 32 << 20
 _SLICE_FLOOR = 64
 # Targets are batched together while a slice still holds this many samples.
 _BATCHED_SLICE = 256
@@ -103,14 +103,14 @@ class LocalPlan(Plan):
         self, compiled: CompiledTargets, n_targets: int, masks: Masks, memory: float
     ) -> tuple[Tensor, list[Tensor]]:
         output, n_samples = self._program.output, 8 * masks.bits.shape[1]
-        peak, bound = compiled.tape.peak + masks.bits.shape[0], compiled.bound(masks)
+        peak, bound = compiled.tape.peak + masks.bits.shape[0] / 8, compiled.bound(masks)
         most = min(max(_SLICE_FLOOR, self._room(memory) / peak), memory / 2 / peak)
         shape = (n_targets, output.width, n_samples)
         out, totals = torch.empty(shape, dtype=output.dtype, device=self.device), []
         size = slice_size(n_samples, max(8, most))
         for start in range(0, n_samples, size):
             stop = min(start + size, n_samples)
-            rows, *sums = compiled.tape.run(bound | {SOURCE: unpacked(masks.bits, start, stop)})
+            rows, *sums = compiled.tape.run(bound | {SOURCE: masks.bits[:, start // 8 : stop // 8]})
             out[..., start:stop] = rows.reshape(n_targets, output.width, -1)
             totals += sums
         return out, totals

@@ -10,7 +10,7 @@ SOURCE = 0
 
 
 class Tape:
-    """Tensors are named by slots. `SOURCE` is that of the samples' masks."""
+    """Tensors are named by slots. `SOURCE` is that of the samples' packed masks."""
 
     def __init__(self) -> None:
         self._start: list[Any] = [None]

@@ -85,24 +85,21 @@ class Refinement:
 
         A message depends on the rows that its other maps lead to. None stands for the colours.
         """
-        graphs, tokens = self._graphs, {of: self._tokens(of, before[of]) for of in before}
-        keys = (
-            tokens[space]
-            .expand(self._alive[space].shape)
-            .clone(memory_format=torch.contiguous_format)
-        )
+        graphs = self._graphs
+        tokens = {sender: self._tokens(sender, classes) for sender, classes in before.items()}
+        keys = tokens[space].expand(self._alive[space].shape)
+        keys = keys.clone(memory_format=torch.contiguous_format)
         for along, others in arrivals.items():
             if along not in self._salts:
                 self._salts[along] = self._tokens(along.source) * self._alive[along.source]
             terms = self._salts[along]
             for place, other in enumerate(others):
-                # Two ends need tokens of their own, or they could change places.
-                of = self._tokens(other.target, before[other.target]) if place else None
-                sent = (tokens[other.target] if of is None else of).index_select(
-                    0, graphs.map(other)
-                )
+                of_end = tokens[other.target]
+                if place:  # two ends need tokens of their own, or they could change places
+                    of_end = self._tokens(other.target, before[other.target])
+                sent = of_end.index_select(0, graphs.map(other))
                 terms = sent.mul_(terms) if sent.shape == terms.shape else sent * terms
-            keys.scatter_add_(0, graphs.map(along)[:, None].expand_as(terms), terms)
+            keys.index_add_(0, graphs.map(along), terms)
         return Classes.by(keys)
 
     def _tokens(self, space: Space, classes: Classes | None = None) -> Tensor:
