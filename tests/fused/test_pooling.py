@@ -182,7 +182,7 @@ def test_keys_are_grouped_exactly(seed, count, spread):
 
 def test_a_graph_that_borrows_its_profile_is_explained_as_it_is_alone():
     model = randomised(pooled(two_layers(gin)))
-    graphs = [molecule(nodes=nodes) for nodes in (9, 11, 12)]
+    graphs = [molecule(atoms=atoms) for atoms in (9, 11, 12)]
     options = {"forward": lambda model, graph: model(graph)[:, :1].sigmoid(), "rng": 0}
     together = sg.Explainer(model, **options).explain_many(graphs=graphs)
     for graph, exp in zip(graphs, together, strict=True):
