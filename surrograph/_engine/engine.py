@@ -37,6 +37,9 @@ class Job:
     name: Any = None
     """What a `Failure` calls it."""
 
+    def task_on(self, graph: Graph) -> Task:
+        return self.task or make_task(graph, self.request)
+
 
 def request_of(**targets: Any) -> dict[str, Any]:
     request = {name: value for name, value in targets.items() if value is not None}
@@ -174,7 +177,7 @@ class Engine:
 
 def _target(job: Job, setup: SetUp, options: Options) -> Target:
     graph = setup.adapters[0].graph
-    task = job.task or make_task(graph, job.request)
+    task = job.task_on(graph)
     sides = task.parts if isinstance(task, Contrast) else sides_of(graph, task, options.versus)
     source = Source(setup.graph, options, given=job.graph is not None)
     return Target(setup, task, job.request, source, job.absent, sides)
