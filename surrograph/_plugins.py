@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
@@ -13,6 +14,7 @@ import pluggy
 
 from surrograph._errors import SurrographWarning, unknown
 from surrograph._graph import Graph
+from surrograph._graph.tables import Tables, read_tables
 from surrograph._model import Adapter, FunctionAdapter
 from surrograph._model.names import named_graph
 from surrograph._options import Options
@@ -35,6 +37,10 @@ class Hooks:
     @hookspec(firstresult=True)
     def surrograph_adapter(self, model: Any, graph: Any, options: Options) -> Adapter | None:
         """An adapter for this model and graph."""
+
+    @hookspec(firstresult=True)
+    def surrograph_graph(self, model: Any, tables: Tables, options: Options) -> Any:
+        """If the model is its framework's, that framework's graph for networkx or pandas input."""
 
     @hookspec(firstresult=True)
     def surrograph_split(self, graphs: Any) -> Any:
@@ -174,6 +180,8 @@ def register_surrogate(name: str, factory: Callable[[], Any]) -> None:
 
 
 def make_adapter(model: Any, graph: Any, options: Options) -> Adapter:
+    if tables := read_tables(graph, options.feature_names):
+        graph, options = _converted(model, graph, tables, options)
     adapter: Adapter | None = registry().hook.surrograph_adapter(
         model=model, graph=graph, options=options
     )
@@ -181,13 +189,27 @@ def make_adapter(model: Any, graph: Any, options: Options) -> Adapter:
         package = type(graph).__module__.partition(".")[0]
         raise TypeError(
             f"No adapter knows a graph of type {type(graph).__name__} (from {package}). Pass the "
-            "model, then one graph: a PyG Data or HeteroData, such as dataset[0], or a DGLGraph. "
-            "With a function predict(adj_mask), pass sg.Graph(edge_index) or "
-            f"sg.Graph.from_networkx(graph).{registry().trouble()}"
+            "model, then one graph: a PyG Data or HeteroData, such as dataset[0], a DGLGraph, a "
+            "networkx graph, or pandas frames as {'nodes': ..., 'edges': ...}. With a function "
+            f"predict(adj_mask), pass sg.Graph(edge_index).{registry().trouble()}"
         )
     if options.node_names is not None or options.node_labels is not None:
         adapter.graph = named_graph(adapter, graph, options.node_names, options.node_labels)
     return adapter
+
+
+def _converted(model: Any, graph: Any, tables: Tables, options: Options) -> tuple[Any, Options]:
+    """The graph in the model's own form, with names and labels read from the user's."""
+
+    def read(given: Any) -> Any:
+        if isinstance(given, str):
+            return tables.attribute(given)
+        return given(graph) if callable(given) else given
+
+    converted = registry().hook.surrograph_graph(model=model, tables=tables, options=options)
+    names = tables.names if options.node_names is None else read(options.node_names)
+    options = replace(options, node_names=names, node_labels=read(options.node_labels))
+    return tables.to_graph() if converted is None else converted, options
 
 
 def make_task(graph: Graph, request: Mapping[str, Any]) -> Task:

@@ -7,6 +7,7 @@ from surrograph._files import replacing
 from surrograph._front.explanation import result_of
 from surrograph._front.keywords import Keywords, spelt_out
 from surrograph._graph import Position, Schema
+from surrograph._graph.tables import Tables
 from surrograph._model import Adapter, Crop, Reach, Shortcut, Stack, StackingAdapter
 from surrograph._model.agreement import agrees
 from surrograph._model.noise import Noise, referred_to
@@ -36,6 +37,7 @@ __all__ = [
     "Shortcut",
     "Stack",
     "StackingAdapter",
+    "Tables",
     "Task",
     "Terms",
     "Weights",

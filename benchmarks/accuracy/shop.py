@@ -56,6 +56,10 @@ class Shop:
                 edges |= {frozenset(path[step : step + 2]) for step in range(3)}
         return edges
 
+    def is_planted(self, path: tuple[tuple[str, int], ...]) -> bool:
+        """Only "bought" joins a user to an item, and only "has" an item to an attribute."""
+        return [kind for kind, _ in path] == ["user", "item", "attribute", "item"]
+
 
 class Recommender(nn.Module):
     """Two GraphSAGE layers for each type of edge, and a dot product."""
@@ -103,10 +107,10 @@ def shop(seed: int) -> Shop:
     return Shop(graph, matrices["bought"] @ matrices["has"] @ matrices["has"].T > 0)
 
 
-def recommender(data: Shop, aggregation: str, seed: int) -> Recommender:
+def recommender(data: Shop, aggregation: str, seed: int, n_steps: int = _STEPS) -> Recommender:
     def steps() -> list[torch.Tensor]:
         sizes = data.n_training_users, _COUNTS["item"]
-        return [torch.stack([torch.randint(n, (_PAIRS,)) for n in sizes]) for _ in range(_STEPS)]
+        return [torch.stack([torch.randint(n, (_PAIRS,)) for n in sizes]) for _ in range(n_steps)]
 
     def scored(model: nn.Module, pairs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         logits = model(data.graph.x_dict, data.graph.edge_index_dict, pairs)
@@ -114,24 +118,29 @@ def recommender(data: Shop, aggregation: str, seed: int) -> Recommender:
 
     torch.manual_seed(seed)
     model = Recommender(data.graph, aggregation)
-    return trained(model, f"Shop-{aggregation}-{seed}", steps, 0.003, scored=scored)
+    return trained(model, f"Shop-{aggregation}-{seed}-{n_steps}", steps, 0.003, scored=scored)
+
+
+def predicted_links(
+    data: Shop, model: Recommender, seed: int, count: int
+) -> tuple[list[tuple], float]:
+    """Some new users' links that are rightly predicted, and the accuracy on all of theirs."""
+    graph, pairs = data.graph, torch.ones_like(data.likes).nonzero().T
+    pairs = pairs[:, pairs[0] >= data.n_training_users]
+    with torch.no_grad():
+        is_liked = model(graph.x_dict, graph.edge_index_dict, pairs) > 0
+    bought = set(map(tuple, graph["bought"].edge_index.T.tolist()))
+    right = pairs[:, is_liked & data.likes[*pairs]].T.tolist()
+    new = [(LIKES, *pair) for pair in right if tuple(pair) not in bought]
+    links = [new[i] for i in np.random.default_rng(seed).permutation(len(new))[:count]]
+    return links, float((is_liked == data.likes[*pairs]).float().mean())
 
 
 def edge_aucs(aggregation: str, seed: int, count: int) -> pd.DataFrame:
     """Each method's mean AUC, over new users' links that are rightly predicted."""
     data = shop(seed)
     model, graph = recommender(data, aggregation, seed), data.graph
-    pairs = torch.ones_like(data.likes).nonzero().T
-    pairs = pairs[:, pairs[0] >= data.n_training_users]
-    with torch.no_grad():
-        is_liked = model(graph.x_dict, graph.edge_index_dict, pairs) > 0
-    bought = set(map(tuple, graph["bought"].edge_index.T.tolist()))
-    found = [
-        p for p in pairs[:, is_liked & data.likes[*pairs]].T.tolist() if tuple(p) not in bought
-    ]
-    links = [
-        (LIKES, *found[i]) for i in np.random.default_rng(seed).permutation(len(found))[:count]
-    ]
+    links, accuracy = predicted_links(data, model, seed, count)
     explainer = sg.Explainer(model, graph, returns="logits", rng=seed, progress=False)
     results = explainer.explain_many(links=links)
     peers = {name: peer_scores(name, model, results, seed) for name in _PEERS}
@@ -142,15 +151,14 @@ def edge_aucs(aggregation: str, seed: int, count: int) -> pd.DataFrame:
         truth = [frozenset([(kind[0], a), (kind[2], b)]) in paths for kind, a, b in ends]
         scores = {"surrograph": edges.importance, "surrograph's coef": edges.coef}
         for name, each in peers.items():
-            sizes, signed = (_by_row(exp, values) for values in (np.abs(each[i]), each[i]))
+            sizes, signed = (by_row(exp, values) for values in (np.abs(each[i]), each[i]))
             scores |= {f"{name}, size": sizes, f"{name}, signed": signed}
         rows += [(method, roc_auc_score(truth, values)) for method, values in scores.items()]
     table = pd.DataFrame(rows, columns=["method", "auc"]).groupby("method", sort=False).mean()
-    accuracy = float((is_liked == data.likes[*pairs]).float().mean())
     return table.reset_index().assign(model_accuracy=accuracy)
 
 
-def _by_row(exp: sg.Explanation, scores: np.ndarray) -> np.ndarray:
+def by_row(exp: sg.Explanation, scores: np.ndarray) -> np.ndarray:
     """Summed over each edge's directions, in the order of `exp.edges`."""
     result = result_of(exp)
     rows = result.players.edge_row[result.players.edge_row >= 0]

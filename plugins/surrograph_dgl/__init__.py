@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from surrograph import hookimpl
-from surrograph.extend import Adapter, Options, Position
+from surrograph.extend import Adapter, Options, Position, Tables
 
 
 @hookimpl
@@ -19,6 +19,15 @@ def surrograph_adapter(model: Any, graph: Any, options: Options) -> Adapter | No
     if blocks:
         return TorchAdapter(DGLBlocks(model, blocks, options))
     return TorchAdapter(DGLGraphs(model, graph, options))
+
+
+@hookimpl(tryfirst=True)
+def surrograph_graph(model: Any, tables: Tables, options: Options) -> Any:
+    if "dgl" not in sys.modules:
+        return None
+    from surrograph_dgl._conversion import to_dgl_graph
+
+    return to_dgl_graph(model, tables, options)
 
 
 @hookimpl

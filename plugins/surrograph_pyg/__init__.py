@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from surrograph import hookimpl
-from surrograph.extend import Adapter, Options
+from surrograph.extend import Adapter, Options, Tables
 from surrograph_pyg._seeds import seeds_of
 
 if TYPE_CHECKING:
@@ -35,6 +35,15 @@ def surrograph_adapter(model: Any, graph: Any, options: Options) -> Adapter | No
     from surrograph_torch import TorchAdapter
 
     return TorchAdapter(PyG(model, graph, options))
+
+
+@hookimpl
+def surrograph_graph(model: Any, tables: Tables, options: Options) -> Any:
+    if "torch_geometric" not in sys.modules:
+        return None
+    from surrograph_pyg._conversion import to_data
+
+    return to_data(model, tables, options)
 
 
 @hookimpl

@@ -13,6 +13,7 @@ from surrograph._engine.games import Target, make_games
 from surrograph._engine.loop import explain_batch
 from surrograph._engine.setup import SetUp, listed
 from surrograph._graph import Graph
+from surrograph._graph.tables import read_tables
 from surrograph._model import Evaluator
 from surrograph._model.evaluator import Question, make_evaluators
 from surrograph._options import Options
@@ -52,6 +53,8 @@ class Engine:
     """One thread at a time works with it, as a model's session changes the model."""
 
     def __init__(self, model: Any, graph: Any, options: Options) -> None:
+        if options.feature_names is None and (tables := read_tables(graph)):
+            options = replace(options, feature_names=tables.feature_names)
         self.model, self.graph, self.options = model, graph, options
         self._lock = threading.RLock()
         self._setup: SetUp | None = None

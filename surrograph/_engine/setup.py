@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from surrograph._errors import if_model_allows
+from surrograph._graph.tables import read_tables
 from surrograph._model import Adapter, Verifier
 from surrograph._options import SETUP, Options
 from surrograph._players import Task
@@ -22,6 +23,8 @@ class SetUp:
     graph: Any
     options: Options
     verifiers: list[Verifier]
+    digest: bytes | None
+    """Of networkx or pandas input, whose edits the adapters cannot see in their copies."""
 
     @classmethod
     def of(cls, model: Any, graph: Any, options: Options) -> SetUp:
@@ -33,7 +36,7 @@ class SetUp:
             models = [model]
         may_fuse = "fuse" in options.shortcuts
         verifiers = [Verifier(make_adapter(each, graph, options), may_fuse) for each in models]
-        return cls(models, graph, options, verifiers)
+        return cls(models, graph, options, verifiers, _digest(graph))
 
     @property
     def adapters(self) -> list[Adapter]:
@@ -51,6 +54,8 @@ class SetUp:
 
     def is_unedited(self) -> bool:
         """Whether no tensor of the models or the graph has been replaced or written to."""
+        if _digest(self.graph) != self.digest:
+            return False
         return all(verifier.version == verifier.adapter.version() for verifier in self.verifiers)
 
     def start_sessions(self) -> ExitStack:
@@ -64,6 +69,11 @@ class SetUp:
         if all(verifier.version is None for verifier in self.verifiers):
             return replace(self, verifiers=[Verifier(adapter) for adapter in self.adapters])
         return SetUp.of(model, self.graph, self.options)
+
+
+def _digest(graph: object) -> bytes | None:
+    tables = read_tables(graph)
+    return None if tables is None else tables.digest()
 
 
 def is_list(model: object) -> bool:
