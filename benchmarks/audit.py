@@ -94,7 +94,10 @@ def main() -> None:
     seeds, epochs, n_runs = (range(1), 20, 100) if args.quick else (range(10), 100, None)
     relations = pd.DataFrame([leaking_relation(seed, epochs) for seed in seeds])
     features = pd.DataFrame(
-        [leaking_feature(seed, epochs, n_runs, thorough=seed < 3 and not args.quick) for seed in seeds]
+        [
+            leaking_feature(seed, epochs, n_runs, thorough=seed < 3 and not args.quick)
+            for seed in seeds
+        ]
     )
     print(f"\nA leaking relation:\n{relations.mean().round(4).to_string()}")
     print(f"\nA leaking feature:\n{features.mean().round(4).to_string()}")

@@ -57,7 +57,7 @@ def audit(engine: Engine, jobs: Sequence[Job], labels: Any, options: Options) ->
     is_screened = len(features) > n_runs
     if is_screened:
         bins = _partitions(len(features), n_runs, seed_of(options.rng))
-        removed = np.vstack([of_one == np.arange(bins.max() + 1)[:, None] for of_one in bins])
+        removed = np.vstack([partition == np.arange(bins.max() + 1)[:, None] for partition in bins])
     else:
         removed = np.eye(len(features), dtype=bool)
     scorer, answers = _ask(targets, true_labels, readouts, options, columns_of(removed), with_edges)

@@ -33,7 +33,9 @@ class Targets:
 
     def __init__(self, engine: Engine, jobs: Sequence[Job], options: Options) -> None:
         self._engine, self.jobs = engine, jobs
-        self._options = replace(options, candidates=None, groups=None, output=None, scale="auto")
+        self._options = replace(
+            options, candidates=None, groups=None, output=None, versus=None, scale="auto"
+        )
         self.are_graphs = not jobs[0].request
 
     @contextmanager

@@ -20,7 +20,7 @@ import numpy as np
 
 from surrograph._arrays import Bools, Floats, Ints
 from surrograph._model import Evaluator
-from surrograph._paths.search import Found, Path
+from surrograph._paths.search import Candidates, Path
 
 _N_BACKGROUNDS = 32
 _N_SCREEN_BACKGROUNDS = 3
@@ -44,7 +44,7 @@ class Effects(NamedTuple):
 
 def measure(
     evaluator: Evaluator,
-    found: Found,
+    candidates: Candidates,
     groups: Ints,
     k: int,
     rate: float,
@@ -52,19 +52,19 @@ def measure(
     rng: np.random.Generator,
 ) -> Effects:
     """The leading paths' effects, and the total of each of the `groups`, which number the paths."""
-    paths, game = found.paths, _Game(evaluator, rate, scale, rng)
+    paths, game = candidates.paths, _Game(evaluator, rate, scale, rng)
     number = {path.rows: position for position, path in enumerate(paths)}
     # For a link no path is part of another, so none has a parent.
     parents = np.array([number.get(path.rows[:-1], -1) for path in paths], dtype=np.int64)
     last_rows = np.array([path.rows[-1] for path in paths], dtype=np.int64)
-    leaders = _with_ancestors(_screened(game, found, k + _SPARE_LEADERS), parents)
+    leaders = _with_ancestors(_screened(game, candidates, k + _SPARE_LEADERS), parents)
     others = np.setdiff1d(np.arange(len(paths)), leaders)
 
     of_leaders, totals = [], []
     in_group = groups[:, None] == np.arange(groups.max() + 1)
     for _ in range(_N_BACKGROUNDS):
         background = game.background()
-        drawn, weights = _sample(others, found.promise[others], rng)
+        drawn, weights = _sample(others, candidates.promise[others], rng)
         asked = np.concatenate([leaders, drawn])
         interactions = game.interactions([paths[path] for path in asked], background)
         interactions[:, len(leaders) :] *= weights
@@ -121,12 +121,12 @@ class _Game:
         self._evaluator.confirm(self._evaluator.players.keep_rows(is_kept[None]))
 
 
-def _screened(game: _Game, found: Found, count: int) -> Ints:
+def _screened(game: _Game, candidates: Candidates, count: int) -> Ints:
     """The paths with the largest interactions in a few backgrounds, which are not used again."""
-    promising = np.argsort(-found.promise, kind="stable")[: max(count, _MOST_SCREENED)]
+    promising = np.argsort(-candidates.promise, kind="stable")[: max(count, _MOST_SCREENED)]
     if len(promising) <= count:
         return promising
-    paths = [found.paths[path] for path in promising]
+    paths = [candidates.paths[path] for path in promising]
     rough = [game.interactions(paths, game.background()) for _ in range(_N_SCREEN_BACKGROUNDS)]
     return promising[np.argsort(-np.abs(rough).mean(axis=(0, 1)), kind="stable")[:count]]
 

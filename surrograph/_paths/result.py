@@ -14,7 +14,7 @@ from surrograph._model import Evaluator
 from surrograph._options import whole_number
 from surrograph._paths.effects import measure
 from surrograph._paths.picture import Chain, draw_chains
-from surrograph._paths.search import MOST_PATHS, Found, list_paths
+from surrograph._paths.search import MOST_PATHS, Candidates, list_paths
 from surrograph._paths.wording import PEOPLE, Narrator, Wording
 from surrograph._players import HELD
 from surrograph._report.as_json import write_json
@@ -159,9 +159,11 @@ def find_paths(
     max_length = _checked_length(result, max_length)
     people = [people] if isinstance(people, str) else PEOPLE if people is None else people
     people = [kind.lower() for kind in people]
-    narrator = Narrator(graph, result.players, len(task.anchors) > 1, wording or {}, people)
-    found = _found(evaluator, result, max_length)
-    told = [narrator.tell(path) for path in found.paths]
+    narrator = Narrator(
+        graph, result.players, len(task.parts[0].anchors) > 1, wording or {}, people
+    )
+    candidates = _candidates(evaluator, result, max_length)
+    told = [narrator.tell(path) for path in candidates.paths]
     groups, metapaths = pd.factorize(np.array([narrator.metapath(path) for path in told], object))
     # A probability levels off, which would look like an interaction of any two strong edges.
     scale = "margin" if result.readout.reads_probability else result.readout.scale
@@ -171,10 +173,10 @@ def find_paths(
         return pd.DataFrame(estimates(values, confidence))[_STATISTICS]
 
     rows, totals = statistics(np.empty((2, 1, 0))), statistics(np.empty((2, 1, 0)))
-    if found.paths:
+    if candidates.paths:
         rate = evaluator.options.rate or Poisson.rate
         effects = evaluator.verified(
-            lambda: measure(evaluator, found, groups, k, rate, scale, result.game.generator())
+            lambda: measure(evaluator, candidates, groups, k, rate, scale, result.game.generator())
         )
         rows, totals = statistics(effects.of_leaders), statistics(effects.totals)
         rows.index = effects.leaders
@@ -212,7 +214,7 @@ def find_paths(
         max_length=max_length,
         confidence=confidence,
         uncertainty=uncertainty(result.n_models),
-        notes=() if found.is_complete else (cut_short,),
+        notes=() if candidates.is_complete else (cut_short,),
         _table=table,
         _metapaths=_by_size(totals).reset_index(drop=True),
         _chains=tuple(chains),
@@ -221,19 +223,19 @@ def find_paths(
 
 def _checked_length(result: Result, given: int | None) -> int:
     """By default as far as the model sees from each end, up to `_USUAL_LONGEST`."""
-    if not result.task.anchors:
+    if not result.task.is_local:
         raise ValueError("Paths lead to a node or between two. A whole graph has motifs and rules.")
     if "edges" not in result.game.remove:
         raise ValueError("Paths are made of edges. Explain with 'edges' in remove=.")
     if given is None:
         hops = result.game.hops
-        return min(_USUAL_LONGEST, len(result.task.anchors) * (hops or _USUAL_LONGEST))
+        return min(_USUAL_LONGEST, min(len(result.task.anchors), 2) * (hops or _USUAL_LONGEST))
     if whole_number("max_length", given, 1) > LONGEST:
         raise ValueError(f"max_length is at most {LONGEST} edges; got {given}.")
     return int(given)
 
 
-def _found(evaluator: Evaluator, result: Result, max_length: int) -> Found:
+def _candidates(evaluator: Evaluator, result: Result, max_length: int) -> Candidates:
     players, task = result.players, evaluator.task
     is_playing = players.edge_row != HELD
     ids, rows = players.edge_id[is_playing], players.edge_row[is_playing]
@@ -242,9 +244,19 @@ def _found(evaluator: Evaluator, result: Result, max_length: int) -> Found:
     is_usable[rows if reaching is None else rows[locate(reaching, ids) >= 0]] = True
     is_usable[rows[np.isin(ids, task.own_edges)]] = False
     ends = players.edge_ends[:, edge_positions(players, "edges")]
-    anchors = locate(players.node_id, np.array(task.anchors, dtype=np.int64))
     importance = np.nan_to_num(np.abs(result.analysis.importance("edges")))
-    return list_paths(ends, is_usable, importance, anchors, max_length)
+    # A contrast of two links has the paths of both.
+    of_parts = [
+        list_paths(
+            ends, is_usable, importance, locate(players.node_id, np.array(part.anchors)), max_length
+        )
+        for part in task.parts
+    ]
+    return Candidates(
+        [path for of_part in of_parts for path in of_part.paths],
+        np.concatenate([of_part.promise for of_part in of_parts]),
+        all(of_part.is_complete for of_part in of_parts),
+    )
 
 
 def _by_size(table: pd.DataFrame) -> pd.DataFrame:

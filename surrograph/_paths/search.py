@@ -16,7 +16,7 @@ class Path(NamedTuple):
     rows: tuple[int, ...]  # the undirected edges between them
 
 
-class Found(NamedTuple):
+class Candidates(NamedTuple):
     paths: list[Path]
     promise: Floats
     """For each, the importance of its least important edge."""
@@ -25,7 +25,7 @@ class Found(NamedTuple):
 
 def list_paths(
     ends: Ints, is_usable: Bools, importance: Floats, anchors: Ints, max_length: int
-) -> Found:
+) -> Candidates:
     """`ends` has the two nodes of each undirected edge, which a path may take either way."""
     usable = np.flatnonzero(is_usable)
     n_nodes = int(max(ends.max(initial=0), anchors.max())) + 1
@@ -61,7 +61,7 @@ def list_paths(
         promises.append(promise[has_arrived])
         if is_link:
             nodes, rows, promise = nodes[~has_arrived], rows[~has_arrived], promise[~has_arrived]
-    return Found(paths, np.concatenate(promises), is_complete)
+    return Candidates(paths, np.concatenate(promises), is_complete)
 
 
 def _steps_from(nodes: Ints, first_step: Ints, is_allowed: Bools) -> tuple[Ints, Ints]:

@@ -45,7 +45,10 @@ def test_nodes_features_groups_relations_and_errors():
     wrong = predicted != y
     table, errors = audit.table.set_index("name"), audit.errors.set_index("name")
     assert set(table.index) == set(outputs) and table.coef.is_monotonic_decreasing
-    assert (audit.n_wrong, audit.loss) == (wrong.sum(), pytest.approx(F.cross_entropy(intact, y).item()))
+    assert (audit.n_wrong, audit.loss) == (
+        wrong.sum(),
+        pytest.approx(F.cross_entropy(intact, y).item()),
+    )
     assert table.kind["pair"] == "feature group"
     for name, output in outputs.items():
         output, row = output[nodes], table.loc[name]

@@ -121,6 +121,19 @@ def test_among_many_paths_the_strongest_lead_and_the_total_is_covered():
     assert total.n_paths == 300 and total.ci_low < weights.sum() < total.ci_high < total.ci_low + 4
 
 
+def test_a_contrast_of_two_links_has_the_paths_of_both():
+    graph = sg.Graph([[0, 1, 0, 3], [1, 2, 3, 4]])
+
+    def predict(kept):
+        scores = np.zeros((5, 5))
+        scores[0, [2, 4]] = 3.0 * kept[:2].all(), 1.0 * kept[2:].all()
+        return scores
+
+    explainer = sg.Explainer(predict, graph)
+    table = explainer.paths(explainer.explain(link=(0, 2), versus=(0, 4))).table
+    assert dict(table[["nodes", "coef"]].values) == pytest.approx({(0, 1, 2): 3, (0, 3, 4): -1})
+
+
 def test_no_path_and_bad_requests():
     explainer = sg.Explainer(np.sum, sg.Graph([[0, 2], [1, 3]]))
     exp = explainer.explain(link=(0, 3))
