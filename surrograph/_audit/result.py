@@ -1,20 +1,43 @@
 """An audit, as users get it."""
 
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
+from surrograph._audit import page
 from surrograph._audit.parts import Part
 from surrograph._errors import unknown
 from surrograph._options import whole_number
+from surrograph._report.answers import Answer
+from surrograph._report.answers import Part as PagePart
 from surrograph._report.as_json import write_json
+from surrograph._report.examples import Reports, spelt, target_name
 from surrograph._report.forest import draw_forest
+from surrograph._report.story import Phrase, Tile
 from surrograph._report.summary import Summary
-from surrograph._report.text import MINUS, Destination, capital, interval, number, one_line, signed
+from surrograph._report.text import (
+    MINUS,
+    Destination,
+    capital,
+    deliver,
+    interval,
+    number,
+    one_line,
+    signed,
+)
+from surrograph._results import Failure, Result
 from surrograph._text import WIDTH, aligned, counted, p_value, wrapped
 
 _MOST_SENTENCES = 3
+
+
+class Explained(Protocol):
+    """An `Explanation`, whose class lies in a higher layer."""
+
+    @property
+    def _result(self) -> Result: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,6 +109,13 @@ class Audit:
         return [one_line(sentence) for sentence in sentences]
 
     @property
+    def examples(self) -> list[Hashable]:
+        """The targets that are examples of the clear rows, to explain for `to_html`."""
+        clear = [page.listed(table, 0, self.confidence) for table in (self._table, self._errors)]
+        targets = [target for rows in clear for of_row in rows["examples"] for target in of_row]
+        return list({spelt(target): target for target in targets}.values())
+
+    @property
     def uncertainty(self) -> str:
         """Which kind the intervals carry."""
         if self.n_models == 1:
@@ -145,6 +175,37 @@ class Audit:
             rows, q=round(1 - self.confidence, 10), title=title, xlabel=xlabel, ax=ax
         )
 
+    def to_html(
+        self,
+        path: Destination = None,
+        *,
+        k: int = 8,
+        reports: Destination = None,
+        explanations: Iterable[Explained | Failure] = (),
+    ) -> str | None:
+        """A page of the findings and both tables, in one file that needs no network.
+
+        Parameters
+        ----------
+        path
+            Where to write it. Without one, its text is returned.
+        k
+            How many rows of each table to list, beside the clear ones.
+        reports, explanations
+            A file name such as "node-{target}.html", and explanations of `examples`. Their reports
+            are then written too, and the pages link to each other.
+        """
+        results = [exp._result for exp in explanations if not isinstance(exp, Failure)]  # noqa: SLF001
+        if bool(results) != (reports is not None):
+            raise ValueError(
+                "reports= and explanations= go together. Explain the targets in .examples, as "
+                "with explainer.explain_many(nodes=audit.examples)."
+            )
+        linked = Reports.of(reports, dict(enumerate(results)), path, None)
+        by_name = {target_name(result) or "": result for result in results}
+        examples = page.Examples(self._noun, by_name, linked)
+        return deliver(self._answer(whole_number("k", k, 1), examples).to_html(), path)
+
     def to_json(self, path: Destination = None) -> str | None:
         """The figures, the sentences and both tables.
 
@@ -165,6 +226,48 @@ class Audit:
 
     def __repr__(self) -> str:
         return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self._answer(5, page.Examples(self._noun, {}, None)).to_notebook()
+
+    def _answer(self, k: int, examples: page.Examples) -> Answer:
+        def part(title: str, attribute: str, measure: str, shares: Mapping[str, str]) -> PagePart:
+            all_rows = self._table if attribute == "table" else self._errors
+            rows = page.listed(all_rows, k, self.confidence)
+            rows = rows.assign(text=[_short_text(row) for row in rows.itertuples()])
+            n_more, shares = len(all_rows) - len(rows), {} if self.accuracy is None else shares
+            table = page.table(attribute, rows, n_more, self.confidence, measure, shares, examples)
+            return PagePart(title, [table])
+
+        parts = [
+            part("What it costs to remove each", "table", "Loss", {"Accuracy lost": "accuracy"})
+        ]
+        if len(self._errors):
+            title = f"What pushes the {self._wrong} the wrong way"
+            parts.append(part(title, "errors", "Push", {"Put right": "fixed"}))
+        tiles = [Tile("Loss", number(self.loss), "with nothing removed")]
+        if self.accuracy is not None:
+            tiles.append(Tile("Accuracy", f"{self.accuracy:.1%}", self._wrong))
+        tiles.append(Tile("Targets", f"{self.n_targets:,}", f"{self._noun}s with labels"))
+        leading = [_text(row) for row in self._clear(self._table).itertuples()]
+        # The table has the rest of what the model leans on.
+        sentences = self.sentences
+        del sentences[2 : len(leading)]
+        return Answer(
+            kicker=f"Audit of {counted(self.n_targets, self._noun)}",
+            title=f"The model leans most on {leading[0]}" if leading else "Nothing stands out",
+            lede=[Phrase(" ".join(sentences))],
+            tiles=tiles,
+            parts=parts,
+            uncertainty=self.uncertainty,
+            terms=page.TERMS,
+            facts={
+                "Removal": "each alone: a feature gives way to its baseline, and edges are deleted",
+                "Outputs": f"read as {self.returns}",
+            },
+            warnings=self.warnings,
+            notes=self.notes,
+        )
 
     @property
     def _wrong(self) -> str:

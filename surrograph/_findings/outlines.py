@@ -45,7 +45,7 @@ def outline_of_groups(groups: Iterable[Hashable]) -> Outline:
 
 
 def outline_of_result(result: Result) -> Outline:
-    players, nodes = result.players, _outlined_nodes(result)
+    players, nodes = result.players, outlined_nodes(result)
     ends = locate(nodes, players.edge_ends.ravel()).reshape(2, -1)
     edges = np.flatnonzero((ends >= 0).all(axis=0))
     node_texts = texts_of_nodes(players.schema, players.node_id, players.node_labels)
@@ -68,7 +68,7 @@ def node_importance(result: Result) -> Floats:
     else:
         for ends in players.edge_ends[:, edge_positions(players, "edges")]:
             np.maximum.at(sizes, ends, np.abs(result.analysis.importance("edges")))
-    return sizes[_outlined_nodes(result)]
+    return sizes[outlined_nodes(result)]
 
 
 def group_importance(result: Result) -> dict[Hashable, float]:
@@ -97,7 +97,7 @@ def colours_of(layout: Layout) -> list[list[Colour]]:
     return colours
 
 
-def _outlined_nodes(result: Result) -> Ints:
+def outlined_nodes(result: Result) -> Ints:
     """Positions among the listed nodes. There are none if the result lists only some edges."""
     players, game = result.players, result.game
     if "candidates" in result.run.options or game.remove == ("features",):

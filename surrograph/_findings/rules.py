@@ -109,11 +109,11 @@ def _answers(targets: Targets, output: int) -> list[_Answer]:
         outline, cluster = outline_of_result(result), targets.sources.cluster[place]
         for member, model in enumerate(targets.sources.models[place]):
             of_model = result.for_model(member)
-            answers.append(_Answer(of_model, outline, cluster, model, _predicts(of_model, output)))
+            answers.append(_Answer(of_model, outline, cluster, model, predicts(of_model, output)))
     return answers
 
 
-def _predicts(result: Result, output: int) -> bool:
+def predicts(result: Result, output: int) -> bool:
     readout, raw = result.readout, result.game.prediction[None]
     if readout.exclusive(raw):
         return bool(raw.argmax() == output)

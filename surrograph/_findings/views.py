@@ -207,5 +207,5 @@ def _texts(findings: pd.DataFrame, method: Method) -> list[list[str]]:
 
 def _initials(label: str) -> str:
     """Two characters for a node's circle: "Cl", "mo" for "movie", "g3" for "group 3"."""
-    words = one_line(label).split()
+    words = one_line(label).removeprefix("terminal").split()
     return words[0][0] + words[-1][0] if len(words) > 1 else "".join(words)[:2]

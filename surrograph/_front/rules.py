@@ -9,6 +9,7 @@ import pandas as pd
 
 from surrograph._arrays import Bools
 from surrograph._engine import request_of
+from surrograph._findings import rule_page
 from surrograph._findings.aggregation import Targets
 from surrograph._findings.outlines import (
     Outline,
@@ -23,10 +24,13 @@ from surrograph._graph import Graph
 from surrograph._options import Options, whole_number
 from surrograph._plugins import make_adapter, make_task, registry
 from surrograph._report import colours
+from surrograph._report.answers import Answer, Part
 from surrograph._report.as_json import write_json
 from surrograph._report.axes import frame_rows, new_axes
+from surrograph._report.examples import Card, Reports
+from surrograph._report.story import Phrase, Tile
 from surrograph._report.summary import Summary
-from surrograph._report.text import Destination, ems, one_line
+from surrograph._report.text import Destination, deliver, ems, one_line
 from surrograph._report.view import View
 from surrograph._results import Result
 from surrograph._text import WIDTH, counted, wrapped
@@ -49,7 +53,7 @@ class Rules:
     class_name: str
     _list: RuleList
     _method: Method
-    _example: Result  # one of the explanations, which says how a new graph is to be read
+    _targets: Targets
 
     @property
     def table(self) -> pd.DataFrame:
@@ -163,6 +167,18 @@ class Rules:
         frame_rows(ax, names, values, one_line(f"Rules for {self.class_name}"), xlabel)
         return ax
 
+    def to_html(self, path: Destination = None, *, reports: Destination = None) -> str | None:
+        """A page of the rules, each with its examples, in one file that needs no network.
+
+        Parameters
+        ----------
+        path, reports
+            As in `Findings.to_html`.
+        """
+        linked = Reports.of(reports, self._targets.results, path, self._targets.class_names)
+        cards = rule_page.examples(self._list.rules, self._targets, self.output, linked)
+        return deliver(self._answer(cards).to_html(), path)
+
     def to_json(self, path: Destination = None) -> str | None:
         """The rules with their conditions, figures and sentences.
 
@@ -202,6 +218,34 @@ class Rules:
 
     def __repr__(self) -> str:
         return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self._answer([[] for _ in self._list.rules]).to_notebook()
+
+    def _answer(self, cards: list[list[Card]]) -> Answer:
+        method, base_rate = self._method, self._list.base_rate.value
+        table = rule_page.table(self._list, method.percent, cards)
+        return Answer(
+            kicker=f"Rules from {counted(method.n_explanations, 'explanation')}",
+            title=one_line(f"When the model says {self.class_name}"),
+            lede=[Phrase(" ".join([*self.sentences[:1], self.finding]))],
+            tiles=[
+                Tile("Rules", str(len(self)), "any one of which gives the class"),
+                Tile("Agreement", f"{self.fidelity:.0%}", f"with the model, on new {method.noun}s"),
+                Tile("Base rate", f"{base_rate:.0%}", f"of all {method.noun}s get the class"),
+            ],
+            parts=[Part("The rules", [table])] if len(self) else [],
+            uncertainty=method.uncertainty,
+            terms=rule_page.TERMS,
+            facts={"Rules": self._method_in_words},
+            notes=["The figures are about the model's answers, and not the true labels."],
+            foot=method.foot,
+        )
+
+    @property
+    def _example(self) -> Result:
+        """One of the explanations, which says how a new graph is to be read."""
+        return next(iter(self._targets.results.values()))
 
     @property
     def _method_in_words(self) -> str:
@@ -271,7 +315,7 @@ def rules_of(targets: Targets, method: Method, output: int | None, max_rules: in
     else:
         class_name = view.class_names[-1] if view.class_names else "the positive class"
     rule_list = find_rules(targets, method, output, max_rules)
-    return Rules(output, class_name, rule_list, method, example)
+    return Rules(output, class_name, rule_list, method, targets)
 
 
 def _for_new_graph(given: Any, is_same_graph: bool) -> Any:

@@ -26,7 +26,7 @@ def draw_chains(chains: Sequence[Chain], title: str, caption: str, ax: Any) -> A
     """A line's width is the size of its path's effect. All paths end in one column."""
     n_steps = max((len(chain.steps) for chain in chains), default=1)
     names = [one_line(name, _MOST_CHARACTERS) for chain in chains for name in chain.names]
-    labels = [_label(step) for chain in chains for step in chain.steps]
+    labels = [step_label(step) for chain in chains for step in chain.steps]
     node_width = _INCHES_PER_EM * max(map(ems, names), default=4) + 0.2
     step_width = node_width + max(
         0.6, 0.85 * _INCHES_PER_EM * max(map(ems, labels), default=0) + 0.3
@@ -62,10 +62,10 @@ def _draw_chain(ax: Any, chain: Chain, xs: Sequence[float], y: int, line_width: 
         ax.text(x, y, one_line(name, _MOST_CHARACTERS), **style)
     for left, right, step in zip(xs, xs[1:], chain.steps, strict=False):
         style = literal(fontsize=8.5, color=colours.MUTED, ha="center", va="bottom")
-        ax.text((left + right) / 2, y - 0.09, _label(step), **style)
+        ax.text((left + right) / 2, y - 0.09, step_label(step), **style)
 
 
-def _label(step: Step) -> str:
+def step_label(step: Step) -> str:
     words = one_line(step.verb, _MOST_CHARACTERS)
     if step.is_mutual and words == "is linked to":
         return ""

@@ -12,14 +12,26 @@ from surrograph._edits.asking import estimates
 from surrograph._edits.wording import quantity
 from surrograph._model import Evaluator
 from surrograph._options import whole_number
+from surrograph._paths import page
 from surrograph._paths.effects import measure
 from surrograph._paths.picture import Chain, draw_chains
 from surrograph._paths.search import MOST_PATHS, Candidates, list_paths
 from surrograph._paths.wording import PEOPLE, Narrator, Wording
 from surrograph._players import HELD
+from surrograph._report.answers import Answer
 from surrograph._report.as_json import write_json
+from surrograph._report.story import Tile
 from surrograph._report.summary import Summary, uncertainty
-from surrograph._report.text import MINUS, Destination, capital, interval, one_line, signed
+from surrograph._report.text import (
+    MINUS,
+    Destination,
+    capital,
+    deliver,
+    interval,
+    number,
+    one_line,
+    signed,
+)
 from surrograph._results import Result
 from surrograph._results.naming import edge_positions
 from surrograph._samplers import Poisson
@@ -84,9 +96,9 @@ class Paths:
         """Text: the paths with their effects, and the totals by metapath."""
         lines = [one_line(f"Paths for {self.label}: the {self.quantity} is {self.prediction:.4g}")]
         lines.append("=" * WIDTH)
-        for number, row in enumerate(self._table.itertuples(), 1):
+        for place, row in enumerate(self._table.itertuples(), 1):
             effect = f"{signed(row.coef)} ({interval(row.ci_low, row.ci_high)})"
-            lines.append(wrapped(f"{row.sentence} {effect}", f"{number}. "))
+            lines.append(wrapped(f"{row.sentence} {effect}", f"{place}. "))
         if not len(self):
             lines.append(f"No path of up to {counted(self.max_length, 'edge')} has an effect.")
         rows = [
@@ -120,6 +132,16 @@ class Paths:
         )
         return draw_chains(self._chains, f"Paths for {self.label}", caption, ax)
 
+    def to_html(self, path: Destination = None) -> str | None:
+        """A page that tells and draws the paths, in one file that needs no network.
+
+        Parameters
+        ----------
+        path
+            Where to write it. Without one, its text is returned.
+        """
+        return deliver(self._answer().to_html(), path)
+
     def to_json(self, path: Destination = None) -> str | None:
         """The paths with their ids, effects and sentences, and the totals by metapath.
 
@@ -144,6 +166,30 @@ class Paths:
 
     def __repr__(self) -> str:
         return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self._answer().to_notebook()
+
+    def _answer(self) -> Answer:
+        level, longest = f"{100 * self.confidence:g}%", counted(self.max_length, "edge")
+        return Answer(
+            kicker="By which path?",
+            title=one_line(f"Paths for {self.label}"),
+            lede=page.lede(self._table, self.quantity, level, self.max_length),
+            tiles=[
+                Tile("Prediction", number(self.prediction), self.quantity),
+                Tile("Paths", f"{self.n_paths:,}", f"of up to {longest}"),
+                Tile("Metapaths", f"{len(self._metapaths):,}", "kinds of path"),
+            ],
+            parts=page.parts(self._table, self._chains, self._metapaths, level),
+            uncertainty=self.uncertainty,
+            terms=page.TERMS,
+            facts={
+                "Paths": f"those of up to {longest} that repeat no node",
+                "Effects": "measured on the model, in graphs that lack other edges at random",
+            },
+            notes=self.notes,
+        )
 
 
 def find_paths(

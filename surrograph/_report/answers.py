@@ -10,7 +10,6 @@ from typing import NamedTuple
 from surrograph._report.examples import Card
 from surrograph._report.forest import ForestCell
 from surrograph._report.page import render
-from surrograph._report.picture import Canvas
 from surrograph._report.story import Phrase, Tile
 
 
@@ -28,16 +27,23 @@ class Sketch(NamedTuple):
     is_absent: bool = False
 
 
+class Stop(NamedTuple):
+    """A node on a path, and the words on the edge that leaves it."""
+
+    name: str
+    is_target: bool
+    step: str
+
+
 @dataclass(frozen=True)
 class Row:
     cell: ForestCell
     figures: Sequence[str] = ()
     """One for each of the table's `columns`."""
-    remark: str = ""
-    """Small, under the name."""
     flag: str = ""
     """A word of caution, after the name."""
     sketches: Sequence[Sketch] = ()
+    path: Sequence[Stop] = ()
     cards: Sequence[Card] = ()
 
 
@@ -60,8 +66,6 @@ class Part:
     title: str
     tables: Sequence[Table]
     sentences: Sequence[str] = ()
-    canvas: Canvas | None = None
-    caption: str = ""
 
 
 @dataclass(frozen=True)

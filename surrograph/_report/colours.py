@@ -34,6 +34,11 @@ def tint(colour: str) -> str:
     return mix(colour, PAPER, 0.6)
 
 
+def band(colour: str) -> str:
+    """Under a molecule's bond: as deep as it can be with the atoms' letters on it."""
+    return mix(colour, PAPER, 0.35)
+
+
 def mix(first: str, second: str, share: float) -> str:
     """The colour `share` of the way from `first` to `second`."""
     channels = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)

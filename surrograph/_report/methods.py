@@ -87,7 +87,7 @@ def _importance(result: Result) -> str:
         f"Player i's move is m_i = E[{_move(result)}], where Z deletes each other player "
         f"independently with probability 1/{block_size(result.game)}."
     )
-    ranks_edges_with_ends = result.players.n_rows > 0 and not result.task.is_pooled
+    ranks_edges_with_ends = result.players.n_rows > 0 and result.task.is_local
     if ranks_edges_with_ends:
         definition += (
             " The importance of an edge uv is (m_uv min(s_u, s_v)^2)^(1/3), where m_uv sums its "
@@ -109,7 +109,7 @@ def _move(result: Result) -> str:
 
     if not result.readout.classifier:
         return f"|{change_in('f')}|"
-    if result.task.is_pooled:
+    if not result.task.is_local:
         return f"max(0, {change_in('log p')})"
     is_vector = result.readout.exclusive(result.game.prediction[None])
     return f"||{change_in('centred logits' if is_vector else 'logit')}||"

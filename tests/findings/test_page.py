@@ -85,7 +85,7 @@ def test_a_motifs_example_has_one_copy_in_colour():
     _, findings, page = molecules()
     first = page.split('id="motifs-0-1-examples"')[1].split("</svg>")[0]
     assert findings.motifs["motif"][0] == "O1 - N - O2"
-    assert len(re.findall(r'stroke="#[de][0-9a-f]{5}" stroke-width="\d\d', first)) == 2
+    assert len(re.findall(r'stroke="#[ef][0-9a-f]{5}" stroke-width="\d\d', first)) == 2
 
 
 @pytest.mark.filterwarnings("ignore::surrograph.StatisticsWarning")

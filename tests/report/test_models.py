@@ -109,7 +109,8 @@ def test_elements_give_a_molecule_with_effects_on_the_right_bonds(rdkit, monkeyp
     bands = {ink: points[[0, -1]] for points, ink in strokes(ax)}
     atoms = drawing_of(exp, 520).placement.xy - drawing_of(exp, 520).placement.xy[1]
     for colour, atom in ((colours.SUPPORTS, 2), (colours.OPPOSES, 3)):
-        assert np.allclose(bands[colour][1] - bands[colour][0], atoms[atom], atol=0.2)
+        start, end = bands[colours.band(colour)]
+        assert np.allclose(end - start, atoms[atom], atol=0.2)
 
     monkeypatch.setattr(molecule, "available", lambda: False)
     assert colour_between(exp.plot(), "N", "O") == colours.SUPPORTS

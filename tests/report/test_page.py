@@ -262,7 +262,7 @@ def assert_headings_line_up(screen, table):
     }"""
     cells = "> :not(.rank, [hidden])"
     headings = screen.each(f"{table} thead tr {cells}", place)
-    assert len(headings) > 3 and headings == screen.each(
+    assert len(headings) > 2 and headings == screen.each(
         f"{table} tbody tr:first-child {cells}", place
     )
 

@@ -312,7 +312,7 @@ def _reads_as_text(view: View) -> bool:
     players, labels = view.players, view.players.node_labels
     if labels is None or players.node_names is not None or players.schema.heterogeneous:
         return False
-    if not view.task.is_pooled or not 2 <= len(labels) <= 120:
+    if view.task.is_local or not 2 <= len(labels) <= 120:
         return False
     words = {label for label in labels if label.islower() and re.fullmatch(r"[^\W\d_]+", label)}
     return len(words) >= 0.4 * len(labels) and not any(" " in label for label in labels)

@@ -89,7 +89,7 @@ def _paint_edges(canvas: Canvas, drawing: Drawing, curves: list[Curve]) -> None:
         if is_molecule:  # The formula has the bonds, so this is a band beneath one.
             if marks.is_coloured[edge] or is_in_focus or weight > 0.5:
                 width = placement.widest_edge * (1 + weight) / 2
-                canvas.shapes.append(Shape(curve.path, colour, width))
+                canvas.shapes.append(Shape(curve.path, colours.band(colour), width))
             continue
         if is_in_focus:
             thinnest = 2.5

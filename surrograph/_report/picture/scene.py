@@ -218,7 +218,7 @@ def _joined_up(view: View, focus: Focus, most_edges: int, words: str) -> _Part:
         focus.added.ravel(),
     ]
     nodes = np.unique(np.concatenate(wanted))
-    if view.task.is_pooled:
+    if not view.task.is_local:
         context = np.flatnonzero(np.isin(ends, nodes).all(axis=0))[:most_edges]
     else:
         context = _edges_towards_target(view, nodes)
@@ -255,7 +255,7 @@ def _members_by_rank(view: View, nodes: Ints) -> dict[int, Ints]:
 def _shortest_paths(view: View) -> tuple[Ints, Ints]:
     """Each node's next node towards the target, or -1, and the known edge that leads there."""
     ends, n_nodes = _known_edges(view)[0], view.n_nodes
-    if view.task.is_pooled or not ends.size:
+    if not view.task.is_local or not ends.size:
         return np.full(n_nodes, -1), np.full(n_nodes, -1)
     low, high = np.sort(ends, axis=0)
     pair_keys, first_edge = np.unique(low * n_nodes + high, return_index=True)

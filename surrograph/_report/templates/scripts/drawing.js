@@ -93,7 +93,7 @@ function paintEdges({ isMolecule, widestEdge }, edges) {
   for (const { mark, curve, oneWay } of edges.filter(({ mark }) => mark).sort((a, b) => a.mark.weight - b.mark.weight)) {
     const width = (thinnest + (widestEdge - thinnest) * mark.weight) * (oneWay && isMolecule ? 0.35 : 1);
     addGlow("glow", mark, pathOf(curve), width);
-    addPath("edges", pathOf(curve), mark.colour, width).attr("data-row", mark.row);
+    addPath("edges", pathOf(curve), isMolecule ? band(mark.colour) : mark.colour, width).attr("data-row", mark.row);
     if (oneWay) addPath("edges", arrowhead(curve, 5 + 1.6 * width), mark.colour, 0.5, mark.colour).attr("class", "arrow");
   }
 }

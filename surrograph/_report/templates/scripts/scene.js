@@ -5,6 +5,7 @@ const MOST_ENLARGEMENT = 1.25;
 
 const ramp = d3.piecewise(d3.interpolateRgb, colours.scale);
 const tint = (colour) => d3.interpolateRgb(colour, colours.paper)(0.6);
+const band = (colour) => d3.interpolateRgb(colour, colours.paper)(0.35);
 const pairKey = (a, b) => Math.min(a, b) * nodes.text.length + Math.max(a, b);
 const nodesOf = (mark) => [...mark.nodes, ...mark.edges.flatMap(({ a, b }) => [a, b])];
 
