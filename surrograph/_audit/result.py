@@ -95,15 +95,22 @@ class Audit:
             cost = f"the loss rises by {_with_interval(row)}"
             if self.accuracy is not None:
                 without = self.accuracy - row.accuracy
-                cost += f", and the accuracy goes from {self.accuracy:.1%} to {without:.1%}"
-            verb = "It also leans" if rank else "The model leans most"
+                before, after = f"{self.accuracy:.1%}", f"{without:.1%}"
+                change = (
+                    f"stays at {before}" if before == after else f"goes from {before} to {after}"
+                )
+                cost += f", and the accuracy {change}"
+            verb = "It also leans" if rank else "The model leans"
+            if row.Index == 0:
+                verb += " most"
             sentences.append(f"{verb} on {_text(row)}. Without that {cost}.")
         if not sentences:
             sentences.append("Nothing that was removed clearly raises the loss.")
         for row in self._clear(self._errors).head(1).itertuples():
             fixed = "" if self.accuracy is None else f" Without it, {row.fixed:.0%} are put right."
+            verb = "pushes hardest" if row.Index == 0 else "clearly pushes"
             sentences.append(
-                f"In the {self._wrong}, {_text(row)} pushes hardest the wrong way, by "
+                f"In the {self._wrong}, {_text(row)} {verb} the wrong way, by "
                 f"{_with_interval(row)}{self._unit}.{fixed}"
             )
         return [one_line(sentence) for sentence in sentences]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surrograph._arrays import Bools, Floats, Ints
-from surrograph._audit.parts import Part, edge_parts, without_edges, without_features
+from surrograph._audit.parts import WHOLE_GRAPH, Part, edge_parts, without_edges, without_features
 from surrograph._engine import Engine, Job
 from surrograph._errors import ModelError
 from surrograph._model import Evaluator
@@ -100,8 +100,8 @@ class Targets:
         # So few runs of a graph do not repay the recording that the fused path needs.
         with self._engine.evaluator_for(self.jobs[position], options, fuse=False) as evaluator:
             parts = edge_parts(evaluator.graph) if with_edges else {}
-            if parts and not position:
-                _check_deletion(evaluator, next(iter(parts.values())), is_all=True)
+            if parts:
+                _check_deletion(evaluator, parts[WHOLE_GRAPH], is_all=True)
 
             def answers(edits: Edits) -> list[Floats]:
                 if not len(edits):

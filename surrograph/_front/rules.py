@@ -95,12 +95,13 @@ class Rules:
             has_labels = self._example.players.node_labels is not None
             remedy = "" if has_labels else " Explain with node_labels=, so that motifs have some."
             return f"No motif or group tells when the model says {self.class_name}.{remedy}"
-        base_rate = self._list.base_rate.value
+        base_rate, fidelity = self._list.base_rate.value, self._list.fidelity
+        majority = max(base_rate, 1 - base_rate)
         subject = "This rule agrees" if len(self) == 1 else f"Together, the {len(self)} rules agree"
+        verdict = "more" if fidelity.low > majority else "not clearly more"
         return (
-            f"{subject} with the model for {_percent(self._list.fidelity)} of new "
-            f"{self._method.noun}s. Always giving the same answer would for "
-            f"{max(base_rate, 1 - base_rate):.0%}."
+            f"{subject} with the model for {_percent(fidelity)} of new {self._method.noun}s. That "
+            f"is {verdict} than the {majority:.0%} for always giving the same answer."
         )
 
     def matches(

@@ -25,7 +25,6 @@ from surrograph._report.summary import Summary, uncertainty
 from surrograph._report.text import (
     MINUS,
     Destination,
-    capital,
     deliver,
     interval,
     number,
@@ -235,7 +234,7 @@ def find_paths(
         "metapath": [narrator.metapath(path) for path in shown],
     }
     table = pd.concat([pd.DataFrame(named, dtype=object), rows.reset_index(drop=True)], axis=1)
-    sentences = [f"{capital(one_line(narrator.sentence(path)))}." for path in shown]
+    sentences = [one_line(narrator.sentence(path)) for path in shown]
     table["sentence"] = pd.Series(sentences, dtype=object)
     totals.insert(0, "metapath", metapaths)
     totals.insert(1, "n_paths", np.bincount(groups))

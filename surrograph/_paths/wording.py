@@ -12,6 +12,7 @@ from surrograph._errors import unknown
 from surrograph._graph import Graph
 from surrograph._paths.search import Path
 from surrograph._players import HELD, Players
+from surrograph._report.text import capital
 
 Wording = Mapping[Hashable, str]
 
@@ -85,7 +86,10 @@ class Narrator:
             clauses.append(f"{'and ' if clauses else ''}{subject} {step.verb} {thing}")
             # A "which" after this clause would be read as about its last word.
             ends_on_its_node = step.is_forward
-        return ", ".join(clauses)
+        text = f"{', '.join(clauses)}."
+        # The caller's own names keep their case.
+        first = told.nodes[0] if told.steps[0].is_forward else told.nodes[1]
+        return capital(text) if text.startswith(f"{self.node_type(first)} ") else text
 
     def node_type(self, node: int) -> str:
         schema = self._graph.schema

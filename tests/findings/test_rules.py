@@ -1,7 +1,5 @@
 """Rules of models whose rule is known."""
 
-import json
-
 import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
@@ -13,6 +11,7 @@ from torch_geometric.utils import from_smiles
 
 import surrograph as sg
 import surrograph_chem as chem
+from tests.questions.schemas import record_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::surrograph.SurrographWarning")
 
@@ -174,7 +173,7 @@ def test_every_view_has_the_rule(findings):
     assert rules.sentences[0].startswith(
         "If the graph has [X - Y] and no [Z], the model says <b>toxic$. That holds for 100% ("
     )
-    (record,) = json.loads(rules.to_json())["rules"]
+    (record,) = record_of(rules)["rules"]
     assert record["conditions"][1] == {"kind": "motif", "name": "Z", "present": False}
     ax = rules.plot()
     assert ax.get_yticklabels()[0].get_text() == record["rule"]

@@ -1,7 +1,5 @@
 """Audits against the same removals made by hand."""
 
-import json
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -12,6 +10,7 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.nn import GIN, GraphSAGE, RGCNConv, global_add_pool, to_hetero
 
 import surrograph as sg
+from tests.questions.schemas import record_of
 
 
 @pytest.fixture(autouse=True)
@@ -151,7 +150,7 @@ def test_a_screen_finds_the_leak_and_measures_it_exactly():
     assert screened.table.iloc[0].tolist() == whole.iloc[0].tolist()
     assert screened.sentences[0].startswith("The model leans most on the feature <77>$.")
     assert "50 of 600 features" in screened.summary()
-    assert json.loads(screened.to_json())["table"][0]["name"] == "<77>$"
+    assert record_of(screened)["table"][0]["name"] == "<77>$"
     for kind in ("table", "errors"):
         ax = screened.plot(kind, k=3)
         drawn = ax.collections[-1].get_offsets()[:, 0]

@@ -1,7 +1,5 @@
 """Paths of models that add up a known term for each path."""
 
-import json
-
 import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
@@ -11,6 +9,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import SimpleConv
 
 import surrograph as sg
+from tests.questions.schemas import record_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::surrograph.SurrographWarning")
 
@@ -74,7 +73,7 @@ def test_every_view_has_the_paths():
     explainer, exp = films(3.0)
     paths = explainer.paths(exp)
     assert "1. Ada rates Alien" in paths.summary()
-    assert json.loads(paths.to_json())["paths"][1]["nodes"][1] == ["film", "Heat"]
+    assert record_of(paths)["paths"][1]["nodes"][1] == ["film", "Heat"]
     ax = paths.plot()
     assert {"Ada", "Heat", "Scott"} < {text.get_text() for text in ax.texts}
     assert not any(text.get_parse_math() for text in ax.texts)
@@ -138,7 +137,7 @@ def test_no_path_and_bad_requests():
     explainer = sg.Explainer(np.sum, sg.Graph([[0, 2], [1, 3]]))
     exp = explainer.explain(link=(0, 3))
     paths = explainer.paths(exp)
-    assert paths.table.empty and "No path" in paths.summary() and json.loads(paths.to_json())
+    assert paths.table.empty and "No path" in paths.summary() and record_of(paths)
     plt.close(paths.plot().figure)
     for given, options, message in [
         (explainer.explain(), {}, "whole graph"),
