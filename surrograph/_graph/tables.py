@@ -16,6 +16,8 @@ from surrograph._errors import unknown
 from surrograph._graph.graph import Graph
 
 Columns = dict[str, NDArray[Any]]
+Given = dict[str, list[object] | NDArray[Any]]
+"""Columns as the user has them. Only those of plain numbers are arrays already."""
 _ID_COLUMNS = ("id", "node", "node_id", "name")
 _END_COLUMNS = (("source", "target"), ("src", "dst"), ("from", "to"), ("u", "v"))
 _NOT_FEATURES = ("y", "label", "labels", "target", "class", "split", "batch")
@@ -32,7 +34,7 @@ class Table:
     """The edges' ends, 2 x edges, as positions within their types."""
     numbers: Columns
     """The attributes that are numbers, or vectors of them, by name."""
-    texts: dict[str, list[object]]
+    given: Given
     """All attributes as they were given, to take names or labels from."""
     features: NDArray[Any] | None
     feature_names: list[str] | None
@@ -68,9 +70,9 @@ class Tables:
 
     def attribute(self, name: str) -> Any:
         """A column of the nodes, for names or labels."""
-        values = {kind: t.texts[name] for kind, t in self.nodes.items() if name in t.texts}
+        values = {kind: t.given[name] for kind, t in self.nodes.items() if name in t.given}
         if not values:
-            choices = dict.fromkeys(key for table in self.nodes.values() for key in table.texts)
+            choices = dict.fromkeys(key for table in self.nodes.values() for key in table.given)
             raise unknown("node attribute", name, choices)
         return self.per_node(values)
 
@@ -87,8 +89,8 @@ class Tables:
         for kind, table in [*self.nodes.items(), *self.edges.items()]:
             words = {
                 name: values
-                for name, values in table.texts.items()
-                if values and isinstance(values[0], str)
+                for name, values in table.given.items()
+                if len(values) and isinstance(values[0], str)
             }
             digest.update(repr((kind, table.ids, list(table.numbers), words)).encode())
             for array in (table.ends, table.features, *table.numbers.values()):
@@ -128,7 +130,7 @@ def _from_networkx(graph: Any, feature_names: Any) -> Tables:
     return Tables({None: nodes}, {None: _edge_table(ends, edge_columns)})
 
 
-def _columns_of(records: Sequence[Mapping[Hashable, object]]) -> dict[str, list[object]]:
+def _columns_of(records: Sequence[Mapping[Hashable, object]]) -> Given:
     """Where a node or an edge lacks an attribute, it has None."""
     keys = dict.fromkeys(key for record in records for key in record)
     return {str(key): [record.get(key) for record in records] for key in keys}
@@ -183,8 +185,13 @@ def _id_column(frame: pd.DataFrame) -> Hashable | None:
     return frame.columns[0] if starts_with_ids and frame.iloc[:, 0].is_unique else None
 
 
-def _columns_but(frame: pd.DataFrame, left_out: Sequence[Hashable]) -> dict[str, list[object]]:
-    return {str(name): frame[name].tolist() for name in frame if name not in left_out}
+def _columns_but(frame: pd.DataFrame, left_out: Sequence[Hashable]) -> Given:
+    columns: Given = {}
+    for name, column in frame.items():
+        if name not in left_out:
+            is_numbers = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+            columns[str(name)] = column.to_numpy() if is_numbers else column.tolist()
+    return columns
 
 
 def _positions(names: pd.Series, ids: list[Hashable]) -> Ints:
@@ -197,7 +204,7 @@ def _positions(names: pd.Series, ids: list[Hashable]) -> Ints:
     return positions
 
 
-def _node_table(ids: list[Hashable], columns: dict[str, list[object]], chosen: Any) -> Table:
+def _node_table(ids: list[Hashable], columns: Given, chosen: Any) -> Table:
     """The features are the columns `chosen`, else a vector attribute, else all plain numbers."""
     numbers = _numbers_in(columns)
     names = [] if chosen is None or isinstance(chosen, Mapping) else [str(name) for name in chosen]
@@ -215,7 +222,7 @@ def _node_table(ids: list[Hashable], columns: dict[str, list[object]], chosen: A
     return Table(ids, None, numbers, columns, features, names)
 
 
-def _edge_table(ends: Ints, columns: dict[str, list[object]]) -> Table:
+def _edge_table(ends: Ints, columns: Given) -> Table:
     numbers = _numbers_in(columns)
     names = [name for name in numbers if _may_be_feature(name) and name != "edge_type"]
     features = np.column_stack([numbers[name] for name in names]) if names else None
@@ -226,10 +233,13 @@ def _may_be_feature(name: str) -> bool:
     return name.lower() not in _NOT_FEATURES and not name.endswith("mask")
 
 
-def _numbers_in(columns: Mapping[str, list[object]]) -> Columns:
+def _numbers_in(columns: Given) -> Columns:
     """A missing number becomes NaN, so that its column is not silently lost."""
     numbers = {}
     for name, values in columns.items():
+        if isinstance(values, np.ndarray):
+            numbers[name] = values
+            continue
         present = [value for value in values if value is not None and value is not pd.NA]
         if not present or isinstance(present[0], str):
             continue
