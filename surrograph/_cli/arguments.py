@@ -152,6 +152,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         metavar="C",
         help="the output to explain: a number, or all (default: the predicted class)",
     )
+    add("--versus", type=_count, metavar="C", help="explain that class's lead over this one")
     add("--scale", choices=CHOICES["scale"], help="margin is the log-odds")
     add(
         "--sampler",

@@ -188,7 +188,7 @@ class _Delivery:
         for result, name in self.names.items():
             table = result.table(result.main_table)
             if "output" not in table:
-                table.insert(0, "output", result.readout.output)
+                table.insert(0, "output", Explanation(result).output)
             table.insert(0, "scale", result.readout.scale)
             table.insert(0, "explained", name)
             tables.append(table)

@@ -131,7 +131,7 @@ def thumbnail(view: View, focus: picture.Focus) -> picture.Canvas:
     layout = picture.resolve_layout(view, None)
     most_edges = _MOST_EDGES_IN_THUMBNAIL if layout.style == "network" else layout.most_edges
     scene = picture.focused_scene(view, most_edges, focus)
-    return picture.paint(view, picture.draw(view, scene, layout, _THUMBNAIL))
+    return picture.paint(picture.draw(view, scene, layout, _THUMBNAIL))
 
 
 def _url(file: Path, seen_from: Path) -> str:

@@ -34,7 +34,7 @@ def draw_graph(view: View, scene: Scene, layout: Layout, *, title: str, ax: Axes
         room = _room(new_axes(ax, 0, 0))
         room *= max(1, _LEAST_WIDTH / room[0])
         size = (room[0], max(room[1] - _FOOTER, 100))
-    canvas = paint(view, draw(view, scene, layout, size))
+    canvas = paint(draw(view, scene, layout, size))
     (left, top), (right, bottom) = canvas.box
     width, height = max(right - left, _LEAST_WIDTH), bottom - top + _FOOTER
     if ax is None:
@@ -47,7 +47,7 @@ def draw_graph(view: View, scene: Scene, layout: Layout, *, title: str, ax: Axes
     ax.set_axis_off()
     ax.set_title(title, pad=10, **literal(fontsize=12 * max(scale, 0.8), fontweight="bold"))
     _add_canvas(ax, canvas, scale)
-    _add_footer(ax, canvas, view.quantity, middle, scale)
+    _add_footer(ax, canvas, view, middle, scale)
     return ax
 
 
@@ -115,7 +115,7 @@ def _matplotlib_path(svg_path: str) -> Path:
     return Path(np.array(vertices), codes)
 
 
-def _add_footer(ax: Axes, canvas: Canvas, quantity: str, middle: float, scale: float) -> None:
+def _add_footer(ax: Axes, canvas: Canvas, view: View, middle: float, scale: float) -> None:
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import LinearSegmentedColormap, Normalize
 
@@ -128,10 +128,10 @@ def _add_footer(ax: Axes, canvas: Canvas, quantity: str, middle: float, scale: f
     if not limit:
         write(0, 12, "No effect to show")
         return
-    key = f"Colour: effect on the {text.one_line(quantity, 50)}."
+    key = f"Colour: effect on the {text.one_line(view.quantity, 60)}."
     write(0, 12, f"{key} Width: importance." if canvas.shows_importance else key)
-    write(-77, 27.5, f"opposes  {text.signed(-limit)}", "right")
-    write(77, 27.5, f"{text.signed(limit)}  supports", "left")
+    write(-77, 27.5, f"{view.scale_ends[0]}  {text.signed(-limit)}", "right")
+    write(77, 27.5, f"{text.signed(limit)}  {view.scale_ends[1]}", "left")
     palette = LinearSegmentedColormap.from_list("effects", colours.SCALE)
     bar = ax.figure.colorbar(
         ScalarMappable(Normalize(-limit, limit), palette),

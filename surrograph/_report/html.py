@@ -153,7 +153,7 @@ def _still(view: View, layout: Layout, size: tuple[float, float], k: int) -> _St
         if layout.style == "sentence":
             size = (2 * size[0], size[1])
         scene = leading_scene(view, layout.most_edges, k, view.q)
-        canvas = paint(view, draw(view, scene, layout, size))
+        canvas = paint(draw(view, scene, layout, size))
     return _Still(table, forest_cells(view.rows(table, k), view.q), canvas)
 
 

@@ -55,6 +55,7 @@ def page_data(
         "tables": [_table(view, table) for table in view.tables],
         "variants": variants,
         "picture": _picture(view, layout, k) if view.has_picture and view.tables else None,
+        "scaleEnds": view.scale_ends,
         "opening": view.opening_table,
         "k": k,
         "pageSize": PAGE_SIZE,
@@ -153,6 +154,7 @@ def _variants(views: list[View], levels: list[float]) -> list[Json]:
 def _variant(view: View, levels: list[float], most_rows: int | None) -> Json:
     return {
         "output": int(view.result.readout.output),
+        "explainedOutput": int((view.result.readout.versus or view.result.readout).output),
         "scale": view.result.readout.scale,
         "quantity": view.quantity,
         "least": view.result.least_effect,
@@ -200,7 +202,7 @@ def _picture(view: View, layout: Layout, k: int) -> Json:
     return {
         "style": layout.style,
         "whole": fits_whole(view, layout.most_edges),
-        "dashed": view.is_link,
+        "asked": view.asked_pairs,
         "caption": layout.caption,
         "lane": LANE,
         "drawings": [

@@ -30,11 +30,22 @@ def headline(view: View) -> str:
     """Such as "Node 7 is predicted as class 2"."""
     readout, raw = view.result.readout, view.game.prediction
     prediction = value(view, view.result.prediction)
+    if view.sides is not None:
+        return _headline_of_contrast(view, *view.sides)
     if readout.exclusive(raw[None]):
         return f"{subject(view)} is predicted as {view.class_name(int(raw.argmax()))}"
     if view.is_link and len(raw) == 1 and readout.scale != "raw":
         return f"{subject(view)} has {view.quantity.split()[0]} {prediction}"
     return f"{subject(view)}: {view.quantity} is {prediction}"
+
+
+def _headline_of_contrast(view: View, name: str, rival: str) -> str:
+    gap = view.result.prediction - (0.5 if view.result.readout.reads_probability else 0)
+    place = {1: "ahead of", 0: "level with", -1: "behind"}[int(np.sign(gap))]
+    standing = f"{name} is {place} {rival}"
+    if len(view.asked_pairs) > 1:  # The sides are the links themselves.
+        return text.capital(standing)
+    return f"{subject(view)}: {standing}"
 
 
 def subject(view: View) -> str:
@@ -97,6 +108,8 @@ def drivers(view: View) -> list[Phrase]:
         tally += " This surrogate gives no intervals, so small effects may be noise."
     if not view.mattering_rows:
         return [Phrase(tally), *_without_effect(view, players.iloc[0])]
+    if view.sides is not None:
+        return [*_for_each_side(view, *view.sides), Phrase(tally)]
 
     leading, *other_tables = view.mattering_rows
     first, *following = leading.head(3).to_dict("records")
@@ -125,6 +138,24 @@ def drivers(view: View) -> list[Phrase]:
     most_important = players[players["table"] == first["table"]].iloc[0]
     if not most_important["matters"]:
         phrases += _without_effect(view, most_important)
+    return phrases
+
+
+def _for_each_side(view: View, name: str, rival: str) -> list[Phrase]:
+    """Of a contrast: the largest effects that matter, in either direction."""
+    rows, prediction = view.mattering_rows[0], value(view, view.result.prediction)
+    phrases = [Phrase(f"The {view.quantity} is {prediction}. ")]
+    for side, sign in ((name, 1), (rival, -1)):
+        for_side = rows[np.sign(rows["coef"]) == sign]
+        largest = for_side.sort_values("coef", key=np.abs, ascending=False, kind="stable").head(2)
+        if largest.empty:
+            phrases.append(Phrase(f"No {view.noun(view.opening_table)} clearly favours {side}. "))
+            continue
+        for opening, row in zip(
+            (f"Most for {side}: ", ", then "), largest.to_dict("records"), strict=False
+        ):
+            phrases += [Phrase(opening), *_named(view, row), Phrase(f" ({_effect(view, row)})")]
+        phrases.append(Phrase(". "))
     return phrases
 
 
@@ -201,12 +232,16 @@ def _named(view: View, row: Row, *, with_noun: bool = True) -> list[Phrase]:
 
 def _with_figures(view: View, row: Row, *, with_noun: bool = True) -> list[Phrase]:
     """Rows are named in the order of importance, so that is quoted beside the effect."""
-    figures = text.signed(row["coef"])
-    if _shows_only_in_log_odds(view, row):
-        figures = f"{text.signed(row['log_odds'])} in log-odds"
+    figures = _effect(view, row)
     if not view.ranks_by_effect:
         figures = f"importance {text.number(row['importance'])}, effect {figures}"
     return [*_named(view, row, with_noun=with_noun), Phrase(f" ({figures})")]
+
+
+def _effect(view: View, row: Row) -> str:
+    if _shows_only_in_log_odds(view, row):
+        return f"{text.signed(row['log_odds'])} in log-odds"
+    return text.signed(row["coef"])
 
 
 def _effect_in_words(view: View, row: Row) -> str:

@@ -214,6 +214,21 @@ class View:
         return self.task.scores_pairs and len(self.target_nodes) == 2
 
     @cached_property
+    def asked_pairs(self) -> list[tuple[int, int]]:
+        """The nodes of the link that is explained, and of the link that it is set against."""
+        versus = self.result.readout.versus
+        if versus is None or not isinstance(versus.rival, tuple):
+            return [tuple(self.target_nodes.tolist())] if self.is_link else []
+        node_of = {self.node_keys[node]: node for node in self.target_nodes.tolist()}
+        pairs = []
+        for *relation, source, target in (self.task.target, versus.rival):
+            if self.players.schema.heterogeneous:
+                ((source_type, _, target_type),) = relation
+                source, target = (source_type, source), (target_type, target)
+            pairs.append((node_of[source], node_of[target]))
+        return pairs
+
+    @cached_property
     def node_ranks(self) -> Ints:
         """Each node's rank in the table of nodes, or NO_RANK."""
         ranks = np.full(self.n_nodes, NO_RANK)
@@ -281,6 +296,22 @@ class View:
     def quantity(self) -> str:
         """Such as "probability of class 3", or "probability of fraud"."""
         return quantity_of(self._named, len(self.game.prediction), "link" in self.game.request)
+
+    @property
+    def sides(self) -> tuple[str, str] | None:
+        """For a contrast: what a positive effect favours, and what a negative one does."""
+        if self.result.readout.versus is None or self.class_names is None:
+            return None
+        rival, name = self.class_names
+        return one_line(name), one_line(rival)
+
+    @property
+    def scale_ends(self) -> tuple[str, str]:
+        """The words at the blue and the red end of the colour scale."""
+        if self.sides is None:
+            return "opposes", "supports"
+        name, rival = (one_line(side, 22) for side in self.sides)
+        return f"for {rival}", f"for {name}"
 
     def class_name(self, output: int) -> str:
         if self.class_names is not None:

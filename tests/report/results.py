@@ -129,6 +129,21 @@ def _shops():
     )
 
 
+def _two_links():
+    """A link's score is the number of its ends' common neighbours."""
+    import torch
+    from torch_geometric.data import Data
+
+    def score(model, graph, pairs):
+        source, target = graph.edge_index
+        neighbours = torch.zeros_like(graph.x).index_add(0, target, graph.x[source])
+        return (neighbours[pairs[0]] * neighbours[pairs[1]]).sum(dim=1)
+
+    data = Data(torch.eye(34), torch.tensor(KARATE))
+    options = {"forward": score, "returns": "values", "hops": 1, "n_samples": 600}
+    return explain(torch.nn.Identity(), data, link=(4, 16), versus=(4, 5), **options)
+
+
 def _saturated():
     weights = np.array(PLANTED) * 3
     return _path(lambda mask: np.array([0, 24 + mask @ weights]), returns="logits")
@@ -224,6 +239,10 @@ MAKERS = {
     "hub": _hub,
     "numbered hub": _numbered_hub,
     "named": _named,
+    "two classes": lambda: _karate(
+        _classifier, returns="logits", output=1, versus=2, class_names=["honest", "fraud", "mule"]
+    ),
+    "two links": _two_links,
     "several models": lambda: _path([_retrained(seed) for seed in range(5)]),
     "saturated": _saturated,
     "tagged": _tagged,

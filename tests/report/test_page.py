@@ -212,6 +212,20 @@ def test_the_page_says_which_edges_hold_across_models_and_filters_by_that(screen
 
 
 @in_chromium
+def test_a_contrast_says_what_favours_each_side(screen):
+    screen.open("two classes")
+    edges = result("two classes").edges.query("qvalue < 0.05").sort_values("coef")
+    assert screen.text("h1") == "Node 0: fraud is ahead of mule"
+    for side, edge in (("fraud", edges.iloc[-1]), ("mule", edges.iloc[0])):
+        name = f"{edge.source}{DASH}{edge.target}"
+        assert f"Most for {side}: edge {name} ({text.signed(edge.coef)})" in screen.text(".lede")
+    assert screen.text("#scale-low").startswith("for mule")
+    screen.open("two links")
+    assert screen.text("h1") == "Link 4 - 16 is behind link 4 - 5"
+    assert len(screen.each("#drawing [stroke-dasharray]")) == 2
+
+
+@in_chromium
 def test_an_edge_between_arabic_names_reads_from_source_to_target(desktop):
     desktop.open("arabic")
     source, target = ARABIC[1], ARABIC[0]

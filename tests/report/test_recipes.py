@@ -65,6 +65,13 @@ def test_a_node_and_what_follows_from_it(derive, tmp_path):
     assert_repeats(derive(exp), tmp_path, model=_classifier, graph=CLUB)
 
 
+def test_a_contrast(tmp_path):
+    exp = club(returns="logits", output=2, versus=0, class_names=["a", "b", "c"])
+    assert_repeats(
+        exp.refit(scale="probability", output=2), tmp_path, model=_classifier, graph=CLUB
+    )
+
+
 def test_one_of_several_models(tmp_path):
     exp = club(MODELS).refit(confidence=0.9).for_model(1).refit(rank_by="support")
     assert_repeats(exp, tmp_path, models=MODELS, graph=CLUB)

@@ -89,7 +89,7 @@ def resolve_layout(view: View, layout: LayoutOption) -> Layout:
 
 
 def place(view: View, scene: Scene, layout: Layout, size: Size) -> Placement:
-    pairs = _pairs(view, scene)
+    pairs = list(dict.fromkeys(pair_of(a, b) for a, b in scene.pairs.T.tolist()))
     if layout.style == "molecule":
         return _as_molecule(view, scene, pairs, size)
     names = [one_line(name, _LONGEST_NAME) for name in view.short_names(scene.nodes)]
@@ -109,13 +109,6 @@ def place(view: View, scene: Scene, layout: Layout, size: Size) -> Placement:
 
 def pair_of(a: int, b: int) -> Pair:
     return min(a, b), max(a, b)
-
-
-def _pairs(view: View, scene: Scene) -> list[Pair]:
-    pairs = [pair_of(a, b) for a, b in scene.pairs.T.tolist()]
-    if view.is_link:
-        pairs.append(pair_of(*scene.targets.tolist()))
-    return list(dict.fromkeys(pairs))
 
 
 # Networks

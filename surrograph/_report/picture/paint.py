@@ -13,7 +13,6 @@ from surrograph._report.picture.drawing import Drawing, prominence
 from surrograph._report.picture.labels import Name
 from surrograph._report.picture.layout import Pair, pair_of
 from surrograph._report.picture.shapes import FONT, Canvas, Curve, Label, Shape
-from surrograph._report.view import View
 
 LANE = 12
 """The distance between edges that join the same two nodes."""
@@ -21,7 +20,7 @@ _MOST_VALUES = 3
 _SHORTEST_WITH_VALUE = 70
 
 
-def paint(view: View, drawing: Drawing) -> Canvas:
+def paint(drawing: Drawing) -> Canvas:
     scene = drawing.scene
     canvas = Canvas(
         drawing.box,
@@ -30,7 +29,7 @@ def paint(view: View, drawing: Drawing) -> Canvas:
         caption=f"{scene.caption} {drawing.layout.caption}".strip(),
         is_wide=drawing.layout.style == "sentence",
     )
-    n_edges, curves = scene.ends.shape[1], _curves(view, drawing)
+    n_edges, curves = scene.ends.shape[1], _curves(drawing)
     _paint_groups(canvas, drawing)
     _paint_edges(canvas, drawing, curves[:n_edges])
     canvas.shapes += [Shape(new.path, colours.INK, 1.3, is_dashed=True) for new in curves[n_edges:]]
@@ -47,11 +46,9 @@ def paint(view: View, drawing: Drawing) -> Canvas:
     return canvas
 
 
-def _curves(view: View, drawing: Drawing) -> list[Curve]:
-    """The course of each edge, then of each added pair, then of the link that is explained."""
+def _curves(drawing: Drawing) -> list[Curve]:
+    """The course of each of the scene's pairs."""
     ends = drawing.scene.pairs.T.tolist()
-    if view.is_link:
-        ends.append(drawing.scene.targets.tolist())
     n_lanes = Counter(pair_of(a, b) for a, b in ends)
     n_taken: Counter[Pair] = Counter()
     curves = []

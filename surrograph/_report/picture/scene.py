@@ -60,6 +60,8 @@ class Scene:
     is_one_way: Bools
     targets: Ints
     added: Ints
+    asked: Ints
+    """The ends of the links that are explained, which need not be edges."""
     members: list[Ints]
     """Of each drawn group."""
     edge_marks: Marks
@@ -72,8 +74,8 @@ class Scene:
 
     @property
     def pairs(self) -> Ints:
-        """The ends of the edges, and then of the added pairs."""
-        return np.hstack([self.ends, self.added])
+        """The ends of the edges, and then of the pairs that are drawn dashed."""
+        return np.hstack([self.ends, self.added, self.asked])
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,6 +168,7 @@ def _scene(
         is_one_way=is_one_way[part.edges],
         targets=np.searchsorted(part.nodes, view.target_nodes),
         added=np.searchsorted(part.nodes, (focus or Focus()).added),
+        asked=np.searchsorted(part.nodes, np.reshape(view.asked_pairs, (-1, 2)).T),
         members=members,
         edge_marks=edge_marks,
         node_marks=node_marks,

@@ -19,7 +19,7 @@ function csvColumns() {
   const figure = (values) => (at) => (Number.isNaN(values[at]) ? "" : values[at]);
   const cells = [
     ["explained", () => csvText(data.explained)],
-    ["output", () => variant.output],
+    ["output", () => variant.explainedOutput],
     ["scale", () => variant.scale],
     ["quantity", () => csvText(variant.quantity)],
     ["rank", (at) => columns.rank[at] + 1],

@@ -23,7 +23,7 @@ function arrowhead(curve, size) {
 // Each of the drawing's curves, once for every mark on it, side by side; or else once in grey.
 function edgesOf(drawing, marks) {
   const marked = marks.flatMap((mark) => mark.edges.map((edge) => ({ ...edge, mark })));
-  if (data.picture.dashed) marked.push({ a: nodes.targets[0], b: nodes.targets[1], isAsked: true });
+  for (const [a, b] of data.picture.asked) marked.push({ a, b, isAsked: true });
   const byPair = Map.groupBy(marked, ({ a, b }) => pairKey(a, b));
   return drawing.curves.flatMap(({ a, b, points }) => {
     const lanes = byPair.get(pairKey(a, b)) ?? [{ a, b }];

@@ -60,8 +60,8 @@ function showPicture(list) {
   svg.attr("aria-label", `The graph, with ${counted(marks.length, table.noun)} of the table in colour`);
   $("panes").classList.toggle("tall", scale * size[1] > innerHeight - 120 || data.picture.style === "sentence");
 
-  $("scale-low").textContent = `opposes ${signed(-columns.limit)}`;
-  $("scale-high").textContent = `${signed(columns.limit)} supports`;
+  $("scale-low").textContent = `${data.scaleEnds[0]} ${signed(-columns.limit)}`;
+  $("scale-high").textContent = `${signed(columns.limit)} ${data.scaleEnds[1]}`;
   const sentences = [`Colour: effect on the ${variant.quantity}.`];
   if (picture.edges.some(({ mark }) => mark)) sentences.push("Width: importance.");
   if (!data.picture.whole) sentences.push("Only part of the graph is drawn.");

@@ -67,7 +67,7 @@ function outlineOf(marks, width) {
   };
   const lineOf = (node) => pathFromTarget(node).reduce(lineUnder, top);
   const targets = nodes.targets.map(lineOf);
-  const betweenTargets = new Map(data.picture.dashed ? [[pairKey(...nodes.targets), targets]] : []);
+  const betweenTargets = new Map(data.picture.asked.map((pair) => [pairKey(...pair), pair.map(lineOf)]));
   for (const mark of marks) {
     mark.nodes.forEach(lineOf);
     for (const { a, b } of mark.edges) {
