@@ -262,7 +262,7 @@ class Audit:
         del sentences[2 : len(leading)]
         return Answer(
             kicker=f"Audit of {counted(self.n_targets, self._noun)}",
-            title=f"The model leans most on {leading[0]}" if leading else "Nothing stands out",
+            title=f"The model leans most on {leading[0]}" if leading else "What the model leans on",
             lede=[Phrase(" ".join(sentences))],
             tiles=tiles,
             parts=parts,

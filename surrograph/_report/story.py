@@ -271,7 +271,9 @@ def _without_effect(view: View, row: Row) -> list[Phrase]:
         return []
     why = "small" if abs(row["coef"]) < view.result.least_effect else "unclear"
     return [
-        Phrase(" The answer depends most on "),
+        Phrase(
+            " Higher in importance is " if view.mattering_rows else " The answer depends most on "
+        ),
         *_named(view, row),
         Phrase(f", whose effect on this output is {why}."),
     ]

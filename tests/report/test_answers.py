@@ -1,5 +1,6 @@
 """The pages of paths, audits and rules, for models whose answer is known."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -37,10 +38,10 @@ def audited():
 
     def model(x, edge_index):
         leak = torch.zeros(len(x)).index_add(0, edge_index[1], x[edge_index[0], 1])
-        return torch.stack([-leak, leak], 1) * 3
+        return torch.stack([-leak, leak], 1)
 
     labels = (model(x, ring)[:, 1] > 0).long()
-    labels[:8] = 1 - labels[:8]
+    labels[:2] = 1 - labels[:2]
     options = {"returns": "logits", "feature_names": ["noise", "leak"], "rng": 0}
     explainer = sg.Explainer(model, Data(x, ring), **options)
     return explainer, explainer.audit(nodes=range(60), labels=labels)
@@ -85,7 +86,8 @@ def test_an_audit_names_the_leak_and_leads_to_its_examples(screen, tmp_path):
         tmp_path / "a.html", reports=tmp_path / "{target}.html", explanations=explanations
     )
     screen.open((tmp_path / "a.html").read_text(encoding="utf-8"))
-    assert "the feature leak" in screen.text(".lede") and is_on_the_first_screen(screen, ".lede")
+    assert re.search("leans (most )?on the feature leak", screen.text(".lede"))
+    assert is_on_the_first_screen(screen, ".lede")
     assert screen.each("[id^=table] .effect") == list(map(text.signed, audit.table["coef"]))
     rank = audit.table["name"].tolist().index("leak")
     title, rows = follow(screen, tmp_path, "a.html", f"table-{rank + 1}")
