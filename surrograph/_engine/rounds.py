@@ -54,7 +54,7 @@ def draw(requests: Sequence[tuple[Game, Round, Masks | None]], backend: Backend)
             design, columns = asked.design, backend.array(asked.design.columns)
         edits = game.players.packed_edits(columns, design.n_samples, backend)
         first_sample = 0 if before is None else before.design.n_samples
-        drawn.append(Drawn(edits, first_sample, _joined(before, design, asked.strata)))
+        drawn.append(Drawn(edits, first_sample, _joined(before, design, asked)))
     return drawn
 
 
@@ -71,8 +71,10 @@ def _draws(game: Game, asked: Round, before: Masks | None) -> list[Draw]:
     ]
 
 
-def _joined(before: Masks | None, design: Design, strata: tuple[Stratum, ...] | None) -> Masks:
+def _joined(before: Masks | None, design: Design, asked: Round) -> Masks:
+    strata, earlier_weights = asked.strata, None
     if before is not None:
         design = extended(before.design, design)
         strata = strata and (*(before.strata or ()), *strata)
-    return Masks(weighted(design, strata) if strata else design, strata)
+        earlier_weights = before.design.weights if asked.is_of_flips else None
+    return Masks(weighted(design, strata, earlier_weights) if strata else design, strata)

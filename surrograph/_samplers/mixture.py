@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import logsumexp
 
 from surrograph._arrays import Floats, Ints
 from surrograph._samplers.bits import pieces
@@ -68,19 +67,26 @@ def rows_of(strata: Sequence[Stratum], role: Role) -> Ints | slice:
     return rows[np.argsort(places, kind="stable")]
 
 
-def weighted(design: Design, strata: Sequence[Stratum]) -> Design:
-    """All the samples, weighted to stand for removal at the effects' rate."""
-    weights, rows = np.full(design.n_samples, _NO_WEIGHT), rows_of(strata, "effect")
-    weights[rows], rate = 1, _rate_of(strata, "effect")
+def weighted(design: Design, strata: Sequence[Stratum], earlier: Floats | None = None) -> Design:
+    """All the samples, weighted to stand for removal at the effects' rate.
+
+    Give the `earlier` samples' weights if the new ones do not serve the effects.
+    """
+    weights, rate = np.full(design.n_samples, _NO_WEIGHT), _rate_of(strata, "effect")
     for_effects = [stratum for stratum in strata if stratum.role == "effect"]
-    if any(stratum.tilted for stratum in for_effects):
+    if earlier is not None:
+        weights[: len(earlier)] = earlier
+    elif any(stratum.tilted for stratum in for_effects):
         # The balance heuristic: a sample's chance at the plain rate, over that in the mixture.
-        sizes = np.array([stratum.n_samples for stratum in for_effects])
-        ratios = np.stack(
-            [_log_ratios(design, stratum.rates, rate)[rows] for stratum in for_effects]
-        )
-        mixed = logsumexp(ratios, axis=0, b=sizes[:, None] / sizes.sum())
-        weights[rows] = np.maximum(np.exp(-mixed), _NO_WEIGHT)
+        n_samples, rows = sum(s.n_samples for s in for_effects), rows_of(strata, "effect")
+        with np.errstate(over="ignore"):
+            in_mixture = sum(
+                stratum.n_samples / n_samples * np.exp(_log_ratios(design, stratum.rates, rate))
+                for stratum in for_effects
+            )
+        weights[rows] = np.maximum(1 / np.asarray(in_mixture)[rows], _NO_WEIGHT)
+    else:
+        weights[rows_of(strata, "effect")] = 1
     return Design.from_columns(
         design.columns, design.n_samples, weights, rate=rate, reweighted=True
     )

@@ -36,10 +36,11 @@ def check_rows(design: Design) -> None:
 class Scores:
     """Each coefficient's weights on the residuals: (regressor - column - row) x scale."""
 
-    def __init__(self, regression: Regression) -> None:
+    def __init__(self, regression: Regression, means: Floats | None = None) -> None:
+        """Give the regressors' `means` if they are at hand."""
         design, n, p = regression.design, regression.n, regression.design.n_players
         self.regression = regression
-        self.means = regression.means()
+        self.means = regression.means() if means is None else means
         self.row = np.zeros(n)
         if regression.independent:
             self.column = self.means
@@ -82,28 +83,29 @@ def debiased(
 ) -> Estimates:
     """Estimates from `rough`, the mean over rows of the fits that gave the `held_out` residuals."""
     residuals = scores.regression.weighted(held_out - scores.regression.mean(held_out))
-    size = np.abs(residuals).max(axis=0)
-    size[size == 0] = 1
-    errors = _DebiasedErrors(scores, residuals, size)
-    coef = rough + scores.contrast(residuals / size, errors.residual_sums) * size
+    errors = ContrastErrors(scores, residuals)
+    coef = rough + scores.contrast(residuals / errors.size, errors.residual_sums) * errors.size
     if scores.regression.binary:
-        spread = np.sqrt(np.maximum(errors.alone[:, :-1], 0)) * size * scores.scale[:, None]
         # Least squares keeps HC3 intervals, to agree with statsmodels. Nothing asks that here.
-        errors = errors.for_tails(coef, spread, 1 - scores.means.mean()) or errors
+        errors = errors.for_tails(coef, errors.of_players(), 1 - scores.means.mean()) or errors
     return scores.regression.estimates(
         outputs, coef, scores.means, held_out, errors=errors, **fields
     )
 
 
-class _DebiasedErrors(Robust):
-    """Tables' rows have one or two players, whose variances come straight from the packed bits.
+class ContrastErrors(Robust):
+    """The errors of contrasts of weighted, held-out residuals, in time linear in players.
+
+    Tables' rows have one or two players, whose variances come straight from the packed bits.
 
     Write a player's weights as (bit - column - shift) x scale. Its covariance with another then
     expands into sums over the samples that keep one of them, or both.
     """
 
-    def __init__(self, scores: Scores, residuals: Floats, size: Floats) -> None:
+    def __init__(self, scores: Scores, residuals: Floats) -> None:
         regression = scores.regression
+        self.size = size = np.abs(residuals).max(axis=0)
+        size[size == 0] = 1
         super().__init__(residuals, scores.unknown, floored=not regression.binary)
         self.scores, self.residuals, self.units = scores, residuals, np.append(size**2, 1)
         self.squares = np.column_stack([(residuals / size) ** 2, np.ones(regression.n)])
@@ -122,6 +124,10 @@ class _DebiasedErrors(Robust):
         self.alone = (
             self.kept_squares * (1 - 2 * column) + column**2 * self.total - 2 * self.shifted
         )
+
+    def of_players(self) -> Floats:
+        """Each player's sandwich error, by output."""
+        return np.sqrt(np.maximum(self.alone[:, :-1], 0)) * self.size * self.scores.scale[:, None]
 
     def _variances(self, contrasts: Contrasts) -> Floats:
         scores, columns = self.scores, self.scores.regression.columns

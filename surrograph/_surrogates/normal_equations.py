@@ -18,7 +18,8 @@ from surrograph._surrogates.regression import Regression
 
 GROUPS = 32
 """Samples are dealt into this many groups, whose pull on an estimate shows its error."""
-Wanted = Literal["hc3", "hc3 to seven digits", "groups"]
+_MOST_LEVERAGE = 0.9
+Wanted = Literal["hc3", "hc3 to seven digits", "held-out residuals", "groups"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Solved:
     inverse: Floats
     """Of the centred regressors' products with each other."""
     residuals: Floats
-    """With HC3 errors, each from a fit without its sample."""
+    """Each from a fit without its sample, unless the design is exact or groups were wanted."""
     unknown: Bools
     """The coefficients on which the samples say too little for any error."""
     spread: Floats | None
@@ -70,6 +71,7 @@ class _Block:
         # A ranking is a noisy sum of logarithms, and has no use for an eighth digit.
         rough = wanted == "groups" and self.first.binary and not self.first.design.exact
         self.dtype = backend.single if rough else self.xp.float64
+        self._has_rough_gram = wanted == "held-out residuals" and self.first.weights is not None
         weights = np.zeros((len(problems), self.n, 1))
         y = np.zeros((len(problems), self.n, problems[0][1].shape[1]))
         for at, (regression, response) in enumerate(problems):
@@ -87,17 +89,21 @@ class _Block:
         self._only = self._regressors(self.runs[0]) if len(self.runs) == 1 else None
 
     def solve(self) -> Iterator[Solved | None]:
-        wanted, cast = self.wanted, self.backend.cast
+        wanted = self.wanted
         means, gram, moments = self._sums()
         inverse, idle, singular = self._inverted(gram)
         coef = inverse @ moments
-        residuals = self.y + means.swapaxes(1, 2) @ coef
-        for run, x, _ in self._pieces():
-            residuals[:, run] -= x.swapaxes(1, 2) @ cast(coef, self.dtype)
-        residuals *= self.weights > 0
+        residuals = self._residuals(means, coef)
+        if self._has_rough_gram:  # one step of refinement regains the digits that it lacks
+            weighted = residuals * self.weights
+            missed = sum(x @ weighted[:, run] for run, x, _ in self._pieces())
+            coef = coef + inverse @ (missed - means * weighted.sum(1)[:, None])
+            residuals = self._residuals(means, coef)
         spread, unknown = None, idle
         if not self.first.design.exact and wanted == "groups":
             spread = self._pulls(means, inverse, residuals)
+        elif wanted == "held-out residuals":
+            self._hold_out(means, gram, residuals)
         elif not self.first.design.exact:
             spread, unknown = self._hc3(means, inverse, residuals, idle, wanted != "hc3")
         means, coef, inverse, residuals, unknown = map(
@@ -113,6 +119,12 @@ class _Block:
             fitted = means[at, :p, 0], coef[at, :p] * units, inverse[at, :p, :p]
             left = residuals[at, : regression.n] * units
             yield None if singular[at] else Solved(*fitted, left, unknown[at, :p], errors)
+
+    def _residuals(self, means: Any, coef: Any) -> Any:
+        residuals = self.y + means.swapaxes(1, 2) @ coef
+        for run, x, _ in self._pieces():
+            residuals[:, run] -= x.swapaxes(1, 2) @ self.backend.cast(coef, self.dtype)
+        return residuals * (self.weights > 0)
 
     def _inverted(self, gram: Any) -> tuple[Any, Any, Bools]:
         """The inverses, which regressors never vary, and which matrices are singular."""
@@ -150,7 +162,9 @@ class _Block:
         gram = moments = self.backend.array(np.zeros((1, 1, 1)))
         for run, x, short in self._pieces():
             moments = moments + x @ right[:, run]
-            if self.first.weights is not None:
+            if self._has_rough_gram:
+                short = short * self.backend.cast(self.weights[:, None, run, 0] ** 0.5, short.dtype)
+            elif self.first.weights is not None:
                 short = self.backend.cast(x, self.xp.float64) * self.weights[:, None, run, 0] ** 0.5
             gram = gram + short @ short.swapaxes(1, 2)  # Sums of zeros and ones stay exact.
         means = moments[:, :, -1:] / self.counts
@@ -181,6 +195,23 @@ class _Block:
             each = (influence * terms[:, None, c] for c in range(terms.shape[1]))
             covariances = covariances + xp.stack([t @ t.swapaxes(1, 2) for t in each], 1)
         return covariances, unknown
+
+    def _hold_out(self, means: Any, gram: Any, residuals: Any) -> None:
+        """Make `residuals` those of held-out samples, in time linear in players.
+
+        Players that go independently are nearly uncorrelated, so sample i's leverage is about
+
+            h_i = w_i (1 / n + sum over j of (x_ij - mean_j)^2 / gram_jj)
+
+        and the square of a bit less its mean is linear in the bit.
+        """
+        spreads = self.xp.einsum("tjj->tj", gram)[:, :, None]
+        scales = (spreads > 1e-13 * self.counts) / spreads.clip(1e-300)
+        slopes = self.backend.cast((1 - 2 * means) * scales, self.backend.single)
+        constant = 1 / self.counts + (means**2 * scales).sum(1)[:, None]
+        for run, _, short in self._pieces():
+            leverage = self.weights[:, run] * (constant + short.swapaxes(1, 2) @ slopes)
+            residuals[:, run] /= 1 - leverage.clip(0, _MOST_LEVERAGE)
 
     def _pulls(self, means: Any, inverse: Any, residuals: Any) -> Any:
         """How far each group of samples moves the coefficients."""
