@@ -171,7 +171,7 @@ class Explainer:
         work = list_work(given | {"targets": targets, "loader": loader})
         chosen = checked(self._engine.options, options)
         outcomes = explain_many(self._engine, work, chosen, n_jobs, client, store)
-        return [Explanation(each) if isinstance(each, Result) else each for each in outcomes]
+        return [each if isinstance(each, Failure) else Explanation(each) for each in outcomes]
 
     # Questions about a target.
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Literal, Unpack
 
@@ -50,7 +49,15 @@ class Explanation:
     2       3   0.0
     """
 
-    _result: Result
+    _source: Result | Callable[[], Result]
+    """The record, or what reads it from a store."""
+
+    @property
+    def _result(self) -> Result:
+        return self._source() if callable(self._source) else self._source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Explanation, (self._result,)
 
     # What it holds.
 
@@ -101,7 +108,7 @@ class Explanation:
         """The share of the output's variation that the surrogate explains, out of sample."""
         return self._result.r2
 
-    @cached_property
+    @property
     def samples(self) -> Samples:
         """The perturbed graphs and the model's answers."""
         return Samples(self._result)

@@ -2,15 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any
 
 from surrograph._engine import Engine
 from surrograph._engine.engine import MOST_PER_BATCH
 from surrograph._errors import StatisticsWarning, SurrographWarning
+from surrograph._many.kept import Gist, Kept
 from surrograph._many.store import Store
 from surrograph._many.work import Item, Work
 from surrograph._many.workers import Outcomes, in_parallel, n_workers
@@ -20,6 +22,8 @@ from surrograph._results import Failure, Result, Source
 from surrograph._results.readout import OWN_NUMBERS, proven_returns
 
 _CALLER = 4  # warn, explain_many, the Explainer's method, the user
+_N_LAST_READ = 8
+"""So many results from a store stay in memory after they were used."""
 
 
 def explain_many(
@@ -29,7 +33,8 @@ def explain_many(
     n_jobs: int,
     client: Any,
     folder: str | os.PathLike[str] | None,
-) -> list[Result | Failure]:
+) -> list[Result | Callable[[], Result] | Failure]:
+    """A result that is left in the store comes as the function that reads it."""
     workers, listed = n_workers(n_jobs, client), work if isinstance(work, list) else None
     if listed is None and folder is not None:
         raise ValueError(
@@ -52,9 +57,22 @@ def explain_many(
         source = Source(graph if given else engine.graph, options, given)
         return result.with_run(source=source, name=item.graph_name)
 
-    results: dict[int, Result | Failure] = {}
+    @lru_cache(maxsize=_N_LAST_READ)
+    def read(item: Item, kept: Kept) -> Result:
+        assert store is not None
+        return linked(item, store.read(item, kept))
+
+    gists: dict[int, Gist | Failure] = {}
+    results: dict[int, Result | Callable[[], Result] | Failure] = {}
+
+    def take(item: Item, kept: Kept) -> None:
+        gists[item.position] = kept.gist
+        result = kept.result
+        results[item.position] = linked(item, result) if result else partial(read, item, kept)
+
     if store is not None:
-        results = {item.position: linked(item, result) for item, result in store.finished.items()}
+        for item, kept in store.finished.items():
+            take(item, kept)
         first = [item for item in first if item.position not in results]
     outcomes = _here(engine, options, chain([first], groups))
     if workers and first:
@@ -66,17 +84,17 @@ def explain_many(
     total = None if listed is None else len(first)
     with closing(outcomes), progress_bar(options.progress, total, "Explaining", "target") as bar:
         for item, outcome in outcomes:
-            if store is not None and isinstance(outcome, Result):
-                store.put(item, outcome)
-            results[item.position] = (
-                linked(item, outcome) if isinstance(outcome, Result) else outcome
-            )
+            if isinstance(outcome, Failure):
+                gists[item.position] = results[item.position] = outcome
+            else:
+                take(item, store.put(item, outcome) if store else Kept(Gist.of(outcome), outcome))
             bar.update()
-    ordered = [results[position] for position in sorted(results)]
+    positions = sorted(results)
+    failures = [gist for position in positions if isinstance(gist := gists[position], Failure)]
     if store is not None:
-        store.note_failures(ordered)
-    _warn(ordered)
-    return ordered
+        store.note_failures(failures)
+    _warn([gist for position in positions if isinstance(gist := gists[position], Gist)], failures)
+    return [results[position] for position in positions]
 
 
 def _here(engine: Engine, options: Options, groups: Iterable[list[Item]]) -> Outcomes:
@@ -105,32 +123,31 @@ def _common_returns(engine: Engine, items: Sequence[Item], options: Options) -> 
     return agreed.pop() or "values"
 
 
-def _warn(results: Sequence[Result | Failure]) -> None:
+def _warn(done: Sequence[Gist], failed: Sequence[Failure]) -> None:
     """Once for all the targets, where `explain` would warn for each."""
-    done = [result for result in results if isinstance(result, Result)]
-    if failed := [result for result in results if isinstance(result, Failure)]:
+    n_targets = len(done) + len(failed)
+    if failed:
         first = failed[0]
         warnings.warn(
-            f"{len(failed)} of {len(results)} targets failed, and have a Failure in their place. "
+            f"{len(failed)} of {n_targets} targets failed, and have a Failure in their place. "
             f"The first, {first.target!r}: {type(first.error).__name__}: {first.error}",
             SurrographWarning,
             stacklevel=_CALLER,
         )
-    games = [result.game for result in done if result.task.is_local]
-    targets = {game.task.anchors for game in games}
-    if len(targets) > 1 and len({game.prediction.tobytes() for game in games}) == 1:
+    local = [gist for gist in done if gist.anchors]
+    if len({gist.anchors for gist in local}) > 1 and len({gist.prediction for gist in local}) == 1:
         warnings.warn(
             "Every target has the very same prediction. A function that serves several nodes must "
             "return a 2-D array with one row per node.",
             SurrographWarning,
             stacklevel=_CALLER,
         )
-    for message in dict.fromkeys(text for result in done for text in result.run.warnings):
+    for message in dict.fromkeys(text for gist in done for text in gist.run_warnings):
         warnings.warn(message, SurrographWarning, stacklevel=_CALLER)
-    if doubtful := [result for result in done if result.fit_warnings]:
+    if doubtful := [gist for gist in done if gist.fit_warnings]:
         warnings.warn(
-            f"{len(doubtful)} of {len(results)} results carry a warning, in .warnings. For "
-            f"{doubtful[0].task.label}: {doubtful[0].fit_warnings[0]}",
+            f"{len(doubtful)} of {n_targets} results carry a warning, in .warnings. For "
+            f"{doubtful[0].label}: {doubtful[0].fit_warnings[0]}",
             StatisticsWarning,
             stacklevel=_CALLER,
         )

@@ -4,17 +4,20 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from surrograph._engine import Engine
+from surrograph._engine.engine import MOST_PER_BATCH
 from surrograph._engine.games import mark_of
 from surrograph._engine.setup import listed
 from surrograph._files import replacing
 from surrograph._many.hashing import stable_hash
+from surrograph._many.kept import Kept, keeper
 from surrograph._many.replay import all_hold
 from surrograph._many.work import Item
 from surrograph._options import Options, seed_of
@@ -28,6 +31,7 @@ _FORMAT, _VERSION = "surrograph-store", 3
 _FIRST_DEFAULTS = {"sampler": "poisson", "rank_by": "magnitude"}
 # No call can name these any more, so a store that was made with one resumes without it.
 _RETIRED_RANKINGS = ("all_outputs", "with_nodes", "influence")
+_Entry = TypeVar("_Entry")
 
 
 class Store:
@@ -40,9 +44,10 @@ class Store:
         options: Options,
         items: Sequence[Item],
     ) -> None:
-        self._folder, self._engine, self.options = Path(folder), engine, options
+        self._folder, self._engine, self.options = Path(folder).absolute(), engine, options
         self._items = items
-        self.finished: dict[Item, Result] = {}
+        self._keep = keeper(options.memory)
+        self.finished: dict[Item, Kept] = {}
         self._of_graphs = items[0].job.graph is not None
         # For a list of graphs: the files that are there, by the graph's place in the list.
         self._at_position: dict[int, list[Path]] = defaultdict(list)
@@ -75,22 +80,29 @@ class Store:
         else:
             self._resume(manifest, ours)
 
-    def put(self, item: Item, result: Result) -> None:
-        save(result.with_run(name=item.graph_name), self._files[item])
-        self._drop_superseded(item)
+    def put(self, item: Item, result: Result) -> Kept:
+        self._save(item, result)
+        return self._keep(result)
 
-    def note_failures(self, outcomes: Sequence[Result | Failure]) -> None:
+    def read(self, item: Item, kept: Kept) -> Result:
+        return kept.result or kept.read(self._files[item])
+
+    def note_failures(self, new_failures: Sequence[Failure]) -> None:
         """A report from the store is to say which targets are missing from it."""
         earlier = [] if self._of_graphs else _read_failures(self._folder)
         asked = {_as_text(item.job.name) for item in self._items}
         failures = [failure for failure in earlier if _as_text(failure.target) not in asked]
-        failures += [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+        failures += new_failures
         if not failures:
             (self._folder / _FAILURES).unlink(missing_ok=True)
             return
         entries = [{"target": failure.target, "error": str(failure.error)} for failure in failures]
         with replacing(self._folder / _FAILURES) as file:
             file.write(_as_text(entries).encode())
+
+    def _save(self, item: Item, result: Result) -> None:
+        save(result.with_run(name=item.graph_name), self._files[item])
+        self._drop_superseded(item)
 
     def _resume(self, manifest: dict[str, Any], ours: dict[str, Any]) -> None:
         # Earlier versions hashed a model in another way. Their results alone must vouch for it.
@@ -104,16 +116,21 @@ class Store:
             raise self._refusal("another model or graph")
         if not has_hash and self.finished and self.options.returns is None:
             # They also took more outputs for logits, and the rest must be read as these were.
-            readings = {result.readout.returns for result in self.finished.values()}
-            if len(readings) == 1 and next(iter(self.finished.values())).n_models == 1:
-                self.options = replace(self.options, returns=readings.pop())
+            readings = {(kept.gist.returns, kept.gist.n_models) for kept in self.finished.values()}
+            (returns, n_models), *others = readings
+            if not others and n_models == 1:
+                self.options = replace(self.options, returns=returns)
 
     def _take_targets(self) -> bool:
-        """Load the results that are asked for, and say whether the live model bears them out."""
-        self.finished = {i: r for i, path in self._files.items() if (r := _loaded(path))}
+        """Take the results that are asked for, and say whether the live model bears them out."""
+        for batch in _in_batches(self._files.items()):
+            results = {item: result for item, path in batch if (result := _loaded(path))}
+            if not all_hold(self._engine, [*results.values()], None, self.options):
+                return False
+            self.finished |= {item: self._keep(result) for item, result in results.items()}
         # New results must not join another model's, even if none of those is asked for.
         others = () if self.finished else filter(None, map(_loaded, self._folder.glob("*.sgx")))
-        return all_hold(self._engine, [*self.finished.values(), *others], None, self.options)
+        return all(all_hold(self._engine, some, None, self.options) for some in _in_batches(others))
 
     def _take_graphs(self, has_hash: bool) -> bool:
         """Likewise. A graph keeps its result when it moves to another place in the list."""
@@ -130,7 +147,7 @@ class Store:
                 if (result := _loaded(source)) is None:
                     continue
                 if all_hold(self._engine, [result], item.job.graph, self.options):
-                    self.finished[item], sources[item] = result, source
+                    self.finished[item], sources[item] = self._keep(result), source
                     moved[_hash_in(source)] = [p for p in moved[_hash_in(source)] if p != source]
                     break
                 if known:
@@ -140,10 +157,10 @@ class Store:
                 source.rename(self._files[item])
             else:
                 self._files[item] = source
-        for item, result in self.finished.items():
+        for item, kept in self.finished.items():
             self._drop_superseded(item)
-            if result.run.name not in (None, item.graph_name):
-                self.put(item, result)
+            if kept.gist.graph_name not in (None, item.graph_name):
+                self._save(item, self.read(item, kept))
         # A list that has nothing in common with the store would replace all of its results.
         return bool(self.finished) or not any(map(_loaded, self._folder.glob("*.sgx")))
 
@@ -226,6 +243,13 @@ def _read_failures(folder: Path) -> list[Failure]:
         return [Failure(entry["target"], RuntimeError(entry["error"])) for entry in entries]
     except (FileNotFoundError, ValueError, LookupError, TypeError):  # The next run writes it again.
         return []
+
+
+def _in_batches(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
+    """Few enough results to hold at once."""
+    remaining = iter(entries)
+    while batch := list(islice(remaining, MOST_PER_BATCH)):
+        yield batch
 
 
 def _as_text(value: object) -> str:

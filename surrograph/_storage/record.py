@@ -25,7 +25,7 @@ from surrograph._results import (
     Settings,
     Terms,
 )
-from surrograph._results.analysis import Fit
+from surrograph._results.analysis import Fit, Statistics
 from surrograph._results.readout import Versus
 from surrograph._samplers import Design
 from surrograph._samplers.mixture import Stratum
@@ -92,7 +92,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
             for model, run in models
         ],
         "is_ranked_as_saved": bool(analysis.saved),
-        "tables": {table: analysis.statistics(table) for table in analysis.tables},
+        "tables": {table: _as_one_array(analysis.statistics(table)) for table in analysis.tables},
     }
     archive.write(path, record)
 
@@ -144,16 +144,29 @@ def _result(record: Mapping[str, Any]) -> Result:
             raise ValueError("its samples do not match its players")
         members.append(Analysis(game, Evidence(masks, raw, model["baseline"]), of_members))
         runs.append(Run(record["options"], **_part("run", model)))
+    tables = {table: _as_columns(columns) for table, columns in record["tables"].items()}
     analysis = replace(
         Ensemble.of(members) if len(members) > 1 else members[0],
         settings=settings,
         known_fit=Fit(**_part("fit", record)),
-        known_tables=record["tables"],
-        saved=record["tables"] if record["is_ranked_as_saved"] else {},
+        known_tables=tables,
+        saved=tables if record["is_ranked_as_saved"] else {},
     )
     calls = tuple(Call(**call) for call in record.get("calls", ()))
     run = Run(record["options"], **_part("run", record), calls=calls, name=record.get("name"))
     return Result(analysis, replace(run, members=tuple(runs)) if analysis.members else run)
+
+
+def _as_one_array(columns: Statistics) -> Any:
+    """Each member of the file costs far more to read than its few numbers do."""
+    fields = [(name, values.dtype) for name, values in columns.items()]
+    return np.asarray(np.rec.fromarrays([*columns.values()], dtype=fields))
+
+
+def _as_columns(table: Any) -> Statistics:
+    if isinstance(table, dict):  # as versions 1 and 2 have it
+        return table
+    return {name: np.ascontiguousarray(table[name]) for name in table.dtype.names}
 
 
 def _fields(key: str, part: Any) -> dict[str, Any]:

@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 
@@ -178,3 +179,22 @@ def test_a_model_that_is_trained_further_is_not_explained_from_stale_caches():
         assert kept.explain(node=5).prediction == pytest.approx(now, abs=1e-5)
     with pytest.raises(ValueError, match="have changed"):
         kept.select(old, k=2)
+
+
+def test_a_store_keeps_its_results_out_of_memory(tmp_path):
+    rng = np.random.default_rng(0)
+    graph, weights = sg.Graph(rng.integers(30, size=(2, 90))), rng.normal(size=(30, 90))
+    explainer = sg.Explainer(lambda kept: (weights @ kept)[:, None], graph, hops=1, rng=0)
+    direct = explainer.explain_many(range(30), n_samples=40, memory=16_000)
+    for _ in ("first run", "resumed"):
+        stored = explainer.explain_many(
+            range(30), n_samples=40, memory=16_000, store=tmp_path / "s"
+        )
+        for one, other in zip(direct, stored, strict=True):
+            pd.testing.assert_frame_equal(one.edges, other.edges)
+    assert len(explainer.select(stored[20], k=1).edges) == 1
+    copy = pickle.loads(pickle.dumps(stored[10]))
+    (tmp_path / "s").rename(tmp_path / "moved")
+    assert (stored[0].target, copy.target) == (0, 10)
+    with pytest.raises(FileNotFoundError, match="node 15 is read from its store"):
+        stored[15].edges  # noqa: B018

@@ -296,3 +296,20 @@ def test_bad_settings_are_refused(make):
 def test_other_things_are_not_surrogates(candidate):
     with pytest.raises(TypeError, match="surrogate="):
         as_surrogate(candidate)
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_linear_time_errors_are_close_to_hc3(is_weighted):
+    rng = np.random.default_rng(0)
+    masks = rng.random((1600, 150)) > 0.2
+    weights = rng.uniform(0.3, 2, len(masks)) if is_weighted else None
+    design = Design(masks, weights, rate=0.2, reweighted=is_weighted)
+    outputs = np.tanh(masks @ rng.normal(size=(150, 1)) / 4) + ~masks[:, :1] * rng.normal(
+        size=(1600, 1)
+    )
+    ours = Auto().fit(design, outputs)
+    regressors = sm.add_constant(masks.astype(float))
+    truth = sm.WLS(outputs[:, 0], regressors, 1 if weights is None else weights).fit(cov_type="HC3")
+    np.testing.assert_allclose(ours.coef[:, 0], truth.params[1:], atol=1e-9)
+    ratios = np.sqrt(ours.errors.variance(csr_array(np.eye(150)))[:, 0]) / truth.bse[1:]
+    assert abs(np.median(ratios) - 1) < 0.02 and np.abs(ratios - 1).max() < 0.12
