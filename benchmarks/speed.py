@@ -21,6 +21,7 @@ PARTS = {
     "check": (("Cropped and stacked, per node", "In all", "Check", "Share"), speed_versus.check),
     "size": (("Size of the graph", *ALONE), speed_scale.graph_size),
     "budgets": (("Samples and players", *ALONE), speed_scale.budgets),
+    "growth": (("Ten times as much", *ALONE), speed_scale.growth),
     "memory": (("Memory", *ALONE), speed_memory.peaks),
     "gpu": (("GPU", *ALONE), speed_scale.on_gpu),
 }

@@ -22,9 +22,9 @@ def random_graph(nodes: int, degree: int, features: int = 16) -> Data:
     return Data(x=x, edge_index=torch.cat([ends, ends.flip(0)], 1), y=torch.arange(nodes) % 4)
 
 
-def untrained_gcn(classes: int = 4) -> torch.nn.Module:
+def untrained_gcn(classes: int = 4, features: int = 16) -> torch.nn.Module:
     torch.manual_seed(0)
-    return nn.GCN(16, 16, 2, classes).eval()
+    return nn.GCN(features, 16, 2, classes).eval()
 
 
 def citations(

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import re
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -43,6 +44,15 @@ def _request(targets: int, samples: int, classes: int) -> Row:
     return what, f"{peak / 1e9:.2f} GB, {peak / MEMORY:.2f} times memory="
 
 
+def _stored(targets: int) -> Row:
+    model, data = speed_cases.untrained_gcn(7), speed_cases.random_graph(10_000, 10)
+    with tempfile.TemporaryDirectory() as folder:
+        peak, first, _ = _peak(model, data, nodes=range(targets), store=folder)
+        again = _peak(model, data, nodes=range(targets), store=folder)[1]
+    what = f"{targets:,} nodes with store="
+    return what, f"{peak / 1e9:.2f} GB, {duration(first)}; {duration(again)} to reload"
+
+
 def _in_a_new_process(work: Callable[..., Row], *arguments: object) -> Row:
     """Whose peak memory then holds nothing else."""
     context = multiprocessing.get_context("forkserver")
@@ -63,3 +73,5 @@ def peaks(quick: bool) -> Iterator[Row]:
         yield _in_a_new_process(_request, 10 * targets, samples, classes)
         yield _in_a_new_process(_request, targets, 10 * samples, classes)
         yield _in_a_new_process(_request, targets, samples, 10 * classes)
+    for targets in (2,) if quick else (200, 2000):
+        yield _in_a_new_process(_stored, targets)

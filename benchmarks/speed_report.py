@@ -18,13 +18,12 @@ def seconds(work: Callable[[], object]) -> float:
 
 def explained(*given: object, **request: object) -> tuple[float, list[sg.Explanation]]:
     """The seconds from a new Explainer to the last target's table of edges, and the results."""
-    targets = {key: request.pop(key) for key in ("nodes", "graphs") if key in request}
+    targets = {key: request.pop(key) for key in ("nodes", "graphs", "store") if key in request}
     start = time.perf_counter()
     results = sg.Explainer(*given, rng=0, progress=False, **request).explain_many(**targets)
-    for result in results:
-        result.edges  # noqa: B018
+    paths = {result.path for result in results if len(result.edges)}
     elapsed = time.perf_counter() - start
-    if others := {result.path for result in results if len(result.edges)} - {"fused"}:
+    if others := paths - {"fused"}:
         print(f"Some targets were not fused: {sorted(others)}", file=sys.stderr)
     return elapsed, results
 

@@ -81,6 +81,37 @@ def budgets(quick: bool) -> Iterator[Row]:
         yield f"From {some:,.0f} to {many:,.0f} players, {few:,} samples", _growth(fast, slow)
 
 
+def growth(quick: bool) -> Iterator[Row]:
+    """What ten times the degree, the features or the targets cost, with no options."""
+
+    def hub(degree: int) -> float:
+        data = random_graph(1000 if quick else 40_000, 4)
+        spokes = torch.stack([torch.zeros(degree, dtype=torch.long), torch.arange(1, degree + 1)])
+        data.edge_index = torch.cat([data.edge_index, spokes, spokes.flip(0)], dim=1)
+        return _least_of_three(untrained_gcn(), data, nodes=[0])
+
+    def features(count: int) -> float:
+        model, data = untrained_gcn(features=count), random_graph(2000, 4, count)
+        return _least_of_three(model, data, nodes=range(1 if quick else 10), remove="features")
+
+    def targets(count: int) -> float:
+        return _least_of_three(untrained_gcn(), random_graph(10_000, 4), nodes=range(count))
+
+    sizes = {"a hub's degree": (hub, 100), "the features": (features, 100)}
+    for what, (cost, start) in (sizes | {"the targets": (targets, 20)}).items():
+        steps = (2, 4) if quick else (start, 10 * start, 100 * start)
+        for (some, fast), (many, slow) in pairwise((size, cost(size)) for size in steps):
+            yield f"From {some:,} to {many:,} for {what}", _growth(fast, slow)
+
+
+def _least_of_three(model: torch.nn.Module, data: object, **request: object) -> float:
+    """A run that takes long is not repeated, as its noise is small."""
+    times = [explained(model, data, returns="logits", **request)[0]]
+    while len(times) < 3 and times[0] < 3:
+        times.append(explained(model, data, returns="logits", **request)[0])
+    return min(times)
+
+
 def _growth(before: float, after: float) -> str:
     return f"{after / before:.1f}x: {duration(before)} to {duration(after)}"
 

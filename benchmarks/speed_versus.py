@@ -64,6 +64,10 @@ def _table(explainer: sg.Explainer, node: int) -> object:
     return explainer.explain(node=node).edges
 
 
+def _lone_table(model: torch.nn.Module, data: Data, node: int) -> object:
+    return sg.explain(model, data, node=node, rng=0, progress=False).edges
+
+
 def nodes(quick: bool) -> Iterator[Row]:
     for kind in ["gcn"] if quick else NAMES:
         (model, data, tested), hops = speed_cases.citations(kind, quick), HOPS[kind]
@@ -75,6 +79,12 @@ def nodes(quick: bool) -> Iterator[Row]:
         speed_peers.gnn_explainer(model, data, hops, 1)(WARM_UP)
         cropped = _each(speed_peers.gnn_explainer(model, data, hops, epochs), drawn)
         yield _versus(f"{name}: GNNExplainer, cropped graph", cropped, ours)
+        lone = _each(partial(_lone_table, model, data), drawn)
+        yield _versus(f"{name}: the same, for a lone explain with its set-up", cropped, lone)
+        on_kept = partial(_table, sg.Explainer(model, data, rng=0, progress=False))
+        on_kept(WARM_UP)
+        kept = _each(on_kept, drawn)
+        yield _versus(f"{name}: the same, one at a time on a kept Explainer", cropped, kept)
         # On the whole graph every node costs the same, so two stand for all.
         shipped = _each(speed_peers.gnn_explainer(model, data, None, epochs), drawn[:2])
         yield _versus(f"{name}: GNNExplainer as shipped", shipped, ours)
@@ -86,11 +96,6 @@ def nodes(quick: bool) -> Iterator[Row]:
         middle = drawn[np.argsort(sizes)[0 if quick else len(drawn) // 2]]
         captum = _each(speed_peers.captum_shapley(model, data, hops, permutations), [middle])
         yield _versus(f"{name}: Captum's Shapley sampling, cropped, one node", captum, ours)
-        lone = np.median([explained(model, data, nodes=[node])[0] for node in drawn[:10]])
-        yield f"{name}: a lone node, with the set-up (median)", "", duration(lone), ""
-        kept = partial(_table, sg.Explainer(model, data, rng=0, progress=False))
-        warm = [seconds(partial(kept, node)) for node in [WARM_UP, *drawn[:10]]]
-        yield f"{name}: the same on a kept Explainer", "", duration(np.median(warm[1:])), ""
 
 
 def molecules(quick: bool) -> Iterator[Row]:

@@ -15,6 +15,8 @@ from surrograph._arrays import Bools, Floats, Ints
 from surrograph._options import real_number
 
 _N_FIRST_PARTS, _N_PARTS = 16, 6
+_MOST_LEADS = 7
+"""So many ranges are split in each round."""
 _LEAST_SHARE = 0.03
 """A range that does less than this share of what the strongest does is not followed."""
 _MASK_BYTES = 2**22
@@ -75,7 +77,7 @@ class Search:
             promise = np.maximum(np.maximum(lost, gained), -np.minimum(lost, gained) / 2)
             least = _LEAST_SHARE * max([promise.max(), *strength.values()])
             ranked = [spans[i] for i in np.argsort(-promise) if promise[i] > least]
-            leads = self._in_time([span for span in ranked if len(span) > 1][:most])
+            leads = self._in_time([span for span in ranked if len(span) > 1][:_MOST_LEADS])
             spans = [part for span in leads for part in _split(span, boundaries, _N_PARTS)]
         chosen = {*_leaders(necessity, most), *_leaders(strength, most)}
         return sorted(chosen, key=lambda cause: (-strength[cause], cause))
