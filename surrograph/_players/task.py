@@ -89,10 +89,10 @@ class Task:
 
     def output_row(self, schema: Schema) -> tuple[int, int]:
         """In a shared output, the type of node or edge that has the rows, and the target's row."""
-        if self.own_edges:
-            kind, row = schema.split_edges(self.own_edges[0])
-        else:
-            kind, row = schema.split_nodes(self.anchors[0])
+        number = (self.own_edges or self.anchors)[0]
+        if not schema.heterogeneous:
+            return 0, int(number)
+        kind, row = schema.split_edges(number) if self.own_edges else schema.split_nodes(number)
         return int(kind), int(row)
 
     def n_output_rows(self, schema: Schema) -> int:
