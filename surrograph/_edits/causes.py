@@ -136,7 +136,7 @@ class Causes:
         schema = self._evaluator.graph.schema
         split = schema.split_nodes if attribute.kind == "node" else schema.split_edges
         types, rows = split(ids)
-        has_it = (types == attribute.type) & (ids >= 0)
+        has_it = (types == attribute.type) & (ids >= 0) & (rows < attribute.n_rows)
         return Block(attribute, ids[has_it], rows[has_it], attribute.read(rows[has_it]))
 
 

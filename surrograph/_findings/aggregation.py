@@ -125,6 +125,8 @@ def _noun(result: Result) -> str:
 def _quantity(
     result: Result, output: int, class_names: Sequence[str] | Mapping[int, str] | None
 ) -> str:
+    if (versus := result.readout.versus) and isinstance(versus.rival, tuple):
+        return "lead of each link over its rival"
     if output != ALL_CLASSES:
         return View(result.for_output(output), class_names).quantity
     scale = {"margin": "log-odds", "raw": "raw output"}.get(result.readout.scale, "probability")

@@ -123,6 +123,8 @@ def _nodes(results: list[Result], count: int) -> list[int] | None:
 def _label(given: Any, result: Result) -> float:
     raw, label = result.game.prediction, result.task.label
     readout, values = result.readout.single(raw), np.ravel(given)
+    if readout.versus:
+        raise ValueError(f"The result for {label} is a contrast, which has no true label.")
     exclusive = readout.exclusive(raw[None])
     if len(values) == len(raw) and not exclusive:
         values = values[[int(readout.output)]]

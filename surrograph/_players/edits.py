@@ -39,6 +39,8 @@ class Attribute:
     """Whether it is the type's matrix of features, which `feature_names` is for."""
     is_whole: bool = False
     """Whether it holds whole numbers."""
+    n_rows: float = np.inf
+    """Later ones of the type have no values, as hyperedges have none among the nodes."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from surrograph._results.readout import Versus
 from surrograph._results.result import Result
 from surrograph._samplers import Poisson
 
@@ -16,8 +17,7 @@ def meaning_of(result: Result) -> dict[str, Any]:
         "scale": result.readout.scale,
         "the kind of target": game.task.kind_of_target(schema),
         "the number of outputs": len(game.prediction),
-        "being a contrast": versus is not None,
-        "versus": versus.rival if versus and isinstance(versus.rival, int) else None,
+        "versus": versus and _sides(versus),
         "returns": result.readout.returns,
         "remove": game.remove,
         "sampler": sampler,
@@ -25,3 +25,10 @@ def meaning_of(result: Result) -> dict[str, Any]:
         "directions": given.get("directions", "separate"),
         "hops": game.hops,
     }
+
+
+def _sides(versus: Versus) -> str:
+    """Contrasts of links are alike whichever the links are."""
+    if isinstance(versus.rival, tuple):
+        return "another link"
+    return f"output {versus.output} against {versus.rival}"

@@ -256,6 +256,8 @@ def _class_loss(edge_sets: EdgeSets, to: int | None) -> Loss:
             "the output to reach or, for a classifier, explain with returns='logits' or 'probs'."
         )
     exclusive = readout.exclusive(edge_sets.intact)
+    if to is not None and readout.versus:
+        raise ValueError("A contrast has two sides, so leave to= out to reach the other one.")
     if to is not None:
         to, n_classes = whole_number("to", to, 0), edge_sets.intact.shape[1] if exclusive else 2
         if to >= n_classes:

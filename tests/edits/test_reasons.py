@@ -9,7 +9,7 @@ import pytest
 import torch
 from scipy import stats
 from torch_geometric.data import Data, HeteroData
-from torch_geometric.nn import GCN, GIN, HeteroConv, SAGEConv, global_add_pool
+from torch_geometric.nn import GCN, GIN, HeteroConv, HypergraphConv, SAGEConv, global_add_pool
 
 import surrograph as sg
 from surrograph_pyg import karate_club
@@ -246,3 +246,12 @@ def test_a_sum_over_relations_is_not_taken_for_one_over_a_types_nodes():
     explainer = sg.Explainer(layer, data, forward=forward, returns="values")
     explainer.reasons(("user", 5))
     assert explainer.explain(("user", 5), shortcuts=("crop", "stack")).path == "cropped and stacked"
+
+
+def test_hyperedges_have_no_features_to_blame():
+    torch.manual_seed(0)
+    data = Data(torch.randn(4, 2), hyperedge_index=torch.tensor([[0, 1, 2, 0, 3], [0, 0, 0, 1, 1]]))
+    explainer = sg.Explainer(HypergraphConv(2, 1), data, returns="values")
+    first = explainer.reasons(0, k=10).table.query("kind != 'edge'").iloc[0]
+    change = explainer.what_if(0, set={first.node: {first.feature: first.baseline}}).change
+    assert change == pytest.approx(-first.coef)

@@ -129,6 +129,13 @@ def test_a_contrast_holds_no_other_output():
     assert exp.for_output(2).prediction == exp.refit("ridge").prediction == exp.prediction
     with pytest.raises(ValueError, match="only the gap"):
         exp.for_output(0)
+    explainer = sg.Explainer(model, data, returns="logits", rng=0)
+    with pytest.raises(ValueError, match="no true label"):
+        explainer.evaluate(exp, k=2, labels=[1])
+    with pytest.raises(ValueError, match="leave to= out"):
+        explainer.counterfactual(exp, to=1)
+    with pytest.raises(ValueError, match="output 1 against 3"):
+        sg.aggregate([exp, explainer.explain(node=4, output=1, versus=3)])
 
 
 def test_class_names_reach_every_text(tmp_path):

@@ -30,7 +30,7 @@ def attributes_of(
 
         width, whole = value.shape[1:].numel(), not value.is_floating_point()
         shape = item.name, item.kind, item.type, width
-        return Attribute(*shape, partial(_read, value), baseline, is_features, whole)
+        return Attribute(*shape, partial(_read, value), baseline, is_features, whole, len(value))
 
     return {described(item): item for item in items if item in features or _is_measured(item)}
 
