@@ -5,6 +5,7 @@ afterwards. A proved one is tested in earnest here, in case the proof's own code
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
@@ -141,8 +142,10 @@ class Choice:
 
 
 def choose(choices: Sequence[Choice]) -> None:
-    """Leave each of one model's `choices` at its first shortcut that passes."""
-    with choices[0].verifier.adapter.holding_noise():
+    """Leave each of the `choices` at its first shortcut that passes."""
+    with ExitStack() as held:
+        for verifier in dict.fromkeys(choice.verifier for choice in choices):
+            held.enter_context(verifier.adapter.holding_noise())
         undecided = list(choices)
         while offers := {c: offer for c in undecided if (offer := c.take_next_offer())}:
             requests = {

@@ -278,21 +278,19 @@ class Question:
 def make_evaluators(
     questions: Sequence[Question], options: Options, *, prune: bool = True
 ) -> list[Evaluator]:
-    """Find each model's route to each target. A model's shortcuts are tested in one go.
+    """Find each model's route to each target. All shortcuts are tested in one go.
 
     With `prune`, the players that provably cannot reach the output lose their switches.
     """
-    choices, by_model = [], defaultdict(list)
+    choices = []
     for question in questions:
         game, of_question = question.games[0], []
         for verifier, part in product(question.verifiers, game.task.parts):
             refuted = question.refuted.get(verifier, {})
             choice = Choice(verifier, part, game.players, game.remove, options, refuted)
             of_question.append(choice)
-            by_model[verifier].append(choice)
         choices.append(of_question)
-    for of_model in by_model.values():
-        choose(of_model)
+    choose([choice for of_question in choices for choice in of_question])
 
     evaluators = []
     for question, of_question in zip(questions, choices, strict=True):

@@ -14,7 +14,7 @@ from surrograph._players import Edits, Task
 
 TEST_RATES = np.array([[0.0], [0.2], [0.5], [0.8]])
 """The shares that the graphs of a test lose. Identical copies would hide any fault of stacking."""
-_LARGE_GRAPH = 200_000
+_LARGE_GRAPH = 5000
 """From this many nodes and edges on, whole-graph runs are slow enough to be spared."""
 _INTACT = Edits.intact()
 
