@@ -58,7 +58,8 @@ def fit_suitably(
         is_exact = regression.design.exact
         is_plain = not regression.constrained and (is_exact or can_debias(regression))
         if is_plain and suits_least_squares(regression):
-            has_many = regression.width > _FEW_FOR_HC3 and regression.independent and not is_exact
+            is_sampled_plainly = regression.independent and regression.binary and not is_exact
+            has_many = is_sampled_plainly and regression.width > _FEW_FOR_HC3
             wanted: Wanted = "held-out residuals" if has_many else "hc3 to seven digits"
             by_errors[wanted][place] = regression, regression.response(outputs)
     fitted = {}

@@ -23,9 +23,10 @@ def exp():
     return MODEL.explainer().explain(node=0, rng=0)
 
 
-@pytest.mark.parametrize("n_players", [40, 250])
-def test_the_default_is_statsmodels_hc3(n_players):
+@pytest.mark.parametrize(("n_players", "surrogate"), [(64, "auto"), (250, "ols")])
+def test_the_errors_are_statsmodels_hc3(n_players, surrogate):
     exp = planted.classifier(20, n_players - 20, margin=2).explainer().explain(node=0, rng=0)
+    exp = exp.refit(surrogate)
     ours, theirs = by_edge(exp), exp.to_statsmodels()
     assert theirs.cov_type == "HC3"
     np.testing.assert_allclose(ours["coef"], theirs.params[1:], atol=1e-12)

@@ -312,4 +312,4 @@ def test_linear_time_errors_are_close_to_hc3(is_weighted):
     truth = sm.WLS(outputs[:, 0], regressors, 1 if weights is None else weights).fit(cov_type="HC3")
     np.testing.assert_allclose(ours.coef[:, 0], truth.params[1:], atol=1e-9)
     ratios = np.sqrt(ours.errors.variance(csr_array(np.eye(150)))[:, 0]) / truth.bse[1:]
-    assert abs(np.median(ratios) - 1) < 0.02 and np.abs(ratios - 1).max() < 0.12
+    assert abs(np.median(ratios) - 1) < 0.02 and np.quantile(np.abs(ratios - 1), 0.95) < 0.1
