@@ -37,6 +37,9 @@ def zoo():
             continue
         here, there = explain(kind, model, graph), explain(kind, moved(model), moved(graph))
         outputs = there.samples.raw_outputs, here.samples.raw_outputs
+        # Off the CPU, node tables are not cut. The wider crop has other players, so other samples.
+        if there.path == "edges cropped" != here.path:
+            outputs = [(exp.prediction, exp.baseline) for exp in (there, here)]
         np.testing.assert_allclose(*outputs, atol=1e-4, err_msg=kind.name)
         assert there.path == "fused" or here.path != "fused", (kind.name, there.notes)
         assert not Rules.fatal_errors, (kind.name, Rules.fatal_errors)
