@@ -31,9 +31,9 @@ def coverage(title, targets, seeds):
     pooled["lowest top 3"] = by_target["top 3"].groupby("method").min()
     pooled["highest FDR"] = by_target["FDR"].groupby("method").max()
     show(f"{title}: {len(targets)} targets x {seeds} seeds", pooled)
-    own = by_target.loc[["coef", "importance"], COLUMNS[:2]].unstack("method")
-    own["prediction", ""] = scores.groupby("target")["prediction"].first()
-    show("The default, by target", own)
+    of_default = by_target.loc[["coef", "importance"], COLUMNS[:2]].unstack("method")
+    of_default["prediction", ""] = scores.groupby("target")["prediction"].first()
+    show("The default, by target", of_default)
 
 
 def functions(quick):

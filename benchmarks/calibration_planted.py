@@ -43,7 +43,7 @@ class Planted:
         """The mean change from keeping each player, while the others go at `rate`."""
         effects = []
         for weights, link in self.blocks:
-            for player, own in enumerate(weights):
+            for player, of_player in enumerate(weights):
                 others = np.delete(weights, player)
                 chances = np.ones(1)
                 for weight in others:
@@ -51,7 +51,7 @@ class Planted:
                     step[[0, -1]] = (rate, 1 - rate) if weight > 0 else (1 - rate, rate)
                     chances = np.convolve(chances, step)
                 counts = np.arange(len(chances)) + others[others < 0].sum()
-                effects.append(chances @ (link(counts + own) - link(counts)))
+                effects.append(chances @ (link(counts + of_player) - link(counts)))
         return np.append(effects, self.linear)
 
     def shapley(self):

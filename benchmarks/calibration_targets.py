@@ -52,15 +52,15 @@ def trained(name):
 def real_targets(name, count):
     """The first `count` test nodes with a number of sampled edges in PLAYERS."""
     explainer, nodes = trained(name)
-    found = []
+    targets_made = []
     for node in nodes:
         if explainer.explain(node=node, n_samples=20, rng=0).samples.design.n_players in PLAYERS:
             label = f"{name} {node}"
             truths = [_reference(explainer, label, node, s)["coef"] for s in ("poisson", "shapley")]
-            found.append(Target(label, explainer, node, *truths))
-            if len(found) == count:
+            targets_made.append(Target(label, explainer, node, *truths))
+            if len(targets_made) == count:
                 break
-    return found
+    return targets_made
 
 
 def _reference(explainer, name, node, sampler):
@@ -93,14 +93,14 @@ def score(exp, truth):
         return {}
     true = truth[table.index]
     covered = (table["ci_low"] <= true) & (true <= table["ci_high"])
-    found = table["qvalue"] <= 0.05
+    is_discovery = table["qvalue"] <= 0.05
     right = np.sign(table["coef"]) == np.sign(true)
     leaders = true.abs().sort_index().nlargest(10).index
     return {
         "coverage": covered.mean(),
         "top 3": covered[leaders[:3]].mean(),
-        "FDR": (found & ~right).sum() / max(1, found.sum()),
-        "power": (found & right)[true != 0].mean(),
+        "FDR": (is_discovery & ~right).sum() / max(1, is_discovery.sum()),
+        "power": (is_discovery & right)[true != 0].mean(),
         "top 10 found": leaders.isin(table["coef"].abs().nlargest(10).index).sum(),
         "samples": len(exp.samples),
     }

@@ -53,17 +53,19 @@ def logp(smiles):
 def true_changes(smiles):
     """A row per molecule and group."""
     rows = []
-    for at, one in enumerate(smiles):
-        for name, atoms in chem.find_groups(one).items():
-            rest, n_cut = capped(one, atoms)
+    for at, entry in enumerate(smiles):
+        for name, atoms in chem.find_groups(entry).items():
+            rest, n_cut = capped(entry, atoms)
             if rest:
-                rows.append((at, name, n_cut == 1, logp(one) - logp(rest)))
+                rows.append((at, name, n_cut == 1, logp(entry) - logp(rest)))
     return pd.DataFrame(rows, columns=["molecule", "group", "terminal", "truth"])
 
 
 def scores(effects, truth):
-    found = pd.concat({at: exp.groups for at, exp in enumerate(effects)}, names=["molecule"])
-    rows = truth.merge(found.reset_index(0), on=["molecule", "group"], validate="1:1")
+    effects_table = pd.concat(
+        {at: exp.groups for at, exp in enumerate(effects)}, names=["molecule"]
+    )
+    rows = truth.merge(effects_table.reset_index(0), on=["molecule", "group"], validate="1:1")
     assert len(rows) == len(truth)
     ends, links = rows[rows.terminal], rows[~rows.terminal]
     return {
@@ -81,7 +83,7 @@ def explained(model, smiles, **options):
     results = chem.explain_many(
         model, smiles, featurise, returns="values", rng=0, progress=False, **options
     )
-    assert all(results), [one for one in results if not one]
+    assert all(results), [entry for entry in results if not entry]
     return results, 1000 * (time.process_time() - start) / len(smiles)
 
 
@@ -113,7 +115,7 @@ def small_set():
     frames = ["C({})CC{}", "c1cc({})ccc1{}", "CC({})CCC{}"]
     smiles = [f.format(a, b) for f in frames for a, b in itertools.combinations(ends, 2)]
     torch.manual_seed(0)
-    model, batch = GINE(), Batch.from_data_list([featurise(one) for one in smiles])
+    model, batch = GINE(), Batch.from_data_list([featurise(entry) for entry in smiles])
     optimizer = torch.optim.Adam(model.parameters(), lr=0.003)
     for _ in range(80):
         optimizer.zero_grad()

@@ -75,11 +75,11 @@ def measure(model, data, nodes):
     for node in nodes:
         exp = explainer.explain(node=node, rng=0)
         began = time.process_time()
-        found = explainer.counterfactual(exp)
+        counterfactual = explainer.counterfactual(exp)
         seconds = time.process_time() - began
         with torch.no_grad():
-            label = model(data.x, data.edge_index[:, found.adj_mask])[node].argmax()
-        if bool(label != labels[node]) != found.flipped:
+            label = model(data.x, data.edge_index[:, counterfactual.adj_mask])[node].argmax()
+        if bool(label != labels[node]) != counterfactual.flipped:
             raise SystemExit(f"The model does not bear out the counterfactual of node {node}.")
         began = time.process_time()
         mixed = explainer.counterfactual(exp, add=True)
@@ -91,8 +91,8 @@ def measure(model, data, nodes):
                 raise SystemExit(f"The model does not bear out the additions for node {node}.")
         edges = exp.edges
         reference = Reference(*small, node, edges)
-        size = len(found.removed) if found else np.nan
-        row = {"edges": len(edges), "counterfactual": size, "proved": found.exhaustive}
+        size = len(counterfactual.removed) if counterfactual else np.nan
+        row = {"edges": len(edges), "counterfactual": size, "proved": counterfactual.exhaustive}
         row["add=True"] = len(mixed.removed) + len(mixed.added) if mixed else np.nan
         row["seconds adding"] = seconds_adding
         row["by effect"] = reference.along(np.argsort(-edges.coef.to_numpy()))
@@ -103,7 +103,7 @@ def measure(model, data, nodes):
             row["budget=50"] = len(hurried.removed) if hurried else np.nan
         if len(edges) <= SMALL or size <= 3:
             row["brute force"] = reference.brute_force()
-        rows.append(row | {"calls": found.n_calls, "seconds": seconds})
+        rows.append(row | {"calls": counterfactual.n_calls, "seconds": seconds})
     return pd.DataFrame(rows)
 
 

@@ -62,7 +62,7 @@ def contributions(smiles: str) -> np.ndarray:
 def molecules() -> tuple[list[Data], list[Data]]:
     """For training and for testing, split 80 to 20."""
     smiles = pd.read_csv(DATA / "esol" / "raw" / "delaney-processed.csv").smiles.str.strip()
-    graphs = [featurise(one) for one in smiles.sample(frac=1, random_state=0)]
+    graphs = [featurise(text) for text in smiles.sample(frac=1, random_state=0)]
     return graphs[: round(0.8 * len(graphs))], graphs[round(0.8 * len(graphs)) :]
 
 

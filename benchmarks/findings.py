@@ -31,7 +31,9 @@ def mutagenicity(kind, args):
     store = args.store and args.store / kind
     results = explainer.explain_many(graphs=molecules, store=store)
     findings = timed_findings(results, class_names=["mutagen", "non-mutagen"])
-    mutagens = [one for one, exp in zip(molecules, results, strict=True) if exp.output == 0]
+    mutagens = [
+        molecule for molecule, exp in zip(molecules, results, strict=True) if exp.output == 0
+    ]
     print(f"\nCutting one N-O bond on the model itself: {nitro_effect(model, mutagens):+.3f}")
     if args.out:
         findings.to_html(args.out / f"findings-{kind}.html", k=5, title="What drives mutagenicity")

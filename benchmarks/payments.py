@@ -93,7 +93,7 @@ def sampled(data: HeteroData, seeds: np.ndarray, fan_out: int = 15) -> HeteroDat
     nodes = {kind: seeds[: len(seeds) * (kind == "account")] for kind in data.node_types}
     edges, rim = {kind: seeds[:0] for kind in data.edge_types}, dict(nodes)
     for _ in range(2):
-        before = {kind: len(own) for kind, own in nodes.items()}
+        before = {kind: len(ids) for kind, ids in nodes.items()}
         for kind in data.edge_types:
             source, target = data[kind].edge_index.numpy()
             ids = np.flatnonzero(np.isin(target, rim[kind[2]]))
@@ -101,11 +101,11 @@ def sampled(data: HeteroData, seeds: np.ndarray, fan_out: int = 15) -> HeteroDat
             ids = ids[np.arange(len(ids)) - np.searchsorted(target[ids], target[ids]) < fan_out]
             edges[kind] = np.append(edges[kind], ids)
             nodes[kind[0]] = np.append(nodes[kind[0]], np.setdiff1d(source[ids], nodes[kind[0]]))
-        rim = {kind: own[before[kind] :] for kind, own in nodes.items()}
+        rim = {kind: ids[before[kind] :] for kind, ids in nodes.items()}
     whole = data.clone()
     for store in whole.node_stores:
         store.n_id = torch.arange(store.num_nodes)
     for store in whole.edge_stores:
         store.e_id = torch.arange(store.num_edges)
-    batch = whole.edge_subgraph({kind: torch.tensor(own) for kind, own in edges.items()})
-    return batch.subgraph({kind: torch.tensor(own) for kind, own in nodes.items()})
+    batch = whole.edge_subgraph({kind: torch.tensor(ids) for kind, ids in edges.items()})
+    return batch.subgraph({kind: torch.tensor(ids) for kind, ids in nodes.items()})

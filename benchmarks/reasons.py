@@ -36,8 +36,8 @@ def measure(seed: int, size: int, steps: int, n_batches: int) -> pd.DataFrame:
             cost, first = (time.perf_counter() - began) / forward, reasons.table.head(1)
             wanted = {"kind": kind, "feature": PLANTED[kind]}
             wanted[CULPRITS[kind]] = batch["account"].culprit[account].item()
-            found = any(wanted.items() <= row.items() for row in first.to_dict("records"))
-            row = {"kind": kind, "found": found, "not_graph": reasons.graph_is_reason is False}
+            is_planted = any(wanted.items() <= row.items() for row in first.to_dict("records"))
+            row = {"kind": kind, "found": is_planted, "not_graph": reasons.graph_is_reason is False}
             sizes = {"edges": batch.num_edges, "accuracy": np.mean(flagged == (causes >= 0))}
             rows.append(row | sizes | {"cost": cost, "first": not turn, "calls": reasons.n_calls})
             began = time.perf_counter()
@@ -52,7 +52,7 @@ def strongest_deletions(seed: int, n_nodes: int, quick: bool) -> pd.DataFrame:
     model, data, tested = citations("gcn", quick)
     explainer, rows = sg.Explainer(model, data, returns="logits"), []
     for node in np.random.default_rng(seed).permutation(tested)[:n_nodes].tolist():
-        three, one = explainer.reasons(node), explainer.reasons(node, k=1)
+        three, single = explainer.reasons(node), explainer.reasons(node, k=1)
         ids, edges, place, _ = k_hop_subgraph(node, 3, data.edge_index, relabel_nodes=True)
         near = k_hop_subgraph(place, 2, edges)[1]
         pairs = near[:, near[0] < near[1]].T
@@ -68,7 +68,7 @@ def strongest_deletions(seed: int, n_nodes: int, quick: bool) -> pd.DataFrame:
         strongest = set(ids[pairs[np.argmin(margins)]].tolist())
         listed = [row for row in three.table.to_dict("records") if row["kind"] == "edge"]
         is_listed = any({row["source"], row["target"]} == strongest for row in listed)
-        rows.append({"listed": is_listed, "stable": one.sentences == three.sentences[:1]})
+        rows.append({"listed": is_listed, "stable": single.sentences == three.sentences[:1]})
     return pd.DataFrame(rows)
 
 
@@ -83,10 +83,10 @@ def main() -> None:
     print(f"Accuracy {table.accuracy.mean():.3f}; {table.edges.mean():,.0f} edges in a batch\n")
     print('| Planted cause | Accounts | First reason is it | "The graph is not the reason" |')
     print("|---|---|---|---|")
-    for kind, own in table.groupby("kind"):
-        print(f"| {kind} | {len(own)} | {own.found.mean():.1%} | {own.not_graph.mean():.1%} |")
-    for name, own in ("with set-up", table[table["first"]]), ("after it", table[~table["first"]]):
-        median, high = own.cost.quantile([0.5, 0.9])
+    for kind, rows in table.groupby("kind"):
+        print(f"| {kind} | {len(rows)} | {rows.found.mean():.1%} | {rows.not_graph.mean():.1%} |")
+    for name, rows in ("with set-up", table[table["first"]]), ("after it", table[~table["first"]]):
+        median, high = rows.cost.quantile([0.5, 0.9])
         print(f"Forward passes' time, {name}: median {median:.1f}, 90th percentile {high:.1f}")
     print(f"Graphs asked about: median {table.calls.median():.0f}")
     n_nodes, seeds = (3, [0]) if given.quick else (40, given.seeds)

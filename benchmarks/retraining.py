@@ -78,12 +78,12 @@ def _one_target(
 
     for m in (5, 3) * draws:
         *chosen, further = generator.permutation(len(models))[: m + 1]
-        own = table(explain(chosen, output=everyone.output))
+        of_chosen = table(explain(chosen, output=everyone.output))
         other = table(explain([further], output=everyone.output))
-        score("coef", m, own["ci_low"], own["ci_high"], truth["coef"])
-        ends = own["importance_ci_low"], own["importance_ci_high"]
+        score("coef", m, of_chosen["ci_low"], of_chosen["ci_high"], truth["coef"])
+        ends = of_chosen["importance_ci_low"], of_chosen["importance_ci_high"]
         score("importance", m, *ends, truth["importance"])
-        score("prediction", m, own["pred_low"], own["pred_high"], other["coef"])
+        score("prediction", m, of_chosen["pred_low"], of_chosen["pred_high"], other["coef"])
         score("coef", 1, other["ci_low"], other["ci_high"], truth["coef"])
     return rows
 

@@ -71,12 +71,15 @@ def molecules(name: str, quick: bool) -> Molecules:
             graph.edge_attr = torch.ones(graph.num_edges, 3)
     else:
         root = str(data_root(name))
-        found = MoleculeNet(root, "ESOL") if regression else TUDataset(root, name)
+        dataset = MoleculeNet(root, "ESOL") if regression else TUDataset(root, name)
         graphs = [
             Data(
-                one.x.float(), one.edge_index, one.edge_attr.float() if regression else None, one.y
+                graph.x.float(),
+                graph.edge_index,
+                graph.edge_attr.float() if regression else None,
+                graph.y,
             )
-            for one in found
+            for graph in dataset
         ]
     torch.manual_seed(0)
     model = Pooled(graphs[0].num_features, 3 * regression, 1 if regression else 2)

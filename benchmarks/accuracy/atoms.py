@@ -38,8 +38,10 @@ def _captum(method: type, mean: bool, model: torch.nn.Module, graph: Data) -> np
     x, explain = graph.x[None].clone().requires_grad_(), method(_OnFeatures(model, graph)).attribute
     start = (_mean_atom() * mean).expand_as(x)
     with warnings.catch_warnings(action="ignore"):  # DeepLIFT announces its hooks
-        found = explain(x, abs=False) * (x - start) if method is Saliency else explain(x, start)
-    return found[0].sum(1).detach().numpy()
+        attributions = (
+            explain(x, abs=False) * (x - start) if method is Saliency else explain(x, start)
+        )
+    return attributions[0].sum(1).detach().numpy()
 
 
 def _gnnexplainer(settings: dict, model: torch.nn.Module, graph: Data) -> np.ndarray:
@@ -73,9 +75,11 @@ def correlations(seed: int) -> pd.DataFrame:
     # The atoms' degrees are among their features. The peers leave those in place, and so do we.
     explainer = sg.Explainer(model, transform=lambda graph: graph, progress=False, rng=seed)
     results = explainer.explain_many(graphs=graphs)
-    found = {"surrograph": [exp.nodes.sort_values("node").coef.to_numpy() for exp in results]}
-    found |= {name: cached(f"logp-{name}", seed, _CODE, partial(peer, name)) for name in _GRID}
-    return pd.DataFrame({"method": name, **_rho(scores, graphs)} for name, scores in found.items())
+    by_method = {"surrograph": [exp.nodes.sort_values("node").coef.to_numpy() for exp in results]}
+    by_method |= {name: cached(f"logp-{name}", seed, _CODE, partial(peer, name)) for name in _GRID}
+    return pd.DataFrame(
+        {"method": name, **_rho(scores, graphs)} for name, scores in by_method.items()
+    )
 
 
 def _tuned() -> dict[str, int]:

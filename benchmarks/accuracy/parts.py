@@ -162,9 +162,9 @@ def _plain(on: Study) -> list[np.ndarray]:
 
 
 def _importance(on: Study, results: list[sg.Explanation]) -> list[np.ndarray]:
-    found = []
+    measured = []
     for graph, exp in zip(on.graphs or [on.graph] * len(results), results, strict=True):
         values, edges = np.zeros(graph.num_edges + 1), exp.edges
         values[edges[["edge_id", "reverse_id"]].to_numpy()] = edges[["importance"]].to_numpy()
-        found.append(values[:-1])  # the last took the values of edges with no reverse
-    return found
+        measured.append(values[:-1])  # the last took the values of edges with no reverse
+    return measured

@@ -63,8 +63,8 @@ def tuned(name: str, metric: str, gradients_only: bool = False) -> dict[str, Var
     for seed in TUNING.seeds:
         on = study(name, seed, TUNING)
         every = {repr(variant): variant for variant in variants(on, gradients_only)}
-        found = {label: scores(on, variant) for label, variant in every.items()}
-        tables.append(on.explainer.evaluate(on.targets, scores=found, **on.how).table)
+        by_setting = {label: scores(on, variant) for label, variant in every.items()}
+        tables.append(on.explainer.evaluate(on.targets, scores=by_setting, **on.how).table)
     means = pd.concat(tables).groupby("method")[metric.lstrip("-")].mean()[list(every)]
     # Later entries win, so the best goes last; among equals, the first in the grid.
     ranked = means.sort_values(ascending=metric.startswith("-"), kind="stable").index[::-1]
@@ -89,10 +89,12 @@ def scores(on: Study, variant: Variant, quick: bool = False) -> list[np.ndarray]
             peer.lower().replace(" ", "_"), on.model, on.targets, on.seed, **settings
         )
 
-    found = compute() if quick else cached(f"{on.name}-{peer}", [on.key, settings], _CODE, compute)
+    outcome = (
+        compute() if quick else cached(f"{on.name}-{peer}", [on.key, settings], _CODE, compute)
+    )
     if reading == "net":
-        return [_net(*pair) for pair in zip(found, on.targets, strict=True)]
-    return found if reading == "signed" else list(map(np.abs, found))
+        return [_net(*pair) for pair in zip(outcome, on.targets, strict=True)]
+    return outcome if reading == "signed" else list(map(np.abs, outcome))
 
 
 def _net(scores: np.ndarray, exp: sg.Explanation) -> np.ndarray:
@@ -109,5 +111,7 @@ def _slopes(model: torch.nn.Module, graph: Any, exp: sg.Explanation) -> np.ndarr
     logits = model(graph.x, graph.edge_index)[exp.target or 0]
     for hook in hooks:
         hook.remove()
-    own = torch.arange(len(logits)) == exp.output
-    return torch.autograd.grad(logits[own] - logits[~own].logsumexp(0), weights)[0].numpy()
+    is_explained = torch.arange(len(logits)) == exp.output
+    return torch.autograd.grad(logits[is_explained] - logits[~is_explained].logsumexp(0), weights)[
+        0
+    ].numpy()

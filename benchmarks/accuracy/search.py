@@ -39,6 +39,9 @@ def errors(on: Study, starts: dict[str, list[np.ndarray]], count: int) -> pd.Dat
         for method, ranking in rankings.items():
             with on.explainer._engine.evaluator_of(result) as evaluator:
                 search = partial(select, EdgeSets(evaluator, ranking), on.how["k"], tolerance=0)
-                found = {name: search(budget=n) for name, n in BUDGETS.items()}
-            rows.append({"method": method} | {name: one.fidelity for name, one in found.items()})
+                selections = {name: search(budget=n) for name, n in BUDGETS.items()}
+            rows.append(
+                {"method": method}
+                | {name: selection.fidelity for name, selection in selections.items()}
+            )
     return pd.DataFrame(rows).groupby("method", sort=False, as_index=False).mean()

@@ -48,11 +48,11 @@ class Shop:
         """The edges on the planted paths of a link, each as its two typed ends."""
         bought, has = (self.graph[name].edge_index.T.tolist() for name in ("bought", "has"))
         wanted = {attribute for owner, attribute in has if owner == item}
-        basket = {own for buyer, own in bought if buyer == user}
+        basket = {product for buyer, product in bought if buyer == user}
         edges = set()
-        for own, attribute in has:
-            if own in basket and attribute in wanted:
-                path = [("user", user), ("item", own), ("attribute", attribute), ("item", item)]
+        for product, attribute in has:
+            if product in basket and attribute in wanted:
+                path = [("user", user), ("item", product), ("attribute", attribute), ("item", item)]
                 edges |= {frozenset(path[step : step + 2]) for step in range(3)}
         return edges
 

@@ -44,12 +44,12 @@ class Contrast(Task):
 
     def read(self, outputs: Floats) -> Floats:
         versus = self.versus
-        own = Readout(versus.returns, "margin", versus.output, self.eps)
+        of_model = Readout(versus.returns, "margin", versus.output, self.eps)
         by_side = zip(self.sides, np.hsplit(outputs, len(self.sides)), strict=True)
         raw = [side.read(of_side) for side, of_side in by_side]
         if len(raw) == 2:
-            return own.values(raw[0]) - own.values(raw[1])
-        logits = own.logits(raw[0])
+            return of_model.values(raw[0]) - of_model.values(raw[1])
+        logits = of_model.logits(raw[0])
         return logits[:, [versus.output]] - logits[:, [versus.rival]]
 
     def readout(self, scale: str, class_names: Any, prediction: Floats) -> Readout:
@@ -58,10 +58,12 @@ class Contrast(Task):
         if len(self.sides) == 2:
             names = [side.label for side in self.sides]
         else:
-            own = Readout(versus.returns, "raw", 0, self.eps).named(class_names, len(prediction))
-            noun = "class" if own.classifier else "output"
+            of_model = Readout(versus.returns, "raw", 0, self.eps).named(
+                class_names, len(prediction)
+            )
+            noun = "class" if of_model.classifier else "output"
             names = [
-                own.class_names[output] if own.class_names else f"{noun} {output}"
+                of_model.class_names[output] if of_model.class_names else f"{noun} {output}"
                 for output in (versus.output, versus.rival)
             ]
         returns = "values" if versus.returns == "values" else "logits"
@@ -83,11 +85,11 @@ def sides_of(graph: Graph, task: Task, rival: Any) -> tuple[Task, ...]:
     return task, other
 
 
-def versus_of(sides: tuple[Task, ...], own: Readout, rival: Any, n_outputs: int) -> Versus:
-    """Checked against `own`, the reading of the first side alone."""
-    if own.output == "all":
+def versus_of(sides: tuple[Task, ...], of_model: Readout, rival: Any, n_outputs: int) -> Versus:
+    """Checked against `of_model`, the reading of the first side alone."""
+    if of_model.output == "all":
         raise ValueError("versus= sets one output against another. Name it with output=.")
-    versus = Versus(own.returns, own.output, rival)
+    versus = Versus(of_model.returns, of_model.output, rival)
     if len(sides) == 2:
         return replace(versus, rival=sides[1].target)
     if n_outputs == 1:
@@ -99,7 +101,7 @@ def versus_of(sides: tuple[Task, ...], own: Readout, rival: Any, n_outputs: int)
         raise ValueError(
             f"versus={rival} is out of range: the model's outputs are 0 to {n_outputs - 1}."
         )
-    if rival == own.output:
+    if rival == of_model.output:
         raise ValueError(
             f"versus={rival} is the output that is explained for {sides[0].label}. Name another "
             "with output= or versus=."
