@@ -21,7 +21,7 @@ from surrograph._report.examples import EACH, Reports, files_for, spelt, target_
 from surrograph._report.summary import output_text, quantity
 from surrograph._report.tables import write_csv
 from surrograph._report.text import one_line
-from surrograph._report.view import ClassNames
+from surrograph._report.view import ClassNames, View
 from surrograph._results import Result
 from surrograph._text import aligned, counted
 
@@ -200,8 +200,8 @@ def _suffix(path: Path) -> str:
 
 
 def _overview_row(whole: Result, name: str) -> list[str]:
-    result = whole.for_output()
-    names, effects = result.names(result.main_table), result.table(result.main_table)["coef"]
+    result, table = whole.for_output(), View(whole).opening_table
+    names, effects = result.names(table), result.table(table)["coef"]
     leading = [one_line(names[0]), f"{effects[0]:+.3g}"] if names else ["none", ""]
     prediction = f"{quantity(result)} = {output_text(result, result.prediction, 3)}"
     return [one_line(name), prediction, *leading, f"{result.r2:.2f}"]

@@ -24,7 +24,7 @@ from surrograph._graph import Graph
 from surrograph._model import Evaluator
 from surrograph._players import Attribute, Edits, Patch
 from surrograph._players.lookup import by_kind, edge_ids, node_ids
-from surrograph._report.text import capital, one_line
+from surrograph._report.text import capital, compared, one_line
 
 _CONFIRMED = 3
 _NONE: Ints = np.empty(0, dtype=np.int64)
@@ -67,7 +67,8 @@ class WhatIf:
         return self.prediction - self.original
 
     def __repr__(self) -> str:
-        text = f"the {self.quantity} would go from {self.original:.4g} to {self.prediction:.4g}"
+        before, after = compared(self.original, self.prediction)
+        text = f"the {self.quantity} would go from {before} to {after}"
         if not self.exact:
             text += f" (a change of {self.ci_low:+.3g} to {self.ci_high:+.3g})"
         if self.label != self.original_label:

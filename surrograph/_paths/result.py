@@ -176,7 +176,11 @@ class Paths:
             title=one_line(f"Paths for {self.label}"),
             lede=page.lede(self._table, self.quantity, level, self.max_length),
             tiles=[
-                Tile("Prediction", number(self.prediction), self.quantity),
+                Tile(
+                    "Prediction",
+                    number(self.prediction, self._table["coef"].abs().max() / 10),
+                    self.quantity,
+                ),
                 Tile("Paths", f"{self.n_paths:,}", f"of up to {longest}"),
                 Tile("Metapaths", f"{len(self._metapaths):,}", "kinds of path"),
             ],

@@ -39,10 +39,17 @@ def number(value: float, resolution: float = 0) -> str:
 
 def digits_for(value: float, resolution: float) -> int:
     """How many significant digits of `value` show a change of `resolution`; at least three."""
-    if not (resolution > 0 and value and math.isfinite(value)):
+    if not (0 < resolution < math.inf and value and math.isfinite(value)):
         return _SIGNIFICANT_DIGITS
     needed = _power_of_ten(abs(value)) - _power_of_ten(resolution) + 1
     return min(max(needed, _SIGNIFICANT_DIGITS), _MOST_DIGITS)
+
+
+def compared(*values: float) -> list[str]:
+    """For plain text: four digits, or as many as show the largest change among the values."""
+    change = max(values) - min(values)
+    digits = max(4, *(digits_for(value, change / 10) for value in values))
+    return [f"{value:.{digits}g}" for value in values]
 
 
 def _power_of_ten(size: float) -> int:

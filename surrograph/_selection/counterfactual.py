@@ -15,6 +15,7 @@ from surrograph._edits.what_if import edge_table
 from surrograph._graph import Mask
 from surrograph._options import real_number, whole_number
 from surrograph._report import plot_edges, story
+from surrograph._report.text import compared
 from surrograph._report.view import View
 from surrograph._selection.edge_sets import EdgeSets
 from surrograph._selection.ranking import Ranking
@@ -129,7 +130,7 @@ class Counterfactual:
             if self._tried_all_listed and not self.exhaustive:
                 text += "; edges that are not in the result were left alone"
             return text
-        change = f"{self._quantity} {self.prediction:.4g} -> {self.new_prediction:.4g}"
+        change = f"{self._quantity} {' -> '.join(compared(self.prediction, self.new_prediction))}"
         if self.label != self.new_label:
             game = self._ranking.result.game
             before, after = (

@@ -9,6 +9,7 @@ import numpy as np
 from surrograph._arrays import Floats, Ints
 from surrograph._errors import unknown
 from surrograph._options import real_number, whole_number
+from surrograph._report.text import compared
 from surrograph._selection.edge_sets import EdgeSets
 from surrograph._selection.search import Goal, Search, budget_for
 from surrograph._selection.smallest import smallest
@@ -54,9 +55,12 @@ class Selection(Subgraph):
         return abs(self.prediction_without - self.prediction)
 
     def __repr__(self) -> str:
+        whole, alone, without = compared(
+            self.prediction, self.prediction_with, self.prediction_without
+        )
         return (
-            f"{super().__repr__()}\n  {self._quantity}: {self.prediction:.4g} on the whole graph, "
-            f"{self.prediction_with:.4g} with these alone, {self.prediction_without:.4g} without "
+            f"{super().__repr__()}\n  {self._quantity}: {whole} on the whole graph, "
+            f"{alone} with these alone, {without} without "
             f"them\n  fidelity error {self.fidelity:.3g}, necessity {self.necessity:.3g} "
             f"(goal: {self.goal})"
         )

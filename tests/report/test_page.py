@@ -93,6 +93,20 @@ def test_each_name_is_nearest_to_its_own_node_or_has_a_line_to_it(screen):
         assert list(nodes)[gaps.argmin()] == node == words.split()[-1]
 
 
+@in_chromium
+def test_zooming_in_shows_the_names_that_had_no_room(browser):
+    phone = Mouse(browser, 390)
+    phone.open("named")
+
+    def n_names():
+        return sum(phone.each("#drawing text", "+one.checkVisibility()"))
+
+    assert n_names() < 34 and "Zoom in for more names" in phone.text("#caption")
+    phone.zoom_in()
+    phone.zoom_in()
+    assert n_names() == 34
+
+
 def test_paper_has_every_listed_row_and_column(desktop, missing):
     if not shutil.which("pdftotext"):
         missing("pdftotext is not on PATH")

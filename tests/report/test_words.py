@@ -156,6 +156,8 @@ def test_a_price_has_the_digits_to_show_a_change():
     exp = explain(linear(np.array(PLANTED) * 1000, 312_000), sg.Graph(PATH), 0)
     assert headline(exp, class_names="price") == "Node 0: price is 312,300"
     assert "<b>312,000</b>" in exp.to_html() and "= 312300 (312000 with" in exp.summary()
+    explainer = sg.Explainer(linear(np.array(PLANTED) * 100, 312_000), sg.Graph(PATH))
+    assert "from 312030 to 312020" in repr(explainer.what_if(0, remove=[(0, 4)]))
 
 
 def test_the_fit_tile_and_its_warning_give_one_figure():

@@ -19,7 +19,7 @@ const zoom = d3
   .on("zoom", ({ transform }) => {
     const showsSmallNames = transform.k >= ZOOM_FOR_SMALL_NAMES;
     svg.classed("zoomed", transform.k > 1).select(".zoomed-part").attr("transform", transform);
-    svg.select(".small-labels").attr("display", showsSmallNames ? null : "none");
+    svg.selectAll(".small-labels > *").attr("display", showsSmallNames ? null : "none");
     const hint = picture.drawing.smallNames.length && !showsSmallNames ? " Zoom in for more names." : "";
     $("caption").textContent = picture.caption + hint;
   })
