@@ -2,7 +2,8 @@
 
 A leaking feature: one word is replaced by whether the paper is of one class, and 100 others by
 noise. A leaking relation: beside the citations and two relations of random edges, a fourth joins
-papers of the same class.
+papers of the same class. Models are trained on the usual 140 labels, and on all 1,708 that are not
+tested.
 """
 
 import argparse
@@ -36,17 +37,30 @@ class RGCN(nn.Module):
         return self.second(self.first(x, edge_index, edge_type).relu(), edge_index, edge_type)
 
 
-def leaking_feature(seed: int, epochs: int, n_runs: int | None, thorough: bool) -> dict:
-    data, rng, kind = cora(), np.random.default_rng(seed), KINDS[seed % len(KINDS)]
+def cora_with(n_labels: int) -> Data:
+    data = cora()
+    if n_labels > data.train_mask.sum():
+        data.train_mask = ~data.test_mask
+    return data
+
+
+def leaking_feature(
+    seed: int, n_labels: int, epochs: int, n_runs: int | None, thorough: bool
+) -> dict:
+    data, rng, kind = cora_with(n_labels), np.random.default_rng(seed), KINDS[seed % len(KINDS)]
     leak, *noise = rng.permutation(data.num_features)[: 1 + N_NOISE].tolist()
     data.x[:, noise] = torch.tensor(rng.random((data.num_nodes, N_NOISE)) < 0.05).float()
     data.x[:, leak] = (data.y == rng.integers(7)).float()
-    model = node_classifier(kind, data, f"Cora-leak-{seed}", epochs)
+    model = node_classifier(kind, data, f"Cora-leak-{seed}-{n_labels}", epochs)
     explainer = sg.Explainer(model, data, rng=seed, progress=False)
     start = time.process_time()
     audit = explainer.audit(nodes=data.test_mask, labels=data.y, n_samples=n_runs)
     table = audit.table.query("kind == 'feature'")
-    row = {"first": table["name"].iloc[0] == leak, "seconds": time.process_time() - start}
+    row = {
+        "first": table["name"].iloc[0] == leak,
+        "first three": leak in list(table["name"][:3]),
+        "seconds": time.process_time() - start,
+    }
     of_noise = table[table["name"].isin(noise)]
     row["noise flagged"] = ((of_noise["qvalue"] < 0.05) & (of_noise["coef"] > 0)).sum() / N_NOISE
     if thorough:
@@ -61,8 +75,8 @@ def leaking_feature(seed: int, epochs: int, n_runs: int | None, thorough: bool) 
     return row
 
 
-def leaking_relation(seed: int, epochs: int) -> dict:
-    data, rng = cora(), np.random.default_rng(seed)
+def leaking_relation(seed: int, n_labels: int, epochs: int) -> dict:
+    data, rng = cora_with(n_labels), np.random.default_rng(seed)
     n_nodes, y = data.num_nodes, data.y.numpy()
     # Like the citations, each added relation has about two edges for every paper.
     papers = np.tile(np.arange(n_nodes), 2)
@@ -78,29 +92,35 @@ def leaking_relation(seed: int, epochs: int) -> dict:
         return logits[data.train_mask], data.y[data.train_mask]
 
     torch.manual_seed(seed)
-    name = f"Cora-relation-{seed}-{epochs}"
+    name = f"Cora-relation-{seed}-{n_labels}-{epochs}"
     model = trained(RGCN(), name, lambda: [None] * epochs, 0.01, 5e-4, scored)
     audit = sg.Explainer(model, graph).audit(nodes=data.test_mask, labels=data.y, remove="edges")
     table = audit.table.query("kind == 'relation'")
     print(seed, numbers, dict(table[["name", "coef"]].round(3).values), flush=True)
-    return {"first": table["name"].iloc[0] == f"relation {numbers[1]}"}
+    rank = list(table["name"]).index(f"relation {numbers[1]}")
+    return {"first": rank == 0, "first two": rank < 2}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one run of each, briefly trained")
+    parser.add_argument("--labels", type=int, nargs="+", choices=(140, 1708), default=[140, 1708])
+    parser.add_argument(
+        "--thorough",
+        type=int,
+        default=0,
+        help="so many seeds also measure every feature, and explain each node",
+    )
     args = parser.parse_args()
     warnings.simplefilter("ignore", sg.SurrographWarning)
     seeds, epochs, n_runs = (range(1), 20, 100) if args.quick else (range(10), 100, None)
-    relations = pd.DataFrame([leaking_relation(seed, epochs) for seed in seeds])
-    features = pd.DataFrame(
-        [
-            leaking_feature(seed, epochs, n_runs, thorough=seed < 3 and not args.quick)
-            for seed in seeds
-        ]
-    )
-    print(f"\nA leaking relation:\n{relations.mean().round(4).to_string()}")
-    print(f"\nA leaking feature:\n{features.mean().round(4).to_string()}")
+    for n_labels in args.labels[:1] if args.quick else args.labels:
+        relations = pd.DataFrame([leaking_relation(seed, n_labels, epochs) for seed in seeds])
+        print(f"\n{n_labels} labels, a leaking relation:\n{relations.mean().to_string()}")
+        features = pd.DataFrame(
+            leaking_feature(seed, n_labels, epochs, n_runs, seed < args.thorough) for seed in seeds
+        )
+        print(f"\n{n_labels} labels, a leaking feature:\n{features.mean().round(4).to_string()}")
 
 
 if __name__ == "__main__":

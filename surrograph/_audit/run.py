@@ -7,6 +7,7 @@ are more features than runs to spend, a screen picks those that are measured.
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from surrograph._results.readout import OWN_NUMBERS, Readout
 
 DEFAULT_RUNS = 400
 _FEWEST_RUNS = 40
-_N_PARTITIONS = 5
+_N_PARTITIONS = 3
 _SCREEN_SHARE = 0.5
 _N_EXAMPLES = 3
 _VALUES_AT_ONCE = 1_000_000
@@ -167,18 +168,29 @@ def _partitions(n_features: int, n_runs: int, seed: int) -> Ints:
 def _leaders(screen: Answers, bins: Ints, is_wrong: Bools, count: int) -> Ints:
     """The features that seem to matter most, to the loss or to the errors, from their bins' runs.
 
-    A feature's change to a target is taken to be the median of its bins' changes, as in a count
-    sketch (Charikar et al. 2002). A strong feature that shares one of its bins does not move that.
+    Two bins of different partitions have little but that feature in common. So the product of their
+    changes, summed over the targets, estimates the squared size of its own. Its mean change is
+    estimated by the median of its bins', as in a count sketch (Charikar et al. 2002).
     """
     changes = np.array(screen.without_features) - screen.intact
     by_bin = changes.reshape(len(bins), -1, *changes.shape[1:])
-    cost, push = np.zeros((2, bins.shape[1]))
-    for feature, its_bins in enumerate(bins.T):
-        loss, _, wrongness = np.median(by_bin[np.arange(len(bins)), its_bins], axis=0)
-        cost[feature], push[feature] = loss.mean(), -wrongness[is_wrong].sum()
-    # Taking the better of its two ranks gives each table its leaders.
-    rank = np.minimum(np.argsort(np.argsort(-np.abs(cost))), np.argsort(np.argsort(-push)))
-    return np.sort(np.argsort(rank, kind="stable")[:count])
+    loss = by_bin[:, :, 0].reshape(*by_bin.shape[:2], -1)
+    wrongness = by_bin[:, :, 2][:, :, is_wrong]
+
+    def squared_size(of_bins: Floats) -> Floats:
+        products = [
+            (of_bins[first] @ of_bins[second].T)[bins[first], bins[second]]
+            for first, second in combinations(range(len(bins)), 2)
+        ]
+        return np.median(products, axis=0)
+
+    partitions = np.arange(len(bins))
+    cost = np.array([np.median(loss[partitions, its_bins], axis=0).mean() for its_bins in bins.T])
+    scores = [cost, squared_size(loss)]
+    if is_wrong.any():
+        scores.append(squared_size(wrongness))
+    best_rank = np.min([np.argsort(np.argsort(-score)) for score in scores], axis=0)
+    return np.sort(np.argsort(best_rank, kind="stable")[:count])
 
 
 class _Tables:

@@ -145,11 +145,11 @@ def test_a_screen_finds_the_leak_and_measures_it_exactly():
     explainer, y = leaky(2.0)
     screened = explainer.audit(range(200), labels=y, n_samples=100, rng=0)
     whole = explainer.audit(range(200), labels=y, n_samples=600).table
-    assert len(whole) == 601 and len(screened.table) == 51
+    assert len(whole) == 601 and len(screened.table) == 53
     assert whole.name[whole.qvalue < 0.05].tolist() == ["<77>$"]
     assert screened.table.iloc[0].tolist() == whole.iloc[0].tolist()
     assert screened.sentences[0].startswith("The model leans most on the feature <77>$.")
-    assert "50 of 600 features" in screened.summary()
+    assert "52 of 600 features" in screened.summary()
     assert record_of(screened)["table"][0]["name"] == "<77>$"
     for kind in ("table", "errors"):
         ax = screened.plot(kind, k=3)
