@@ -104,7 +104,7 @@ class Analysis:
     def part(self) -> tuple[Design, Ints | slice]:
         """The samples that the surrogate is fitted to, and which rows they are."""
         masks = self.evidence.masks
-        design, rows = masks.part("effect")
+        design, rows = masks.for_effects
         if design.reweighted and type(self.settings.surrogate) not in SURROGATES.values():
             rows = slice((masks.strata or ())[0].n_samples)  # It may not expect weights.
             plain = subset(masks.design, rows)

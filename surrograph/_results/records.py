@@ -76,6 +76,11 @@ class Masks:
         strata = self.strata
         return strata is not None and (not strata or any(s.role == "flip" for s in strata))
 
+    @cached_property
+    def for_effects(self) -> tuple[Design, Ints | slice]:
+        """Kept, as every model, output and scale is fitted to it."""
+        return self.part("effect")
+
     def part(self, role: Role) -> tuple[Design, Ints | slice]:
         """The samples that serve one purpose, and which rows they are."""
         if not self.strata:
