@@ -18,7 +18,7 @@ from surrograph._cli.source import run_source
 from surrograph._errors import SurrographWarning, unknown
 from surrograph._front.explainer import graph_of
 from surrograph._front.explanation import result_of
-from surrograph._many.store import read_folder
+from surrograph._many.store import read_file, read_folder
 from surrograph._options import NAMES
 from surrograph._plugins import registry
 from surrograph._report.text import one_line
@@ -72,7 +72,7 @@ def report(args: Namespace) -> bool:
     for path in dict.fromkeys(args.saved):
         if not (path.is_file() or (path.is_dir() and any(path.glob("*.sgx")))):
             raise ValueError(f"There is no saved result at {path}.")
-        saved = read_folder(path) if path.is_dir() else [(path, result_of(load(path)))]
+        saved = read_folder(path) if path.is_dir() else [(path, read_file(path))]
         by_file |= {file: value for file, value in saved if file is not None}
         failures += [value for file, value in saved if file is None]
     outcomes = {file: Outcome.of(by_file[file], unnamed=file.stem) for file in sorted(by_file)}

@@ -101,7 +101,7 @@ class Store:
             file.write(_as_text(entries).encode())
 
     def _save(self, item: Item, result: Result) -> None:
-        save(result.with_run(name=item.graph_name), self._files[item])
+        save(result.with_run(name=_name_to_save(item)), self._files[item])
         self._drop_superseded(item)
 
     def _resume(self, manifest: dict[str, Any], ours: dict[str, Any]) -> None:
@@ -159,7 +159,7 @@ class Store:
                 self._files[item] = source
         for item, kept in self.finished.items():
             self._drop_superseded(item)
-            if kept.gist.graph_name not in (None, item.graph_name):
+            if kept.gist.graph_name != _name_to_save(item):
                 self._save(item, self.read(item, kept))
         # A list that has nothing in common with the store would replace all of its results.
         return bool(self.finished) or not any(map(_loaded, self._folder.glob("*.sgx")))
@@ -226,15 +226,19 @@ class Store:
 
 def read_folder(folder: Path) -> list[tuple[Path | None, Result | Failure]]:
     """The results in a store or any folder, each with its file, and a store's failures."""
-    outcomes: list[tuple[Path | None, Result | Failure]] = []
-    for path in sorted(folder.glob("*.sgx")):
-        result = load(path)
-        # In a store of an earlier release, only the file's name has a graph's place in the list.
-        place = re.fullmatch(r"graph-(\d+)-\w+", path.stem)
-        if place and result.run.name is None:
-            result = result.with_run(name=int(place[1]))
-        outcomes.append((path, result))
-    return outcomes + [(None, failure) for failure in _read_failures(folder)]
+    results = [(path, read_file(path)) for path in sorted(folder.glob("*.sgx"))]
+    return [*results, *((None, failure) for failure in _read_failures(folder))]
+
+
+def read_file(path: Path) -> Result:
+    """A store's graph that has no name of its own goes by its place in the list."""
+    result, place = load(path), re.fullmatch(r"graph-(\d+)-\w+", path.stem)
+    return result.with_run(name=int(place[1])) if place and result.run.name is None else result
+
+
+def _name_to_save(item: Item) -> int | str | None:
+    """The place is in the file's name, so a graph that moves need not be written again."""
+    return None if item.graph_name == item.position else item.graph_name
 
 
 def _read_failures(folder: Path) -> list[Failure]:
