@@ -1,7 +1,9 @@
 """Does an audit of Cora find a leak that nobody points to, and leave noise alone?
 
-A leaking feature: one word is replaced by whether the paper is of one class, and 100 others by
-noise. A leaking relation: beside the citations and two relations of random edges, a fourth joins
+A leaking feature: one word is replaced by the number of the paper's class, or by whether it is of
+one class, and 100 others by noise.
+
+A leaking relation: beside the citations and two relations of random edges, a fourth joins
 papers of the same class. Models are trained on the usual 140 labels, and on all 1,708 that are not
 tested.
 """
@@ -23,6 +25,7 @@ from benchmarks.accuracy.models import trained
 from benchmarks.common import cora, node_classifier
 
 N_NOISE = 100
+LEAKS = ("relation", "label", "class")
 KINDS = ("gcn", "sage", "gat")
 
 
@@ -45,13 +48,13 @@ def cora_with(n_labels: int) -> Data:
 
 
 def leaking_feature(
-    seed: int, n_labels: int, epochs: int, n_runs: int | None, thorough: bool
+    leaked: str, seed: int, n_labels: int, epochs: int, n_runs: int | None, thorough: bool
 ) -> dict:
     data, rng, kind = cora_with(n_labels), np.random.default_rng(seed), KINDS[seed % len(KINDS)]
     leak, *noise = rng.permutation(data.num_features)[: 1 + N_NOISE].tolist()
     data.x[:, noise] = torch.tensor(rng.random((data.num_nodes, N_NOISE)) < 0.05).float()
-    data.x[:, leak] = (data.y == rng.integers(7)).float()
-    model = node_classifier(kind, data, f"Cora-leak-{seed}-{n_labels}", epochs)
+    data.x[:, leak] = (data.y if leaked == "label" else data.y == rng.integers(7)).float()
+    model = node_classifier(kind, data, f"Cora-{leaked}-{seed}-{n_labels}", epochs)
     explainer = sg.Explainer(model, data, rng=seed, progress=False)
     start = time.process_time()
     audit = explainer.audit(nodes=data.test_mask, labels=data.y, n_samples=n_runs)
@@ -104,6 +107,7 @@ def leaking_relation(seed: int, n_labels: int, epochs: int) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one run of each, briefly trained")
+    parser.add_argument("--leaks", nargs="+", choices=LEAKS, default=LEAKS)
     parser.add_argument("--labels", type=int, nargs="+", choices=(140, 1708), default=[140, 1708])
     parser.add_argument(
         "--thorough",
@@ -115,12 +119,15 @@ def main() -> None:
     warnings.simplefilter("ignore", sg.SurrographWarning)
     seeds, epochs, n_runs = (range(1), 20, 100) if args.quick else (range(10), 100, None)
     for n_labels in args.labels[:1] if args.quick else args.labels:
-        relations = pd.DataFrame([leaking_relation(seed, n_labels, epochs) for seed in seeds])
-        print(f"\n{n_labels} labels, a leaking relation:\n{relations.mean().to_string()}")
-        features = pd.DataFrame(
-            leaking_feature(seed, n_labels, epochs, n_runs, seed < args.thorough) for seed in seeds
-        )
-        print(f"\n{n_labels} labels, a leaking feature:\n{features.mean().round(4).to_string()}")
+        for leaked in args.leaks[:2] if args.quick else args.leaks:
+            rows = [
+                leaking_relation(seed, n_labels, epochs)
+                if leaked == "relation"
+                else leaking_feature(leaked, seed, n_labels, epochs, n_runs, seed < args.thorough)
+                for seed in seeds
+            ]
+            means = pd.DataFrame(rows).mean().round(4).to_string()
+            print(f"\n{n_labels} labels, a leaking {leaked}:\n{means}\n")
 
 
 if __name__ == "__main__":

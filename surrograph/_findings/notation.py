@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, pairwise
@@ -69,8 +70,9 @@ def _node_names(motif: Motif, order: Iterable[int]) -> dict[int, str]:
         text = texts[place]
         seen[text] += 1
         if text and texts.count(text) > 1:
-            # An element takes its number as chemists write it. A word would run into it.
-            is_symbol = len(text.rstrip("*")) <= 2 and not text[-1].isdigit()
+            # An element takes its number as chemists write it. A word would run into it, and a
+            # second "CH" would read as "CH2".
+            is_symbol = re.fullmatch(r"[^\W\d][a-z]?\*?", text)
             separator = "" if is_symbol else " #"
             text = f"{text}{separator}{seen[text]}"
         names[place] = text or next(letters)
