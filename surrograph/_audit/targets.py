@@ -1,7 +1,7 @@
 """Asking the models about all targets at once, with some features or edges removed."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,12 +38,8 @@ class Targets:
         )
         self.are_graphs = not jobs[0].request
 
-    @contextmanager
-    def first(self) -> Iterator[Evaluator]:
-        """The first target's Evaluator. It has no players, and so tries no shortcut."""
-        options = replace(self._options, remove=("edges",), candidates=[], feature_groups=None)
-        with self._engine.evaluator_for(self.jobs[0], options) as evaluator:
-            yield evaluator
+    def first(self) -> AbstractContextManager[Evaluator]:
+        return self._engine.plain_evaluator_for(self.jobs[0], self._options)
 
     def ask(self, read: Read, removed_columns: Bools, with_edges: bool) -> Answers:
         """For the intact graph, each row of `removed_columns` and, `with_edges`, each relation."""

@@ -1,7 +1,6 @@
 """What the questions that replace values or add edges share: their Evaluator, and intervals."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -16,22 +15,19 @@ from surrograph._model import Evaluator
 from surrograph._options import Options
 
 
-@contextmanager
 def asking(
     engine: Engine, job: Job, options: Options, *, one_edit: bool = False
-) -> Iterator[Evaluator]:
+) -> AbstractContextManager[Evaluator]:
     """An Evaluator whose players are the edges around the target.
 
-    For `one_edit` it has none, and so takes no shortcut: the plain model is then quickest.
+    For `one_edit` the plain model is quickest.
     """
     if options.output == "all":
         raise ValueError("This question is about one output. Name it with output=.")
-    candidates: list[int] | None = [] if one_edit else None
-    options = replace(
-        options, remove=("edges",), candidates=candidates, groups=None, feature_groups=None
-    )
-    with engine.evaluator_for(job, options, fuse=False) as evaluator:
-        yield evaluator
+    if one_edit:
+        return engine.plain_evaluator_for(job, options)
+    options = replace(options, remove=("edges",), candidates=None, groups=None, feature_groups=None)
+    return engine.evaluator_for(job, options, fuse=False)
 
 
 def estimates(values: Floats, confidence: float) -> dict[str, NDArray[Any]]:

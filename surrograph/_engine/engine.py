@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
@@ -96,6 +96,13 @@ class Engine:
         with self.targets([job], options) as (target,):
             question = Question(make_games(target), target.setup.verifiers)
             yield make_evaluators([question], replace(options, shortcuts=allowed))[0]
+
+    def plain_evaluator_for(self, job: Job, options: Options) -> AbstractContextManager[Evaluator]:
+        """For a few runs of the whole graph. It has no players, and so tests no shortcut."""
+        options = replace(
+            options, remove=("edges",), candidates=[], groups=None, feature_groups=None
+        )
+        return self.evaluator_for(job, options, fuse=False)
 
     @contextmanager
     def evaluator_of(self, result: Result, graph: Any = None) -> Iterator[Evaluator]:

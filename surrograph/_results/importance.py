@@ -22,7 +22,11 @@ from surrograph._results.naming import edge_positions
 from surrograph._results.records import Game
 
 _MOST_INDEPENDENT = 3
-"""However many rows there are, they count for at most so many in the degrees of freedom."""
+"""However many rows there are, they count for at most so many in the degrees of freedom.
+
+This cap, and the square in `_error_over_backgrounds`, follow from no theory. They are kept for the
+coverage that they give in docs/benchmarks/calibration.md.
+"""
 
 
 def importance_of(game: Game, moves: Mean, table: str) -> Mean:
