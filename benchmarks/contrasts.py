@@ -1,6 +1,6 @@
 """Are a contrast's samples the model's own gap, and what do they cost?
 
-See docs/benchmarks/analyst.md.
+See docs/benchmarks/questions.md.
 """
 
 import argparse

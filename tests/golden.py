@@ -25,10 +25,11 @@ import pandas as pd
 
 import surrograph as sg
 from tests.conftest import DATA
-from tests.zoo import dgl_kinds, production_kinds, pyg_kinds
+from tests.zoo import dgl_kinds, dgl_tutorials, production_kinds, pyg_kinds, pyg_tutorials
 from tests.zoo.kinds import FUSED, PLAIN
 
 KINDS = [*pyg_kinds.KINDS, *production_kinds.KINDS, *dgl_kinds.KINDS]
+KINDS += [*pyg_tutorials.KINDS, *dgl_tutorials.KINDS]
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 TABLES = ("edges", "directed_edges", "nodes", "features", "groups")
 TOLERANCE = 1e-6

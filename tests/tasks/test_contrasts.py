@@ -7,6 +7,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import GCN
 
 import surrograph as sg
+from tests.zoo import dgl_tutorials, pyg_tutorials
 
 NAMES = ["red", "green", "blue", "grey"]
 
@@ -156,3 +157,17 @@ def test_class_names_reach_every_text(tmp_path):
     for text in texts:
         assert "probability of blue" in " ".join(text.lower().split())
     assert "log-odds of red" in exp.refit(output=0, scale="margin").summary()
+
+
+@pytest.mark.parametrize("name", ["Rating prediction, to_hetero", "Typed links, MLPPredictor"])
+def test_typed_links_can_be_set_against_each_other(name, tmp_path):
+    kind = next(kind for kind in (*pyg_tutorials.KINDS, *dgl_tutorials.KINDS) if kind.name == name)
+    model, graph = kind.build()
+    explainer = sg.Explainer(kind.prepare(model, graph), graph, n_samples=60, **kind.options)
+    relation, source, target = link = kind.target["link"]
+    rival = relation, source, target - 1
+    exp = explainer.explain(link=link, versus=rival, rng=0)
+    scores = [explainer.what_if(link=each, scale="raw").prediction for each in (link, rival)]
+    assert exp.path == "fused" and exp.prediction == pytest.approx(scores[0] - scores[1], abs=1e-5)
+    exp.save(tmp_path / "gap.sgx")
+    assert len(explainer.select(sg.load(tmp_path / "gap.sgx"), k=1, budget=5).edges) == 1
