@@ -62,7 +62,7 @@ def explain_many(
         assert store is not None
         return linked(item, store.read(item, kept))
 
-    gists: dict[int, Gist | Failure] = {}
+    gists: dict[int, Gist] = {}
     results: dict[int, Result | Callable[[], Result] | Failure] = {}
 
     def take(item: Item, kept: Kept) -> None:
@@ -85,16 +85,16 @@ def explain_many(
     with closing(outcomes), progress_bar(options.progress, total, "Explaining", "target") as bar:
         for item, outcome in outcomes:
             if isinstance(outcome, Failure):
-                gists[item.position] = results[item.position] = outcome
+                results[item.position] = outcome
             else:
                 take(item, store.put(item, outcome) if store else Kept(Gist.of(outcome), outcome))
             bar.update()
-    positions = sorted(results)
-    failures = [gist for position in positions if isinstance(gist := gists[position], Failure)]
+    ordered = [results[position] for position in sorted(results)]
+    failures = [outcome for outcome in ordered if isinstance(outcome, Failure)]
     if store is not None:
         store.note_failures(failures)
-    _warn([gist for position in positions if isinstance(gist := gists[position], Gist)], failures)
-    return [results[position] for position in positions]
+    _warn([gists[position] for position in sorted(gists)], failures)
+    return ordered
 
 
 def _here(engine: Engine, options: Options, groups: Iterable[list[Item]]) -> Outcomes:
