@@ -33,7 +33,7 @@ def locate(ordered: Ints, wanted: Ints) -> Ints:
     """
     if not len(ordered):
         return np.full(np.shape(wanted), -1)
-    at = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
+    at = np.minimum(ordered.searchsorted(wanted), len(ordered) - 1)
     return np.where(ordered[at] == wanted, at, -1)
 
 

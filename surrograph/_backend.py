@@ -19,10 +19,7 @@ _STEP, _FIRST, _SECOND = (
     word - 2**64 for word in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 )
 # What is added to the generator's state for each digit of a rate, from the last.
-_OFFSETS = [
-    *(np.arange(1, _FURTHER_DIGITS + 1) * _FIRST).tolist(),
-    *(np.arange(DIGITS) * _STEP).tolist(),
-]
+_OFFSETS = np.append(np.arange(1, _FURTHER_DIGITS + 1) * _FIRST, np.arange(DIGITS) * _STEP)
 
 
 class Draw(NamedTuple):
@@ -68,7 +65,7 @@ class Backend:
                 each = zip(places, states, strict=True)
                 rates = np.concatenate([np.repeat(draws[i].rates, s.shape[1]) for i, s in each])
             words = self.xp.concatenate([state.reshape(-1) for state in states])
-            for at in range(0, len(words), step := self.entries // 16):
+            for at in range(0, len(words), step := self.entries // 64):
                 part = slice(at, at + step)
                 words[part] = self._kept(words[part], rates[part] if rate is None else rate)
             start = 0
@@ -114,11 +111,11 @@ class Backend:
         levels = np.round(rates * 2.0 ** (DIGITS + further)).astype(np.int64)
         levels <<= _FURTHER_DIGITS - further
         used = int(np.bitwise_or.reduce(levels, axis=None))
+        digits = [digit for digit in range(len(_OFFSETS)) if used % (2 << digit)]
+        coins = self.scramble(states + self.array(_OFFSETS[digits, None]))
         gone = states & 0
-        for digit, offset in enumerate(_OFFSETS):
-            if not used % (2 << digit):
-                continue
-            fair, ones = self.scramble(states + offset), levels >> digit & 1
+        for digit, fair in zip(digits, coins, strict=True):
+            ones = levels >> digit & 1
             if np.ndim(ones):
                 gone = (gone & fair) | (self.array(-ones) & (gone | fair))
             else:
@@ -162,7 +159,7 @@ NUMPY = Backend()
 
 def keys_from(*parts: Any) -> Ints:
     """A key for each combination of whole numbers, which may be arrays."""
-    keys = np.zeros(np.broadcast(*parts).shape or 1, dtype=np.int64)
+    keys = np.zeros(1, dtype=np.int64)
     for part in parts:
         keys = NUMPY.scramble(keys + _STEP + part)
     return keys

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from surrograph import Graph
-from surrograph.extend import Task
+from surrograph.extend import Task, locate
 from surrograph_torch.inputs.kinds import Input, shape_of
 from surrograph_torch.inspection.behaviour import Behaviour
 from surrograph_torch.runner import Runner
@@ -82,7 +82,7 @@ def _is_structure(item: Input) -> bool:
 
 
 def _has_loops_nearby(graph: Graph, task: Task) -> bool:
-    ends = graph.edge_index
-    if task.is_local:
-        ends = ends[:, graph.neighbours.edges_at(graph.neighbours.within(task.anchors, 1))]
-    return bool((ends[0] == ends[1]).any())
+    looped = graph.neighbours.with_loops
+    if task.is_local and len(looped):
+        return bool((locate(looped, graph.neighbours.within(task.anchors, 1)) >= 0).any())
+    return bool(len(looped))

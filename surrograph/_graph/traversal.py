@@ -1,6 +1,7 @@
 """Neighbourhoods, at a cost that depends on their size and not on the graph's."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from surrograph._arrays import Ints, distinct, locate
 
 # The edges of a node: those that arrive at it, those that leave it, or both.
 Flow = Literal["in", "out", "both"]
+_SIDES = {"out": [0], "in": [1], "both": [0, 1]}
 _FEW_EDGES = 2000
 
 
@@ -23,10 +25,15 @@ class Neighbours:
             *(_grouped(ends, num_nodes) for ends in edge_index), strict=True
         )
 
+    @cached_property
+    def with_loops(self) -> Ints:
+        """The sorted nodes that have a self-loop."""
+        source, target = self._edge_index
+        return distinct(source[source == target])
+
     def edges_at(self, nodes: Ints, flow: Flow = "both") -> Ints:
         """The sorted ids of the edges of `nodes`."""
-        sides = {"out": [0], "in": [1], "both": [0, 1]}[flow]
-        return distinct(np.concatenate([self._edges_at(nodes, side) for side in sides]))
+        return distinct(np.concatenate([self._edges_at(nodes, side) for side in _SIDES[flow]]))
 
     def edges_among(self, nodes: Ints) -> Ints:
         """The sorted ids of the edges with both ends in the sorted array `nodes`."""
@@ -38,7 +45,8 @@ class Neighbours:
         ring = seen = distinct(np.asarray(centres, dtype=np.int64))
         while len(ring):
             yield ring
-            ends = distinct(self._edge_index[:, self.edges_at(ring, flow)].ravel())
+            across = [self._edge_index[1 - s][self._edges_at(ring, s)] for s in _SIDES[flow]]
+            ends = distinct(np.concatenate(across))
             last, ring = ring, ends[locate(seen, ends) < 0]
             # Followed both ways, an edge cannot lead back past the last ring.
             earlier = last if flow == "both" else seen
@@ -53,7 +61,7 @@ class Neighbours:
         starts = self._starts[side][nodes]
         counts = self._starts[side][nodes + 1] - starts
         # The ranges starts[i] to starts[i] + counts[i], one after another.
-        shifts = np.repeat(starts - np.cumsum(counts) + counts, counts)
+        shifts = (starts - counts.cumsum() + counts).repeat(counts)
         return self._order[side][np.arange(len(shifts)) + shifts].astype(np.int64)
 
 

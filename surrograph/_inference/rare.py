@@ -75,8 +75,9 @@ def _misses(estimates: Estimates, design: Design, outputs: Floats) -> Floats:
 
 
 def _ranks(values: Floats) -> Floats:
-    ordered = np.sort(values)
-    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, side="right")) / 2
+    """Equal values share the mean of their ranks."""
+    _, of_value, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[of_value]
 
 
 def _parts(design: Design, response: Floats) -> Floats:

@@ -97,7 +97,7 @@ class Players:
         rows = self.edge_row[self.edge_row != HELD]
         ends = self.edge_ends[:, np.flatnonzero(np.diff(rows, prepend=-1))]
         starts, shape = np.arange(0, ends.size + 1, 2), (len(self.node_id), self.n_rows)
-        return csc_array((np.ones(ends.size), ends.T.ravel(), starts), shape).tocsr()
+        return csc_array((np.ones(ends.size), ends.T.ravel(), starts), shape)
 
     @property
     def structure(self) -> bytes:

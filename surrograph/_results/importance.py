@@ -108,7 +108,7 @@ def _plus_shares_of_ends(players: Players, table: str, of_edges: Floats, moves: 
     """An edge's two directions divide its ends' shares between them."""
     shares = np.zeros((len(players.node_id), moves.shape[1]))
     shares[players.node_switch != HELD] = contrasts(players, "nodes") @ moves
-    degrees = np.diff(players.incidence.indptr)
+    degrees = np.bincount(players.incidence.indices, minlength=len(shares))
     shares /= np.maximum(degrees, 1)[:, None] ** 2
     source, target = players.edge_ends[:, edge_positions(players, table)]
     of_ends = shares[source] + shares[target]

@@ -32,6 +32,18 @@ def trimmed(bits: Bytes, count: int) -> Bytes:
     return bits
 
 
+def joined(first: Bytes, n_first: int, second: Bytes, n_second: int) -> Bytes:
+    """Each row's `n_first` bits in `first`, followed by its `n_second` bits in `second`."""
+    start, shift = divmod(n_first, 8)
+    result = np.zeros((len(first), (n_first + n_second + 7) // 8), np.uint8)
+    result[:, : first.shape[1]] = first
+    result[:, start : start + second.shape[1]] |= second >> shift if shift else second
+    if shift:  # the bits that were pushed out of each byte open the next one
+        later = result[:, start + 1 :]
+        later |= second[:, : later.shape[1]] << (8 - shift)
+    return result
+
+
 def bits_at(bits: Bytes, places: Ints) -> Bools:
     """Each row's bits at a few `places`, unpacked."""
     return (bits[:, places // 8] >> (7 - places % 8) & 1) == 1

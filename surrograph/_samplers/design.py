@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surrograph._arrays import Bools, Bytes, Floats, Ints, frozen, to_numpy
-from surrograph._samplers.bits import count_ones, taken, transposed, trimmed
+from surrograph._samplers.bits import count_ones, joined, taken, transposed, trimmed
 
 _PROMISES = ("rate", "exact", "sum_constraint", "exchangeable", "paired", "reweighted")
 
@@ -282,8 +282,5 @@ def extended(design: Design, more: Design) -> Design:
     weights, promises = None, _promises(more)
     if design.weights is not None and more.weights is not None:
         weights = np.concatenate([design.weights, more.weights])
-    if design.n_samples % 8:
-        bits = np.concatenate([design.bits, more.bits])
-        return Design.from_bits(bits, design.n_players, weights, **promises)
-    columns = np.hstack([design.columns, more.columns])
+    columns = joined(design.columns, design.n_samples, more.columns, more.n_samples)
     return Design.from_columns(columns, design.n_samples + more.n_samples, weights, **promises)

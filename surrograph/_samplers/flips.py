@@ -3,6 +3,10 @@
 Backgrounds come in blocks, and each player is off in just one background of a block. So each
 background alone has independent deletions, at a rate of one over the block's size, and in every
 block each player is flipped once while any other one is gone.
+
+By default a player is flipped in at least 32 backgrounds. Past about 130 players, a screen picks
+the leaders, which the largest effects join, and the others keep the screen's value. Past some
+2,000, the smallest effects are not flipped at all, and get the median of the minor ones.
 """
 
 from dataclasses import dataclass
@@ -37,7 +41,7 @@ def flip_budget(
     if _FEWEST_BACKGROUNDS * (n_players + 1) <= most:
         n_blocks = min(wanted, most) // (block * (n_players + 1))
         return FlipBudget(0, 0, n_players, max(_FEWEST_BACKGROUNDS, n_blocks * block))
-    # In whole bytes, a hub's samples can be joined without a second copy.
+    # In whole bytes, a hub's samples are joined with no shifted copy of them.
     n_screened = min(n_players, most // 2 // screen_backgrounds // 8 * 8 - 1)
     left = most - screen_backgrounds * (n_screened + 1)
     n_leaders = max(1, left // _FEWEST_BACKGROUNDS - 1)

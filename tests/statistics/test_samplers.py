@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from surrograph._samplers import Design, Poisson, PoissonCount, Shapley
-from surrograph._samplers.design import subset
+from surrograph._samplers.design import extended, subset
 from tests.statistics.helpers import draw
 
 ALL = [Poisson(), Poisson(exact=False), PoissonCount(), Shapley(), Shapley(exact=False)]
@@ -97,3 +97,11 @@ def test_a_subset_has_those_rows_and_their_weights(n_players, rows):
     some = subset(Design(masks, weights), rows)
     np.testing.assert_array_equal(some.masks, masks[rows])
     np.testing.assert_array_equal(some.weights, weights[rows])
+
+
+@pytest.mark.parametrize("n_first", range(1, 18))
+def test_two_draws_are_joined_at_any_bit(n_first):
+    masks = np.random.default_rng(n_first).random((n_first + 17, 3)) < 0.5
+    for stop in range(n_first + 1, len(masks) + 1):
+        both = extended(Design(masks[:n_first]), Design(masks[n_first:stop]))
+        np.testing.assert_array_equal(both.masks, masks[:stop])

@@ -61,7 +61,7 @@ def _destination(call: TorchCall, index: Any, source: Any) -> Map:
 
 
 def _added(call: TorchCall, target: Any, message: Value, along: Map, how: How) -> Value:
-    empty = is_filled(target, 0) or (isinstance(target, Tensor) and not target.any())
+    empty = is_filled(target, 0) or (isinstance(target, Tensor) and not target.count_nonzero())
     start = call.rows(target, along.target)
     call.require(start.shape == message.shape)
     result = reduced(cast(message, start.dtype), along, how)

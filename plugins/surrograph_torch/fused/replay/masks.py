@@ -1,7 +1,7 @@
 """From the samples of some targets to whether each edge, node and feature is there."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,25 +18,12 @@ KEPT, DELETED = 0, 1
 NEVER = -2
 
 
-class Masks:
-    """`bits` has a row of packed samples for `KEPT`, `DELETED` and each element that can go.
+class Layout:
+    """Which switches each element of some targets needs. It is the same for all their samples."""
 
-    `rows` says which is that of each of the sorted `keys`.
-    """
-
-    def __init__(self, keys: Ints, places: Ints, bits: Any, n_samples: int, device: Any) -> None:
-        """The elements at `places` have the rows of `bits` from 2 on."""
-        self.keys, self.n_samples = keys, n_samples
-        self.bits = torch.as_tensor(bits, device=device)
-        self.rows = np.zeros(len(keys) + 2, dtype=np.int64)
-        self.rows[places], self.rows[NEVER] = np.arange(2, len(places) + 2), DELETED
-
-    @classmethod
-    def from_edits(
-        cls, batches: Sequence[Edits], elements: Sequence[Ints], device: torch.device
-    ) -> Self:
-        """For some targets. One with fewer samples is padded with its intact graph."""
-        wirings, keys = [edits.wiring for edits in batches], keyed(elements)
+    def __init__(self, batches: Sequence[Edits], elements: Sequence[Ints]) -> None:
+        self.wirings = wirings = [edits.wiring for edits in batches]
+        self.keys = keyed(elements)
         listed = keyed([wiring.edge_ids for wiring in wirings], EDGE)
         needed = np.concatenate([wiring.edge_switches for wiring in wirings], axis=1)
         alone = [w.node_switches for w in wirings] + [w.feature_switches for w in wirings]
@@ -45,22 +32,36 @@ class Masks:
             features = keyed([np.arange(len(w.feature_switches)) for w in wirings], FEATURE)
             listed = np.concatenate([listed, nodes, features])
             needed = np.hstack([needed, np.concatenate(alone)[None].repeat(3, 0)])
-        at, last = locate(keys, listed), needed.max(0)
+        at, last = locate(self.keys, listed), needed.max(0)
         used = ((at >= 0) & (last >= 0)).nonzero()[0]
         # Where an element needs fewer than three switches, one of them is asked again.
         needed = np.where(needed < 0, last, needed).take(used, 1)
-        starts = np.cumsum([2, *(len(edits.columns) for edits in batches)])
-        needed += starts[listed[used] >> ROW_BITS]
-        columns = _side_by_side(batches, starts, device)
-        bits = columns[np.concatenate([[KEPT, DELETED], needed[0]])]
-        if (needed != needed[0]).any():
-            for more in needed[1:]:
-                bits[2:] &= columns[more]
-        masks = cls(keys, at[used], bits, max(len(edits) for edits in batches), device)
+        needed += _starts(batches)[listed[used] >> ROW_BITS]
+        self.needed = needed if (needed != needed[0]).any() else needed[:1]
+        """For each element that can go, its switches among those of all the targets."""
+
+        self.rows = np.zeros(len(self.keys) + 2, dtype=np.int64)
+        self.rows[at[used]], self.rows[NEVER] = np.arange(2, len(used) + 2), DELETED
         if any(len(wiring.absent) for wiring in wirings):
-            absent = locate(keys, keyed([wiring.absent for wiring in wirings], EDGE))
-            masks.rows[absent[absent >= 0]] = DELETED
-        return masks
+            absent = locate(self.keys, keyed([wiring.absent for wiring in wirings], EDGE))
+            self.rows[absent[absent >= 0]] = DELETED
+
+
+class Masks:
+    """`bits` has a row of packed samples for `KEPT`, `DELETED` and each element that can go.
+
+    `rows` says which is that of each of the sorted `keys`.
+    """
+
+    def __init__(self, layout: Layout, batches: Sequence[Edits], device: torch.device) -> None:
+        """A target with fewer samples than the others is padded with its intact graph."""
+        self.keys, self.rows = layout.keys, layout.rows
+        self.n_samples = max(len(edits) for edits in batches)
+        columns = _side_by_side(batches, device)
+        bits = columns[np.concatenate([[KEPT, DELETED], layout.needed[0]])]
+        for more in layout.needed[1:]:
+            bits[2:] &= columns[more]
+        self.bits = torch.as_tensor(bits, device=device)
 
     def of(self, keys: Ints) -> Ints:
         """The rows of these elements. One that cannot matter is `KEPT`."""
@@ -76,7 +77,13 @@ def keyed(parts: Sequence[Ints], kind: int | None = None) -> Ints:
     return joined + (np.arange(len(parts)) << ROW_BITS).repeat([len(part) for part in parts])
 
 
-def _side_by_side(batches: Sequence[Edits], starts: Ints, device: torch.device) -> Any:
+def _starts(batches: Sequence[Edits]) -> Ints:
+    """Where each target's switches begin among those of all, and where the last ones end."""
+    return np.cumsum([2, *(len(edits.columns) for edits in batches)])
+
+
+def _side_by_side(batches: Sequence[Edits], device: torch.device) -> Any:
+    starts = _starts(batches)
     shape = (int(starts[-1]), max(edits.columns.shape[1] for edits in batches))
     if in_numpy := all(isinstance(edits.columns, np.ndarray) for edits in batches):
         columns: Any = np.full(shape, 255, dtype=np.uint8)

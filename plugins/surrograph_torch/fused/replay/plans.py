@@ -12,7 +12,7 @@ from torch import Tensor
 
 from surrograph.extend import Edits, Shortcut
 from surrograph_torch.arrays import Ints
-from surrograph_torch.fused.replay.masks import Masks
+from surrograph_torch.fused.replay.masks import Layout, Masks
 
 # As many as keys can tell apart.
 _MOST_TARGETS = 128
@@ -29,6 +29,8 @@ class Plan(ABC):
     bytes_per_sample: int
     batch_key: Hashable
     """Plans with the same can run together. None is for one that runs alone."""
+    layout: Layout | None = None
+    """That of its last run alone. A hub's samples come in many runs, and so do a search's."""
 
     @abstractmethod
     def load(self, n_samples: int, memory: float) -> float:
@@ -45,19 +47,27 @@ def run_many(items: Sequence[tuple[Shortcut, Edits]], memory: float) -> list[Any
     counts, outputs = [len(switches) for _, switches in items], {}
     for batch in _batches(plans, counts, memory):
         members = [plans[i] for i in batch]
-        elements = [plan.elements for plan in members]
-        masks = Masks.from_edits([items[i][1] for i in batch], elements, members[0].device)
-        for i, rows in zip(batch, _run(members, masks, memory), strict=True):
+        answers = _run(members, [items[i][1] for i in batch], memory)
+        for i, rows in zip(batch, answers, strict=True):
             outputs[i] = np.ascontiguousarray(rows[:, : counts[i]].T)
     return [outputs[i] for i in range(len(items))]
 
 
 def run_one(plan: Plan, batch: Edits, memory: float) -> Any:
-    masks = Masks.from_edits([batch], [plan.elements], plan.device)
-    return np.ascontiguousarray(_run([plan], masks, memory)[0, :, : len(batch)].T)
+    return np.ascontiguousarray(_run([plan], [batch], memory)[0, :, : len(batch)].T)
 
 
-def _run(plans: Sequence[Plan], masks: Masks, memory: float) -> Any:
+def _layout(plans: Sequence[Plan], batches: Sequence[Edits]) -> Layout:
+    plan, *others = plans
+    if others:
+        return Layout(batches, [each.elements for each in plans])
+    if plan.layout is None or plan.layout.wirings[0] is not batches[0].wiring:
+        plan.layout = Layout(batches, [plan.elements])
+    return plan.layout
+
+
+def _run(plans: Sequence[Plan], batches: Sequence[Edits], memory: float) -> Any:
+    masks = Masks(_layout(plans, batches), batches, plans[0].device)
     with torch.inference_mode(), torch.autocast(plans[0].device.type, enabled=False):
         outputs = plans[0].run(plans, masks, memory)
         return (outputs if outputs.is_floating_point() else outputs.cpu().double()).cpu().numpy()

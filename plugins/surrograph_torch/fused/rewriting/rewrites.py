@@ -1,4 +1,9 @@
-"""From a recorded forward to one that gives the same numbers at less cost."""
+"""From a recorded forward to one that gives the same numbers at less cost.
+
+A sum of products keeps its factors apart, so no product is formed for every message and sample. A
+factor that is the same for all of a node's messages multiplies their sum instead. A softmax over
+fixed scores becomes a ratio of two sums.
+"""
 
 from collections import Counter
 from collections.abc import Callable

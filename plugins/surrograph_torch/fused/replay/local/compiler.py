@@ -1,7 +1,8 @@
 """The least work that gives some targets' outputs, as a tape over their masks.
 
 Every value is computed for the rows that still reach a target, with the samples side by side. A
-deleted message is multiplied by 0, or, if the tape `selects`, which is slower, left out.
+deleted message is multiplied by 0, or, if the tape `selects`, left out. That is slower, so it is
+done only where a sum has come out infinite or NaN.
 """
 
 from collections import Counter, defaultdict
