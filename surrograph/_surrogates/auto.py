@@ -1,7 +1,6 @@
 """The default surrogate."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -19,11 +18,23 @@ _FEW = 256
 """The most coefficients for least squares on all at once, whose time grows with their square."""
 _FEW_FOR_HC3 = 64
 """With more, HC3 errors would take several times as long as the fit."""
+_FEW_CARRIERS = 40
+"""If fewer samples carry the noise, errors hang on each one's influence, which only HC3 has."""
+_Problem = tuple[Regression, Floats]
+"""A regression and its outputs."""
 
 
 @dataclass(frozen=True)
 class Auto:
     """Least squares for few players and cross-fitting for many, in time linear in players.
+
+    Up to 64 players the errors are HC3's, as they are up to 256 if a few samples carry the noise.
+    Otherwise they come from held-out residuals, and are within a tenth of HC3 for 99% of edges.
+
+    Past 256 players, each of four folds is predicted from up to 150 leading players that the other
+    three pick and fit. An effect is then its fitted coefficient, plus the difference in mean
+    held-out residual between keeping and deleting the player. As deletions are independent, that is
+    unbiased whichever were picked.
 
     Examples
     --------
@@ -49,26 +60,36 @@ def suits_least_squares(regression: Regression) -> bool:
     return few or regression.design.exact or not can_debias(regression)
 
 
-def fit_suitably(
-    problems: Sequence[tuple[Regression, Floats]], backend: Backend
-) -> list[Estimates]:
+def fit_suitably(problems: Sequence[_Problem], backend: Backend) -> list[Estimates]:
     """Each regression on its outputs. The small ones are solved together."""
-    by_errors: dict[Wanted, dict[int, tuple[Regression, Floats]]] = defaultdict(dict)
+    fitted = {}
+    for_contrasts: dict[int, _Problem] = {}
+    for_hc3: dict[int, _Problem] = {}
     for place, (regression, outputs) in enumerate(problems):
         is_exact = regression.design.exact
         is_plain = not regression.constrained and (is_exact or can_debias(regression))
         if is_plain and suits_least_squares(regression):
             is_sampled_plainly = regression.independent and regression.binary and not is_exact
             has_many = is_sampled_plainly and regression.width > _FEW_FOR_HC3
-            wanted: Wanted = "held-out residuals" if has_many else "hc3 to seven digits"
-            by_errors[wanted][place] = regression, regression.response(outputs)
-    fitted = {}
-    for wanted, alike in by_errors.items():
-        finish = _with_contrast_errors if wanted == "held-out residuals" else estimates_from
-        for place, solved in zip(alike, solve([*alike.values()], backend, wanted), strict=True):
-            if solved is not None:
-                fitted[place] = finish(solved, *problems[place])
+            (for_contrasts if has_many else for_hc3)[place] = regression, outputs
+    for place, solved in _solved(for_contrasts, backend, "held-out residuals"):
+        estimates = _with_contrast_errors(solved, *problems[place])
+        assert isinstance(estimates.errors, ContrastErrors)
+        if estimates.errors.carriers.min() < _FEW_CARRIERS:
+            for_hc3[place] = problems[place]
+        else:
+            fitted[place] = estimates
+    for place, solved in _solved(for_hc3, backend, "hc3 to seven digits"):
+        fitted[place] = estimates_from(solved, *problems[place])
     return [fitted.get(place) or _alone(*problem) for place, problem in enumerate(problems)]
+
+
+def _solved(
+    problems: Mapping[int, _Problem], backend: Backend, wanted: Wanted
+) -> list[tuple[int, Solved]]:
+    """The solutions by place, of those that have one. With no constraint, outputs are responses."""
+    solutions = zip(problems, solve(list(problems.values()), backend, wanted), strict=True)
+    return [(place, solved) for place, solved in solutions if solved is not None]
 
 
 def _with_contrast_errors(solved: Solved, regression: Regression, outputs: Floats) -> Estimates:

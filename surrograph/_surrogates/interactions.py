@@ -21,7 +21,8 @@ class Interactions:
 
     A pair's term is how much more one player's effect is with the other kept than removed. With
     two supporting players, positive means jointly necessary and negative means redundant. The
-    leaders are chosen on a quarter of the samples and everything is estimated on the rest.
+    leaders are chosen on a quarter of the samples and everything is estimated on the rest. It takes
+    one model, and not the Shapley sampler.
 
     Examples
     --------

@@ -24,7 +24,8 @@ class Singular(ValueError):
 class OLS:
     """Least squares with HC3 errors, as in statsmodels.
 
-    Needs more samples than players, and time in proportion to samples x players squared.
+    Needs more samples than players, and time in proportion to samples x players squared. That
+    product may be at most 10^12.
 
     Examples
     --------

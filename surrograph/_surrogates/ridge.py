@@ -23,7 +23,8 @@ class Ridge(Penalized):
 
     The penalty is on statsmodels' scale (scikit-learn's alpha is n_samples times it); None chooses
     it by leave-one-out cross-validation. The shrunken fit is reported as `coef_penalized`, and
-    `coef` is the debiased estimate that the interval belongs to.
+    `coef` is the debiased estimate that the interval belongs to. Either the samples or the players
+    must number at most 6,000.
 
     Examples
     --------

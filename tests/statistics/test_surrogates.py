@@ -313,3 +313,12 @@ def test_linear_time_errors_are_close_to_hc3(is_weighted):
     np.testing.assert_allclose(ours.coef[:, 0], truth.params[1:], atol=1e-9)
     ratios = np.sqrt(ours.errors.variance(csr_array(np.eye(150)))[:, 0]) / truth.bse[1:]
     assert abs(np.median(ratios) - 1) < 0.02 and np.quantile(np.abs(ratios - 1), 0.95) < 0.1
+
+
+def test_where_a_few_samples_carry_the_noise_the_errors_are_hc3s():
+    masks = np.random.default_rng(0).random((1600, 150)) > 0.2
+    outputs = (~masks[:, :3]).all(axis=1, keepdims=True).astype(float)
+    errors = Auto().fit(Design(masks, rate=0.2), outputs).errors
+    truth = sm.OLS(outputs[:, 0], sm.add_constant(masks.astype(float))).fit(cov_type="HC3")
+    ours = np.sqrt(errors.variance(csr_array(np.eye(150)))[:, 0])
+    np.testing.assert_allclose(ours, truth.bse[1:], rtol=1e-4)
