@@ -67,11 +67,13 @@ class Engine:
         self, jobs: Sequence[Job], options: Options
     ) -> Generator[Result | Failure, None, None]:
         """Each job's outcome in order, as its batch is finished. No session lasts over a yield."""
+        # No code of the caller's runs between batches, so only earlier calls' runs can be stale.
+        may_be_stale = self._setup is not None and self._setup.has_runs
         n_done, batch_size = 0, 1
         while batch := jobs[n_done : n_done + batch_size]:
             outcomes: Sequence[Result | Failure]
             try:
-                with self.targets(batch, options) as targets:
+                with self.targets(batch, options, may_be_stale) as targets:
                     outcomes, shares_calls = explain_batch(targets)
                 # A slower path gains nothing from a batch, and would lose more to an interruption.
                 batch_size = MOST_PER_BATCH if shares_calls else 1
@@ -82,6 +84,7 @@ class Engine:
                     outcomes = [next(self.explain_many([job], options)) for job in batch]
             yield from outcomes
             n_done += len(outcomes)
+            del outcomes  # those that went to a store leave their memory to the next batch
 
     @contextmanager
     def evaluator_for(
@@ -108,17 +111,23 @@ class Engine:
     def evaluator_of(self, result: Result, graph: Any = None) -> Iterator[Evaluator]:
         """For more questions about a result's target and players. It refuses a changed model."""
         job = self.job_of(result, graph)
-        with self.targets([job], self.options_of(result)) as (target,):
-            yield _evaluator_of(result, target)
+        with self._evaluators_of([result], [job], self.options_of(result)) as (evaluator,):
+            yield evaluator
 
     def evaluators_of(
         self, results: Sequence[Result], graph: Any, options: Options
-    ) -> Generator[Evaluator, None, None]:
+    ) -> AbstractContextManager[list[Evaluator]]:
         """As `evaluator_of`, for results on one graph, within one session."""
         view = self.graph_of(graph, options)
         jobs = [_job_of(result, view, graph) for result in results]
+        return self._evaluators_of(results, jobs, options)
+
+    @contextmanager
+    def _evaluators_of(
+        self, results: Sequence[Result], jobs: Sequence[Job], options: Options
+    ) -> Iterator[list[Evaluator]]:
         with self.targets(jobs, options) as targets:
-            yield from map(_evaluator_of, results, targets)
+            yield make_evaluators(list(map(_question_of, results, targets)), options, prune=False)
 
     def job_of(self, result: Result, graph: Any = None) -> Job:
         """A result's target, to be asked about again."""
@@ -158,22 +167,26 @@ class Engine:
             return last
 
     @contextmanager
-    def targets(self, jobs: Sequence[Job], options: Options) -> Iterator[list[Target]]:
+    def targets(
+        self, jobs: Sequence[Job], options: Options, may_be_stale: bool = True
+    ) -> Iterator[list[Target]]:
         """The jobs' targets, with their models in session."""
         with self._lock, ExitStack() as sessions:
             targets = []
             for _, on_one_graph in groupby(jobs, key=lambda job: id(job.graph)):
-                targets += self._start(list(on_one_graph), options, sessions)
+                targets += self._start(list(on_one_graph), options, sessions, may_be_stale)
             yield targets
 
-    def _start(self, jobs: list[Job], options: Options, sessions: ExitStack) -> list[Target]:
+    def _start(
+        self, jobs: list[Job], options: Options, sessions: ExitStack, may_be_stale: bool
+    ) -> list[Target]:
         """Start the sessions for jobs on one graph, set up afresh if the model has changed."""
         last, setup = self._setup, self.set_up(jobs[0].graph, options)
         targets = [_target(job, setup, options) for job in jobs]
         started = sessions.enter_context(setup.start_sessions())
         # Some changes, such as to a global variable, show only in the model's answers.
         tasks = [side for target in targets for side in target.sides]
-        if setup is last and not all(verifier.is_current(tasks) for verifier in setup.verifiers):
+        if may_be_stale and setup is last and not setup.is_current(tasks):
             started.close()
             self._setup = setup = setup.renewed(self.model)
             targets = [_target(job, setup, options) for job in jobs]
@@ -217,7 +230,7 @@ def _task_from_plugin(graph: Graph, game: Game) -> Task:
     )
 
 
-def _evaluator_of(result: Result, target: Target) -> Evaluator:
+def _question_of(result: Result, target: Target) -> Question:
     verifiers, model, task = target.setup.verifiers, result.run.model, target.task
     if model is not None and len(verifiers) > 1:
         verifiers = verifiers[model : model + 1]
@@ -235,4 +248,4 @@ def _evaluator_of(result: Result, target: Target) -> Evaluator:
                 "have changed, or the result is from another model. Explain it again."
             )
         games.append(replace(game, task=task, prediction=verifier.read_prediction(task)))
-    return make_evaluators([Question(games, verifiers)], target.source.options, prune=False)[0]
+    return Question(games, verifiers)

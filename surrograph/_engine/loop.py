@@ -21,7 +21,6 @@ from surrograph._engine.schedule import Schedule
 from surrograph._model.evaluator import (
     Evaluator,
     Question,
-    evaluate_baselines,
     evaluate_samples,
     make_evaluators,
 )
@@ -133,24 +132,19 @@ def _evaluate(
     outputs = evaluate_samples(
         [(s.evaluator, new.edits, new.first_sample) for s, new in zip(rounds, drawn, strict=True)]
     )
-    starting = [schedule for schedule in rounds if schedule not in earlier]
-    baselines = dict(
-        zip(starting, evaluate_baselines([s.evaluator for s in starting]), strict=True)
-    )
 
     evidence = {}
     for schedule, new, raw in zip(rounds, drawn, outputs, strict=True):
         if schedule in earlier:
             evidence[schedule] = _extended(earlier[schedule], new.masks, raw)
         else:
-            each_model = zip(raw, baselines[schedule], strict=True)
-            evidence[schedule] = [Evidence(new.masks, *of_model) for of_model in each_model]
+            evidence[schedule] = [Evidence(new.masks, rows[:-1], rows[-1].copy()) for rows in raw]
     return evidence
 
 
 def _extended(analysis: Analysis, masks: Masks, outputs: Floats) -> list[Evidence]:
     return [
-        Evidence(masks, np.concatenate([model.evidence.raw, raw]), model.evidence.baseline)
+        Evidence(masks, np.concatenate([model.evidence.outputs, raw]), model.evidence.baseline)
         for model, raw in zip(analysis.of_each_model, outputs, strict=True)
     ]
 

@@ -1,11 +1,11 @@
 """What to sample for one target, round by round.
 
-The default design has up to four rounds:
+The default design's first round has the samples for the effects, a few that lack most players, and
+each player's flips in many backgrounds, from which importance comes. Further rounds may follow:
 
-1. samples for the effects, and a few that lack most players;
-2. a reserve, if the output hangs on rare events or `n_samples` is to be met;
-3. a screen, with a flip of each player, if there are too many to flip often;
-4. the leading players' flips in many backgrounds, from which importance comes.
+1. a reserve, if the output hangs on rare events or `n_samples` is to be met;
+2. if there are too many players to flip them all so often, a screen with one flip of each;
+3. after a screen, the flips of the players that lead in it.
 
 A named sampler, or an enumeration, has one. After either, `precision=` may ask for more.
 """
@@ -83,8 +83,13 @@ class Schedule:
             return self._first_from_sampler()
         if self._starts_enumerated():
             return self._enumeration()
-        self._later_rounds = [self._reserve, self._screen, self._flips_of_leaders]
-        return self._from_strata(self._budget.first_strata(self._rate))
+        strata, flips = self._budget.first_strata(self._rate), self._budget.flips
+        if flips.n_screened:
+            self._later_rounds = [self._reserve, self._screen, self._flips_of_leaders]
+            return self._from_strata(strata)
+        self._later_rounds = [self._reserve]
+        everyone = np.flatnonzero(flippable(self.game))
+        return self._with_flips(strata, everyone, flips.n_backgrounds, _LEADERS_STREAM)
 
     def next_round(self, analysis: Analysis) -> Round | None:
         """`analysis` is of all the samples so far."""
@@ -132,22 +137,18 @@ class Schedule:
             return self._from_strata(_effect_strata(n_samples, [self._rate]))
         return None
 
-    def _screen(self, analysis: Analysis) -> Round | None:
+    def _screen(self, analysis: Analysis) -> Round:
         flips = self._budget.flips
-        if not flips.n_screened:
-            return None
         screened = np.sort(self._by_effect(analysis)[: flips.n_screened])
-        return self._flips(screened, flips.screen_backgrounds, _SCREEN_STREAM)
+        return self._with_flips([], screened, flips.screen_backgrounds, _SCREEN_STREAM)
 
     def _flips_of_leaders(self, analysis: Analysis) -> Round:
-        flips, leaders = self._budget.flips, np.flatnonzero(flippable(self.game))
-        if flips.n_screened:
-            by_move = _by_screened_move(analysis)
-            # An edge that another backs up has an effect, and yet no move in the intact graph.
-            backed_up = self._by_effect(analysis)[: -(-flips.n_leaders // 4)]
-            others = by_move[~np.isin(by_move, backed_up)]
-            leaders = np.sort(np.concatenate([backed_up, others])[: flips.n_leaders])
-        return self._flips(leaders, flips.n_backgrounds, _LEADERS_STREAM)
+        flips, by_move = self._budget.flips, _by_screened_move(analysis)
+        # An edge that another backs up has an effect, and yet no move in the intact graph.
+        backed_up = self._by_effect(analysis)[: -(-flips.n_leaders // 4)]
+        others = by_move[~np.isin(by_move, backed_up)]
+        leaders = np.sort(np.concatenate([backed_up, others])[: flips.n_leaders])
+        return self._with_flips([], leaders, flips.n_backgrounds, _LEADERS_STREAM)
 
     def _by_effect(self, analysis: Analysis) -> Ints:
         """The switches that can be flipped, the largest effect first."""
@@ -155,7 +156,9 @@ class Schedule:
         effects = np.abs(_read_by_default(analysis).estimates.coef[switches, 0])
         return switches[np.argsort(-effects, kind="stable")]
 
-    def _flips(self, flipped: Ints, n_backgrounds: int, stream: int) -> Round:
+    def _with_flips(
+        self, strata: Sequence[Stratum], flipped: Ints, n_backgrounds: int, stream: int
+    ) -> Round:
         backgrounds, rate = np.ones((1, self._n_players), dtype=bool), 0.0
         if n_backgrounds > 1:
             block = block_size(self.game)
@@ -163,7 +166,8 @@ class Schedule:
             keys = keys_from(self.game.key, stream, blocks, self.game.players.keys)
             backgrounds, rate = backgrounds_from(keys, block) | ~flippable(self.game), 1 / block
         design = flip_design(backgrounds, flipped)
-        return self._from_strata([Stratum("flip", design.n_samples, rate, flipped)], design)
+        flips = Stratum("flip", design.n_samples, rate, flipped)
+        return self._from_strata([*strata, flips], design)
 
     def _from_strata(self, strata: Sequence[Stratum], design: Design | None = None) -> Round:
         strata = tuple(stratum for stratum in strata if stratum.n_samples)
@@ -263,7 +267,7 @@ class Schedule:
             self._notes.append("Precision reached: the effects are exact.")
             return None
         width = _widest_interval(analysis)
-        verdict = _verdict(len(analysis.evidence.raw), width, precision)
+        verdict = _verdict(len(analysis.evidence.outputs), width, precision)
         if width <= precision or self._budget.most - self._n_taken < _SMALLEST_ROUND:
             self._notes.append(verdict)
             return None

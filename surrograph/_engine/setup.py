@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -57,6 +58,15 @@ class SetUp:
         if _digest(self.graph) != self.digest:
             return False
         return all(verifier.version == verifier.adapter.version() for verifier in self.verifiers)
+
+    @property
+    def has_runs(self) -> bool:
+        """Whether any of the models' answers are kept."""
+        return any(verifier.has_runs for verifier in self.verifiers)
+
+    def is_current(self, tasks: Sequence[Task]) -> bool:
+        """Whether the models still give those answers. Call this within their sessions."""
+        return all(verifier.is_current(tasks) for verifier in self.verifiers)
 
     def start_sessions(self) -> ExitStack:
         with ExitStack() as sessions:

@@ -9,7 +9,9 @@ from surrograph._results import Result
 from surrograph._storage import load
 
 _SHARE_OF_MEMORY = 1 / 16
-"""Of `memory=`, for the samples of the first results, which then need no file."""
+"""Of `memory=`, for the first results, which then need no file."""
+_BYTES_PER_SAMPLE_BYTE = 3
+"""A result's fits and tables take about twice as much again as its samples."""
 
 
 class Gist(NamedTuple):
@@ -56,13 +58,14 @@ class Kept:
 
 
 def keeper(memory: float) -> Callable[[Result], Kept]:
-    """Holds on to results until their samples fill a share of `memory`."""
+    """Holds on to results until they fill a share of `memory`."""
     room = memory * _SHARE_OF_MEMORY
 
     def keep(result: Result) -> Kept:
         nonlocal room
-        evidence = result.evidence
-        room -= result.n_models * evidence.raw.nbytes + result.n_samples * result.players.n / 8
+        outputs = result.n_models * result.evidence.outputs.nbytes
+        masks = result.n_samples * result.players.n / 8
+        room -= _BYTES_PER_SAMPLE_BYTE * (outputs + masks)
         return Kept(Gist.of(result), result if room >= 0 else None)
 
     return keep

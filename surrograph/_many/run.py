@@ -50,11 +50,13 @@ def explain_many(
         options = replace(options, returns=_common_returns(engine, first, options))
     store = None if folder is None else Store(folder, engine, options, first)
     options = replace(options, rng=seed_of(options.rng)) if store is None else store.options
+    # A result may be read from the store after the Explainer has been given another graph.
+    own_graph = engine.graph
 
     def linked(item: Item, result: Result) -> Result:
         # Holding on to each sampled batch would fill the memory that a loader is there to spare.
         graph, given = item.job.graph, item.job.graph is not None and listed is not None
-        source = Source(graph if given else engine.graph, options, given)
+        source = Source(graph if given else own_graph, options, given)
         return result.with_run(source=source, name=item.graph_name)
 
     @lru_cache(maxsize=_N_LAST_READ)

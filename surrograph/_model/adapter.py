@@ -200,7 +200,7 @@ class Adapter(ABC):
     def version(self) -> Hashable | None:
         """A value that changes when the model or graph does. It is read outside a session.
 
-        Work is shared between targets only while it stays the same, and never if it is None.
+        Work is kept from call to call only while it stays the same, and never if it is None.
         """
         return None
 

@@ -308,45 +308,32 @@ def make_evaluators(
     return evaluators
 
 
-def evaluate_samples(requests: Sequence[tuple[Evaluator, Edits, int]]) -> list[Floats]:
-    """For each target's drawn samples, numbered from the given one: models x samples x outputs.
+def evaluate_samples(requests: Sequence[tuple[Evaluator, Edits, int | None]]) -> list[Floats]:
+    """For each target's drawn samples, numbered from the given one: models x graphs x outputs.
 
-    Targets share calls where they can. A random model gives each sample noise of its own.
+    Those that are numbered from 0 end in the baseline, the graph with every player off. Graphs that
+    were not drawn just now have no number. Targets share calls where they can. A random model gives
+    each numbered sample noise of its own.
     """
     runs = [(route, edits) for evaluator, edits, _ in requests for route in evaluator.routes]
     shared, position, answers = run_shared(runs), 0, []
     for evaluator, edits, first_sample in requests:
         outputs = []
         for route in evaluator.routes:
-            outputs.append(
-                shared[position] if position in shared else route.run(edits, first_sample)
-            )
+            is_done = position in shared
+            outputs.append(shared[position] if is_done else _run_alone(route, edits, first_sample))
             position += 1
         answers.append(evaluator._read(outputs))
     return answers
 
 
-def evaluate_baselines(evaluators: Sequence[Evaluator]) -> list[Floats]:
-    """For each target, models x outputs with every player off.
-
-    No sample need be so bare, so a model may fail there. Its outputs are then NaN.
-    """
-    runs = [
-        (route, evaluator.players.edits(np.zeros((1, evaluator.players.n), dtype=bool)))
-        for evaluator in evaluators
-        for route in evaluator.routes
-    ]
-    shared, position, answers = run_shared(runs), 0, []
-    for evaluator in evaluators:
-        outputs = []
-        for route in evaluator.routes:
-            output = shared.get(position)
-            if output is None:
-                output = if_model_allows(partial(route.run, runs[position][1], -1))
-            outputs.append(np.full((1, route.width), np.nan) if output is None else output)
-            position += 1
-        answers.append(evaluator._read(outputs)[:, 0])
-    return answers
+def _run_alone(route: Route, edits: Edits, first_sample: int | None) -> Floats:
+    if first_sample != 0:
+        return route.run(edits, first_sample)
+    samples = route.run(edits[:-1], 0)
+    # No sample need be as bare as the baseline, so a model may fail there alone.
+    baseline = if_model_allows(partial(route.run, edits[-1:], -1))
+    return np.vstack([samples, np.full(route.width, np.nan) if baseline is None else baseline])
 
 
 def _run_without_noise(routes: Sequence[Route], edits: Edits) -> list[Floats]:

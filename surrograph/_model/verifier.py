@@ -41,7 +41,7 @@ class Verifier:
         """If it `may_fuse`, a link's prediction can come from a proved shortcut."""
         self.adapter, self._schema, self._may_fuse = adapter, adapter.graph.schema, may_fuse
         self.version = adapter.version()
-        """With None, a change to the model would not show, so no run is shared."""
+        """With None, a change to the model would not show, so no run outlasts its call."""
         self._references: dict[Hashable, Reference] = {}
         self._test_links: dict[Hashable, _TestLinks | None] = {}
         self._proved_link_kinds: dict[Hashable, bool] = {}
@@ -54,10 +54,14 @@ class Verifier:
     def reference(self, task: Task) -> Reference:
         if links := self._links_for(task):
             return links.reference
-        key = self._reference_key(task)
-        if key not in self._references:
-            self._references[key] = Reference(self.adapter, task, partial(self.all_rows, task))
-        return self._references[key]
+        kind = task.output_kind(self._schema)
+        reference = self._references.get(kind) or self._references.get(self._own_key(task))
+        if reference is None:
+            reference = Reference(self.adapter, task, partial(self.all_rows, task))
+            # A single row is this target's own, and says nothing of the others.
+            is_shared = task.shares_output and len(reference.outputs) > 1
+            self._references[kind if is_shared else self._own_key(task)] = reference
+        return reference
 
     def prediction(self, task: Task) -> Outputs:
         """The target's raw output on the untouched graph; for a random model, its mean."""
@@ -79,7 +83,7 @@ class Verifier:
         """The target's output on the untouched graph, with any noise held still."""
         if self._links_for(task) is None:
             return self._row_of(task, self.reference(task).outputs)
-        key = self._reference_key(task)
+        key = self._own_key(task)
         if key not in self._link_scores:
             shortcut = self._proved_shortcut(task) if self.has_proved_links(task) else None
             with self.adapter.holding_noise():
@@ -139,12 +143,16 @@ class Verifier:
             return bool(prediction.shape == saved.shape)
         return agrees_with_saved(prediction, saved, max(eps, reference.eps), reference.typical_size)
 
+    @property
+    def has_runs(self) -> bool:
+        return bool(self._references or self._test_links)
+
     def is_current(self, tasks: Sequence[Task]) -> bool:
         """Whether the live model still gives what was kept from earlier calls for such targets."""
         self._mean_outputs.clear()
         self._link_scores.clear()
         if self.version is None:
-            return not self._references and not self._test_links
+            return not self.has_runs
         by_kind: dict[Hashable, list[Task]] = {}
         for task in tasks:
             by_kind.setdefault(task.output_kind(self._schema), []).append(task)
@@ -252,12 +260,11 @@ class Verifier:
 
     # Calling the adapter.
 
-    def _reference_key(self, task: Task) -> Hashable:
-        kind = task.output_kind(self._schema)
-        return kind if task.shares_output else (kind, task.anchors, task.own_relation)
+    def _own_key(self, task: Task) -> Hashable:
+        return task.output_kind(self._schema), task.anchors, task.own_edges, task.own_relation
 
     def _mean_output(self, task: Task) -> Outputs:
-        key = task.level, task.anchors, task.edge_type, task.own_edges, task.own_relation
+        key = self._own_key(task)
         if key not in self._mean_outputs:
             self.adapter.reseed(0)
             calls = np.vstack([self.plain(task, _INTACT) for _ in range(N_CALLS_FOR_MEAN)])

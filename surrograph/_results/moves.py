@@ -109,7 +109,7 @@ def flips_in(game: Game, evidence: Evidence) -> list[Flips]:
 
 def _moves_in(game: Game, evidence: Evidence, flipped: Ints, start: int, stop: int) -> Floats:
     """The samples are a background, then its copy with each switch flipped, then the next."""
-    scores = _Scores(game, evidence.raw[start:stop])
+    scores = _Scores(game, evidence.rows(slice(start, stop)))
     by_background = scores.values.reshape(-1, len(flipped) + 1, scores.values.shape[1])
     falls = by_background[:, :1] - by_background[:, 1:]
     backgrounds = np.arange(start, stop, len(flipped) + 1)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from surrograph._arrays import Floats, Ints
+from surrograph._arrays import Floats, Ints, Outputs
 from surrograph._backend import keys_from
 from surrograph._options import Options
 from surrograph._players import Players, Task
@@ -93,15 +93,26 @@ class Evidence:
     """One model's raw outputs: for each sample, and with every player off."""
 
     masks: Masks
-    raw: Floats
+    outputs: Outputs
+    """Most of a result's memory, so in single precision if that loses nothing. Read `raw`."""
     baseline: Floats
 
     def __post_init__(self) -> None:
         # Sums over a few outputs are several times faster where each output's samples lie together.
-        vars(self)["raw"] = np.asfortranarray(self.raw)
+        with np.errstate(over="ignore"):
+            single = np.asfortranarray(self.outputs, np.float32)
+        is_lossless = single is self.outputs or np.array_equal(single, self.outputs)
+        vars(self)["outputs"] = single if is_lossless else np.asfortranarray(self.outputs)
+
+    @property
+    def raw(self) -> Floats:
+        return self.rows(slice(None))
 
     def rows(self, rows: Ints | slice) -> Floats:
-        return self.raw[rows] if isinstance(rows, slice) else self.raw.T.take(rows, axis=1).T
+        """Some samples' outputs, in double precision."""
+        outputs = self.outputs
+        picked = outputs[rows] if isinstance(rows, slice) else outputs.T.take(rows, axis=1).T
+        return picked.astype(np.float64, copy=False)
 
 
 @dataclass(frozen=True)

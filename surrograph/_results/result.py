@@ -83,7 +83,7 @@ class Result:
 
     @property
     def n_samples(self) -> int:
-        return len(self.evidence.raw)
+        return len(self.evidence.outputs)
 
     @property
     def n_models(self) -> int:
@@ -204,7 +204,8 @@ class Result:
         if self.readout.output == "all":
             columns = {"output": np.repeat(np.arange(width), len(order)), **columns}
         columns |= {name: values[order].T.ravel() for name, values in statistics.items()}
-        frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
+        index = pd.RangeIndex(len(rows))
+        frame = pd.DataFrame(dict(enumerate(columns.values())), index, copy=False)
         frame.columns = _header(tuple(columns)).view()
         return frame
 

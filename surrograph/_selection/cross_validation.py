@@ -65,8 +65,8 @@ def _on_effect_samples(result: Result) -> Result:
 
 
 def _ranking_from(result: Result, rows: Bools) -> Ranking:
-    masks, raw = Masks(subset(result.evidence.masks.design, rows)), result.evidence.raw[rows]
-    evidence = replace(result.evidence, masks=masks, raw=raw)
+    masks, raw = Masks(subset(result.evidence.masks.design, rows)), result.evidence.outputs[rows]
+    evidence = replace(result.evidence, masks=masks, outputs=raw)
     return Ranking(Result(Analysis(result.game, evidence, result.settings), result.run))
 
 

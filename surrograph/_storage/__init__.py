@@ -1,4 +1,4 @@
-"""Saved results. docs/saving.md describes the format."""
+"""Saved results. `record` describes the format, and `migrations` reads the earlier ones."""
 
 from surrograph._storage.record import load, save
 

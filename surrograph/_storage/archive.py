@@ -13,6 +13,8 @@ from surrograph._files import replacing
 
 FORMAT, VERSION = "surrograph-explanation", 3
 _RECORD = "record.json"
+_MOST_INLINE = 2000
+"""So many whole numbers are quicker to read as JSON than as a member of their own."""
 
 
 class NewerFileError(ValueError):
@@ -20,11 +22,13 @@ class NewerFileError(ValueError):
 
 
 def write(path: str | os.PathLike[str], record: Mapping[str, Any]) -> None:
-    """Arrays anywhere in `record` become members, and `{"$array": member}` in the JSON."""
+    """Arrays may be anywhere in `record`. All but short ones of whole numbers become members."""
     arrays: dict[str, Any] = {}
 
     def encode(value: Any) -> Any:
         if isinstance(value, np.ndarray):
+            if value.dtype == np.int64 and value.size <= _MOST_INLINE:
+                return {"$integers": value.ravel().tolist(), "shape": value.shape}
             arrays[name := f"{len(arrays)}.npy"] = value
             return {"$array": name}
         # A node name may be any object, such as a date. Only its text can be kept without code.
@@ -54,6 +58,8 @@ def read(file: IO[bytes]) -> dict[str, Any]:
             )
 
         def decode(value: dict[str, Any]) -> Any:
+            if "$integers" in value:
+                return np.array(value["$integers"], np.int64).reshape(value["shape"])
             if "$array" not in value:
                 return value
             # Read whole, a member is held to its checksum.

@@ -1,6 +1,27 @@
 """A result as a record of plain values, and back.
 
 Fields are listed by name, so that a change to a class cannot change the format unnoticed.
+
+In `record.json`, {"$array": name} stands for a member of the archive, and {"$integers": list,
+"shape": list} for a short array. Node and edge ids count through the types in order. Version 3 has
+these keys:
+
+    format, version          "surrograph-explanation", 3
+    task, request, problem   the target, how it was asked for, `remove`, `hops` and the seed
+    run                      the sampler, path, notes and warnings
+    options                  the options that were set
+    context                  the models' names and marks, the date and drawing aids
+    schema                   the types and their counts
+    node_tags, edge_tags     further columns, such as `n_id`
+    players                  ids, names, groups and switches; a switch is a column of the design,
+                             -1 for held in place, or -2 for provably zero
+    design                   the samples, packed by `numpy.packbits`, with weights and promises
+    strata                   each stratum's role, size, rates and flipped switches
+    models                   each one's prediction, baseline and raw outputs, how they are read,
+                             and any additive terms
+    surrogate, settings, fit the analysis
+    tables                   each as a structured array of rows by outputs
+    is_ranked_as_saved       whether `importance` is an earlier version's, which cannot be redone
 """
 
 import os
@@ -87,7 +108,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
                 "terms": model.game.terms and _fields("terms", model.game.terms),
                 "prediction": model.game.prediction,
                 "baseline": model.evidence.baseline,
-                "raw_outputs": model.evidence.raw,
+                "raw_outputs": model.evidence.outputs,
             }
             for model, run in models
         ],

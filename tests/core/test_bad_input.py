@@ -109,7 +109,7 @@ def test_rounding_is_no_effect(dtype):
 
 def test_a_random_model_is_explained_with_its_noise():
     rng = np.random.default_rng(0)
-    exp = sg.explain(lambda mask: mask.sum() + rng.normal(), GRAPH, node=0, progress=False)
+    exp = sg.explain(lambda mask: mask.sum() + rng.normal(), GRAPH, node=0, rng=0, progress=False)
     rows = exp.directed_edges
     assert (rows.std_err > 0.01).all() and ((rows.coef - 1).abs() < 4 * rows.std_err).all()
     assert "random" in exp.summary()

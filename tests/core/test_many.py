@@ -185,10 +185,10 @@ def test_a_store_keeps_its_results_out_of_memory(tmp_path):
     rng = np.random.default_rng(0)
     graph, weights = sg.Graph(rng.integers(30, size=(2, 90))), rng.normal(size=(30, 90))
     explainer = sg.Explainer(lambda kept: (weights @ kept)[:, None], graph, hops=1, rng=0)
-    direct = explainer.explain_many(range(30), n_samples=40, memory=16_000)
+    direct = explainer.explain_many(range(30), n_samples=40, memory=48_000)
     for _ in ("first run", "resumed"):
         stored = explainer.explain_many(
-            range(30), n_samples=40, memory=16_000, store=tmp_path / "s"
+            range(30), n_samples=40, memory=48_000, store=tmp_path / "s"
         )
         for one, other in zip(direct, stored, strict=True):
             pd.testing.assert_frame_equal(one.edges, other.edges)

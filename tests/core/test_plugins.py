@@ -76,3 +76,38 @@ def test_a_third_party_task(install):
     registry().manager.register(Plugin())
     table = sg.explain(PREDICT, GRAPH, target=[0, 1, 2]).directed_edges
     assert len(table) == 6 and np.allclose(table.coef, 2 * WEIGHTS[table.edge_id])
+
+
+ONE_ROW = """
+import numpy as np
+import surrograph as sg
+from surrograph.extend import Adapter
+
+class Degree(Adapter):
+    def __init__(self, graph):
+        self.graph = graph
+
+    def call(self, task, change):
+        kept = change.edges_over(np.arange(self.graph.num_edges))[0]
+        return float(kept[self.graph.edge_index[1] == task.anchors[0]].sum())
+
+    def version(self):
+        return {version}
+
+@sg.hookimpl
+def surrograph_adapter(model, graph):
+    return Degree(graph) if model == "degree" else None
+"""
+
+
+@pytest.mark.parametrize("version", [None, 1])
+def test_an_adapter_that_answers_for_the_target_alone_is_asked_for_each(install, version, tmp_path):
+    install("one_row", ONE_ROW.format(version=version))
+    explainer, nodes = sg.Explainer("degree", GRAPH, hops=1, rng=0), [0, 5, 9]
+    degrees = np.bincount(GRAPH.edge_index[1])[nodes].tolist()
+    assert [explainer.explain(node).prediction for node in nodes] == degrees
+    for _ in ("first run", "resumed"):
+        results = sg.Explainer("degree", GRAPH, hops=1, rng=0).explain_many(
+            nodes, store=tmp_path / "s"
+        )
+        assert [exp.prediction for exp in results] == degrees

@@ -53,6 +53,21 @@ def test_a_loaded_result_is_the_saved_one(options, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["result"]
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("size", [1.0, 1e30])
+def test_outputs_keep_every_digit_that_the_model_gave(dtype, size, tmp_path):
+    weights = np.array([1 / 3, -1 / 7, np.pi], dtype) * size ** (np.dtype(dtype).itemsize // 4)
+
+    def predict(kept):
+        return weights[kept].sum()
+
+    exp = sg.explain(predict, sg.Graph([[1, 2, 3], [0, 0, 0]]), node=0)
+    exp.save(tmp_path / "result.sgx")
+    samples = sg.load(tmp_path / "result.sgx").samples
+    given = [float(predict(samples.adj_mask(row))) for row in range(len(samples))]
+    assert samples.outputs.dtype == np.float64 and samples.outputs.tolist() == given
+
+
 def test_a_heterogeneous_link(tmp_path):
     edges = {("u", "likes", "m"): [[0, 1], [0, 0]], ("m", "rev_likes", "u"): [[0, 0], [0, 1]]}
     graph = sg.Graph.from_types(edges, {"u": 2, "m": 1})

@@ -54,6 +54,20 @@ def test_an_edit_is_followed(edit):
     assert_plain(explainer.explain(node=5), lambda edges: model(without(data, edges))[5])
 
 
+def test_an_edit_that_only_a_later_one_of_many_targets_shows_is_followed():
+    def body(self, data):
+        return self.net(data.x * gains[data.group], data.edge_index)
+
+    gains, data = torch.ones(2, 1), ring(1500)
+    data.group = (torch.arange(1500) > 600).long()
+    model = Computes(body, net=m.Two()).eval()
+    explainer = sg.Explainer(model, data, **RAW)
+    explainer.explain_many([5, 700])
+    gains[1] = 3
+    exp = explainer.explain_many([5, 9, 700])[-1]
+    assert_plain(exp, lambda edges: model(without(data, edges))[700])
+
+
 @pytest.mark.parametrize("n_nodes", [60, 1500])
 def test_an_edit_is_followed_for_links(n_nodes):
     model, data, pair = m.ScoresPairs().eval(), ring(n_nodes), torch.tensor([[5], [8]])
