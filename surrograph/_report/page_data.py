@@ -206,7 +206,7 @@ def _picture(view: View, layout: Layout, k: int) -> Json:
         "caption": layout.caption,
         "lane": LANE,
         "drawings": [
-            [_drawing(view, draw(view, scene, layout, frame)) for frame in frames]
+            [_drawing(view, draw(view, scene, layout, frame, zooms=True)) for frame in frames]
             for scene in _scenes(view, layout.most_edges, k)
         ],
     }

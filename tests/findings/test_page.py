@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 import surrograph as sg
-from surrograph._findings.motifs import Node, Tie
-from surrograph._findings.notation import describe
 from surrograph._report import colours, text
 from tests.findings.planted import explained, molecule
 from tests.report import readers
@@ -76,9 +74,17 @@ def test_an_example_colours_every_edge_of_the_kind_and_its_report_is_written(scr
     assert 'href="all.html"' in (tmp_path / link).read_text(encoding="utf-8")
 
 
-def test_a_label_does_not_run_into_its_number():
-    motif = (Node(False, "Theory", ()), Node(False, "Theory", (Tie(0, "", True, True),)))
-    assert describe(motif) == "Theory #1 - Theory #2"
+@pytest.mark.filterwarnings("ignore::surrograph.StatisticsWarning")
+def test_a_label_does_not_run_into_its_number(screen):
+    papers = nx.path_graph(3)
+    nx.set_node_attributes(papers, "Neural Networks", "label")
+    results = []
+    for effects in 1 + np.random.default_rng(0).normal(0, 0.1, (12, 2)):
+        nx.set_edge_attributes(papers, dict(zip(papers.edges, effects, strict=True)), "effect")
+        results.append(explained(papers, rng=len(results)))
+    screen.open(sg.aggregate(results).to_html())
+    assert "Neural Networks #1" in screen.text("[id^=motifs] .name")
+    assert not re.search(r"Networks\d", screen.text("main"))
 
 
 def test_a_motifs_example_has_one_copy_in_colour():

@@ -256,6 +256,10 @@ SPECIAL = {
     "models at odds": _at_odds,
     "accounts": _accounts,
     "shops": _shops,
+    "price": lambda: _path(linear(np.array(PLANTED) * 1000, 312_000), class_names="price"),
+    "poor fit": lambda: explain(
+        lambda kept: float(kept[0] ^ kept[1] ^ kept[2]), sg.Graph(KARATE), 0, hops=1
+    ),
     "arabic": lambda: explain(
         linear([2, 1]), sg.Graph([[1, 2], [0, 0]], node_names=ARABIC), ARABIC[0]
     ),

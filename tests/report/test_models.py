@@ -20,6 +20,7 @@ from surrograph.extend import result_of
 from surrograph_gam import GAMGCN
 from surrograph_pyg import karate_club
 from tests.report.results import both_ways, explain, linear
+from tests.report.test_page import ILLEGIBLE, in_chromium
 from tests.report.test_plots import colour_between, names, places, strokes
 
 
@@ -65,25 +66,31 @@ def test_odd_molecules_are_drawn(rdkit, smiles, hydrogens):
     assert "<path" in explained(data)._repr_html_()
 
 
-def test_a_stereocentre_has_a_wedge_that_tells_its_mirror_image(rdkit):
+@in_chromium
+def test_a_stereocentre_has_a_wedge_that_tells_its_mirror_image(rdkit, screen):
     def n_shapes(smiles):
-        return len(drawing_of(explained(from_smiles(smiles))).placement.formula.shapes)
+        screen.open(explained(from_smiles(smiles)).to_html())
+        return len(screen.each("#drawing path"))
 
     # A hashed wedge is many short lines, and a solid one is a polygon.
     assert abs(n_shapes("C[C@H](N)O") - n_shapes("C[C@@H](N)O")) > 4
 
 
-@pytest.mark.parametrize("width", [320, 420])
-def test_a_groups_name_lies_across_no_bond(rdkit, width):
+@in_chromium
+def test_a_groups_name_lies_across_no_bond(rdkit, screen):
     smiles = "C[C@H](N)C(=O)N[C@@H](Cc1ccc(O)c(Cl)c1)C(=O)O"
     exp = chem.explain(Pooled().eval(), smiles, from_smiles, returns="values", rng=0)
-    drawing = drawing_of(exp, width)
-    bonds = np.vstack([curve.points(spacing=2) for curve in drawing.placement.curves.values()])
-    assert len(drawing.patches) == len(exp.groups) == 5
-    for patch in drawing.patches:
-        label = patch.name.label
-        assert np.linalg.norm(label.nearest(bonds) - bonds, axis=1).min() > 2
-        assert label.box[0, 0] >= 0 and label.box[1, 0] <= width
+    screen.open(exp.to_html())
+    along = "[...Array(21).keys()].map(i => one.getPointAtLength(i / 20 * one.getTotalLength()))"
+    lines = screen.each(
+        f"#drawing [stroke='{colours.INK}'][fill=none]", f"{along}.map(p => [p.x, p.y])"
+    )
+    corners = "(b => [[b.x, b.y], [b.x + b.width, b.y + b.height]])(one.getBBox())"
+    bonds, boxes = np.vstack(lines), screen.each("#drawing text", corners)
+    assert len(boxes) == len(exp.groups) == 5
+    for low, high in boxes:
+        assert not ((bonds > low) & (bonds < high)).all(axis=1).any()
+    assert screen.value(ILLEGIBLE) == []
 
 
 def test_smiles_name_the_atoms(rdkit):

@@ -258,6 +258,23 @@ def test_a_whole_graphs_page_opens_on_the_table_that_it_names(desktop):
 
 
 @in_chromium
+def test_a_price_differs_visibly_from_its_baseline_and_fits_its_tile(screen):
+    screen.open("price")
+    assert screen.text("h1") == "Node 0: price is 312,300"
+    assert screen.each(".tiles b")[:2] == ["312,300", "312,000"]
+    assert not any(screen.each(".tiles dd", "one.scrollWidth > one.clientWidth"))
+
+
+@in_chromium
+def test_the_fit_tile_and_its_warning_give_one_figure(desktop):
+    desktop.open("poor fit")
+    (warned,) = re.findall(r"surrogate explains (\d+%)", desktop.text("main"))
+    assert (
+        dict(zip(desktop.each(".tiles dt"), desktop.each(".tiles b"), strict=True))["Fit"] == warned
+    )
+
+
+@in_chromium
 def test_a_download_says_what_it_is_of_and_keeps_small_q_values(desktop):
     def downloaded():
         saved = desktop.browser.download("edges.csv", lambda: desktop.press("#csv"))

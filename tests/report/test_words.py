@@ -153,14 +153,6 @@ def test_numbers(value, shown):
 
 
 def test_a_price_has_the_digits_to_show_a_change():
-    exp = explain(linear(np.array(PLANTED) * 1000, 312_000), sg.Graph(PATH), 0)
-    assert headline(exp, class_names="price") == "Node 0: price is 312,300"
-    assert "<b>312,000</b>" in exp.to_html() and "= 312300 (312000 with" in exp.summary()
+    assert "= 312300 (312000 with" in result("price").summary()
     explainer = sg.Explainer(linear(np.array(PLANTED) * 100, 312_000), sg.Graph(PATH))
     assert "from 312030 to 312020" in repr(explainer.what_if(0, remove=[(0, 4)]))
-
-
-def test_the_fit_tile_and_its_warning_give_one_figure():
-    exp = explain(lambda kept: float(kept[0] ^ kept[1] ^ kept[2]), sg.Graph(KARATE), 0, hops=1)
-    (warned,) = re.findall(r"surrogate explains (\d+%)", " ".join(exp.warnings))
-    assert f"<dt>Fit</dt><dd><b>{warned}</b>" in exp.to_html()

@@ -47,12 +47,15 @@ class Drawing:
     box: Floats
 
 
-def draw(view: View, scene: Scene, layout: Layout, size: Size) -> Drawing:
-    """It is no wider than `size`, and taller only if its text needs that."""
+def draw(view: View, scene: Scene, layout: Layout, size: Size, *, zooms: bool = False) -> Drawing:
+    """It is no wider than `size`, and taller only if its text needs that.
+
+    Only a picture that `zooms` gets `small_names`.
+    """
     placement = place(view, scene, layout, size)
     placer = Placer(scene, placement, size[0])
     patches = _patches(view, scene, placement, placer)
-    names, small_names = _names(scene, placement, placer)
+    names, small_names = _names(scene, placement, placer, zooms)
 
     overlay = [] if placement.formula is None else list(placement.formula.shapes)
     for target in scene.targets:
@@ -84,7 +87,7 @@ def prominence(scene: Scene) -> Floats:
 
 
 def _names(
-    scene: Scene, placement: Placement, placer: Placer
+    scene: Scene, placement: Placement, placer: Placer, zooms: bool
 ) -> tuple[dict[int, Name], dict[int, Name]]:
     names = {node: Name(label) for node, label in placement.fixed_names.items()}
     needs = prominence(scene)
@@ -104,7 +107,7 @@ def _names(
                 names[node] = name
     small_names = {}
     for node in loose:
-        if node not in names:
+        if zooms and node not in names:
             name = name_for(node, FONT / 2, must=True)
             assert name is not None
             small_names[node] = name

@@ -64,14 +64,12 @@ class Placer:
         """Earlier options are preferred. Unless it `must` appear, a name may be left out."""
         if not options:
             return None
-        costs = np.array([self._cost(option.label.box) for option in options])
+        costs = self._cost_of_boxes(np.array([option.label.box for option in options]))
         if not must and costs.min() >= COLLISION:
             return None
         costs += np.arange(len(options)) / 8 if penalties is None else penalties
         best = options[int(costs.argmin())]
         self._boxes.append(best.label.box)
-        # So that later lines do not run through it.
-        self.avoid(np.linspace(best.label.box[0], best.label.box[1], 16), 0)
         if best.leader is not None:
             self.avoid(np.linspace(best.leader[0], best.leader[1], 8), 4)
         return best
@@ -104,30 +102,42 @@ class Placer:
             for direction in _DIRECTIONS:
                 rim = centre + radius * direction
                 is_hidden = (np.linalg.norm(hidden[:, :2] - rim, axis=1) < hidden[:, 2] - 1).any()
-                for length in (12, 30, 55, 85):
-                    way = np.linspace(rim + 6 * direction, rim + length * direction, length // 6)
-                    options.append(Name(_moved(replace(label, at=rim), direction, length), rim))
-                    penalty = length / 6 + 6 * self._crossings(way)
+                for length in (12, 20, 30, 55, 85):
+                    at_end = self._within_frame(_moved(replace(label, at=rim), direction, length))
+                    options.append(Name(at_end, rim))
+                    penalty = self._cost_of_line(rim, at_end.nearest(rim))
                     penalties.append(penalty + 3 * COLLISION if is_hidden else penalty)
         name = self.put(options, must=True, penalties=np.array(penalties))
         assert name is not None
         return name
 
-    def _cost(self, box: Floats) -> float:
-        top_left, bottom_right = box
-        is_covered = ((self._points > top_left - 3) & (self._points < bottom_right + 3)).all(axis=1)
-        cost = self._costs[is_covered].sum()
-        if top_left[0] < 0 or bottom_right[0] > self._width:
-            cost += 100 * COLLISION
-        boxes = np.array(self._boxes).reshape(-1, 2, 2)
-        overlap = np.minimum(boxes[:, 1], bottom_right) - np.maximum(boxes[:, 0], top_left)
-        areas = np.maximum(overlap, 0).prod(axis=1)
-        return float(cost + areas.sum() + COLLISION * np.count_nonzero(areas))
+    def _within_frame(self, label: Label) -> Label:
+        """Slid sideways if it sticks out. On a phone, a long name has few other places."""
+        left, right = label.box[:, 0]
+        shift = max(1 - left, 0) - max(right + 1 - self._width, 0)
+        return replace(label, at=label.at + np.array([shift, 0]))
 
-    def _crossings(self, way: Floats) -> int:
-        """How many of these points lie on something that is drawn."""
-        distances = np.abs(way[:, None] - self._points).max(axis=2)
-        return int((distances.min(axis=1) < 5).sum())
+    def _cost_of_boxes(self, boxes: Floats) -> Floats:
+        """For what each box covers, for leaving the frame, and for overlapping other names."""
+        (left, top), (right, bottom) = boxes.transpose(1, 2, 0)[..., None]
+        x, y = self._points.T
+        is_covered = (x > left - 3) & (x < right + 3) & (y > top - 3) & (y < bottom + 3)
+        sticks_out = ((left < 0) | (right > self._width))[:, 0]
+        others = np.array(self._boxes).reshape(-1, 2, 2)
+        ends = np.minimum(others[:, 1], boxes[:, None, 1])
+        starts = np.maximum(others[:, 0], boxes[:, None, 0])
+        areas = np.maximum(ends - starts, 0).prod(axis=2)
+        overlaps = (areas + COLLISION * (areas > 0)).sum(axis=1)
+        return is_covered @ self._costs + 100 * COLLISION * sticks_out + overlaps
+
+    def _cost_of_line(self, start: Floats, end: Floats) -> float:
+        """For its length, for what is drawn under it, and most for striking through a name."""
+        n_steps = int(np.linalg.norm(end - start) / 6)
+        way = np.linspace(start, end, n_steps + 1)[1:, None]
+        is_on_drawing = (np.abs(way - self._points).max(axis=2) < 5).any(axis=1)
+        boxes = np.array(self._boxes).reshape(-1, 2, 2)
+        is_on_name = ((way > boxes[:, 0]) & (way < boxes[:, 1])).all(axis=2)
+        return float(n_steps + 6 * is_on_drawing.sum() + COLLISION * is_on_name.sum())
 
     def _is_nearest(self, label: Label, node: int) -> bool:
         xy = self._placement.xy

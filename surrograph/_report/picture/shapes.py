@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ class Label:
     tilt: float = 0
     """In degrees, for text that ends at `at`."""
 
-    @property
+    @cached_property
     def box(self) -> Floats:
         """The top left and bottom right corners."""
         width = ems(self.text) * self.size * (1.1 if self.is_bold else 1)
