@@ -92,3 +92,12 @@ def chains():
     """Graph n has n + 1 edges. The model fails on graph 5."""
     graphs = [sg.Graph([range(n + 1), range(1, n + 2)]) for n in range(14)]
     return lambda mask: np.nan if len(mask) == 6 else _predict(mask), graphs
+
+
+def classes():
+    """Class c has c times the ring's effects."""
+    return (
+        lambda mask: np.arange(3) * _predict(mask) / 100,
+        sg.Graph(RING),
+        {"hops": 1, "returns": "logits"},
+    )

@@ -34,6 +34,11 @@ def test_flags_reach_the_library_and_override_the_functions_options(cli):
     }
 
 
+def test_versus_explains_the_lead_over_another_class(cli):
+    assert cli("explain @classes --node 3 --class 0 --versus 2 -o a.sgx").status == 0
+    assert sg.load("a.sgx").edges["coef"].tolist() == pytest.approx([-0.08, -0.06])
+
+
 @pytest.mark.parametrize(
     ("line", "target"),
     [
