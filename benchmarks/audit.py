@@ -6,6 +6,9 @@ one class, and 100 others by noise.
 A leaking relation: beside the citations and two relations of random edges, a fourth joins
 papers of the same class. Models are trained on the usual 140 labels, and on all 1,708 that are not
 tested.
+
+A leaking feature goes to a GCN, a GraphSAGE or a GAT in turn, and a leaking relation to an R-GCN. A
+noise feature counts as flagged at q < 0.05.
 """
 
 import argparse

@@ -1,6 +1,11 @@
-"""Are the intervals and q-values right? Results and method: docs/benchmarks/calibration.md.
+"""Are the intervals and q-values right? docs/benchmarks/calibration.md has the results.
 
-python -m benchmarks.calibration [--quick] [part ...]
+    python -m benchmarks.calibration [--quick] [part ...]
+
+The planted targets are an unsure classifier, a saturated one, logic gates and a rare event, each
+with 40 null edges. Their true effects come by convolution, and their importance from 400,000 other
+samples. Importance is covered worst on the logic gates. The real targets are random test nodes of a
+two-layer GCN, with 11 to 400 sampled edges. Exact rows are left out, and targets count equally.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """Do a functional group's effects match the true change in logP when hydrogen replaces it?
 
 python -m benchmarks.chemistry [--tune] [--quick]
+
+The GINEs have three layers of 64 units and seeds 0 to 4, and learn from 80% of the molecules. The
+truth is worked out apart from the plugin.
 """
 
 import argparse

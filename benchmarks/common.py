@@ -1,4 +1,17 @@
-"""The real data sets and trained node classifiers that several benchmarks share."""
+"""The real data sets and trained node classifiers that several benchmarks share.
+
+Trained models, copies of the data and results are kept in `benchmarks/.cache`. The folders in
+`$SURROGRAPH_DATA` must hold these files:
+
+    Cora, MUTAG, esol, IMDB    raw/, as PyG's Planetoid, TUDataset, MoleculeNet and IMDB download it
+    Mutagenicity               Mutagenicity.zip from PGExplainer's repository
+    facebook                   MUSAE's edges, targets and features, each gzipped
+    sst, twitter               train.jsonl.gz and test.jsonl.gz, and for sst also dev.jsonl.gz
+    MNIST                      raw/t10k-*-ubyte.gz
+
+A sentence has a `label`, `tokens` and `heads`, which count from 1, with 0 for the root. In `sst` it
+also has each word's rating, `token_labels`. The accuracy benchmark downloads the word vectors.
+"""
 
 import gzip
 import io

@@ -1,6 +1,7 @@
 """Are a contrast's samples the model's own gap, and what do they cost?
 
-See docs/benchmarks/questions.md.
+Test nodes, over five seeds, set their class against the runner-up. They also set a dot-product link
+to one random node against a link to another. docs/benchmarks/questions.md has the results.
 """
 
 import argparse

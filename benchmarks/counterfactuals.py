@@ -1,6 +1,8 @@
 """Counterfactuals on Cora: how often one is found, its size, and how that compares to brute force.
 
 python -m benchmarks.counterfactuals [--quick]
+
+An edge changes with both its directions. Every answer is checked on the whole graph.
 """
 
 import argparse

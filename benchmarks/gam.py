@@ -1,4 +1,13 @@
-"""GAM-GCN on synthetic graphs: known feature effects, and node classes against a GCN."""
+"""GAM-GCN on synthetic graphs: known feature effects, and node classes against a GCN.
+
+Each cell has 5 seeds of 500 epochs, on one thread. A seed sets the generated graph, the split and
+the starting weights. Settings were chosen on seeds 100 and up. Shapes are compared on the test
+nodes.
+
+The GCN has three layers of 32 units with batch norm, and an MLP that reads all three. Both models
+keep their best epoch by validation loss. They get the same weight decay: none on the trees, and
+0.001 on the BA sets, where GAM-GCN also has `term_dropout=0.1`.
+"""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,15 @@
-"""Graph classification with GAM-GCN, GCN and GAT, on MUTAG and on superpixel MNIST."""
+"""Graph classification with GAM-GCN, GCN and GAT, on MUTAG and on superpixel MNIST.
+
+A seed sets the starting weights and the split: 70% for training, 10% for validation and 20% for
+testing. Settings were chosen on seeds 100 and up.
+
+MUTAG has 188 molecules, so 38 to test on. It gets 80 epochs, 10 seeds, sum pooling and `hidden=(8,
+8)`.
+
+MNIST has 10,000 images, where the paper had 70,000. Each is at most 75 SLIC superpixels (72.5 on
+average) with brightness and position, joined to their 8 nearest. It gets 8 epochs, 3 seeds, mean
+pooling and `hidden=(32, 32)`.
+"""
 
 import argparse
 import gzip

@@ -2,6 +2,10 @@
 
 The peers rank the same paths by their edges' scores: by the gradient, in size or with negative ones
 as zero, and by surrograph's importance.
+
+The true paths are user - item - attribute - item, and the peers rank every path of up to four
+edges. The models are GraphSAGEs that sum or average, over five seeds. Each is explained at rightly
+predicted links of new users.
 """
 
 import argparse

@@ -1,4 +1,11 @@
-"""Are the reasons the right ones, and what do they cost? See docs/benchmarks/analyst.md."""
+"""Are the reasons the right ones, and what do they cost? See docs/benchmarks/analyst.md.
+
+The graph has accounts, merchants, devices and payments, and a fraud's planted value lies 4 to 6
+deviations above the rest. A two-layer TransformerConv is trained on one graph, which is the
+`background=`. It is explained on two-hop batches of 128 accounts, of about 13,000 edges, from
+another. Every rightly flagged account in four batches counts, for seeds 0 to 4. The time of a
+batch's first account includes the set-up.
+"""
 
 import argparse
 import time

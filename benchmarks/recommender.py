@@ -2,6 +2,11 @@
 
 Run `python -m benchmarks.recommender`. The model is in the style of DGL's tutorials: a table of
 embeddings for each type, a linear map for each relation, `multi_update_all` and `EdgePredictor`.
+
+It is untrained, with tables of width 128 and two layers. The graph has 250 users, items and
+attributes, and 1,600 directed edges. The figure is processor time from a lone `sg.explain`, with
+its set-up, to `.edges`; docs/benchmarks/speed.md has the mean of two links (`--links 2`). The
+release runs in a second process, and takes the path "edges cropped".
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""The size of a hub's report, and how fast it answers."""
+"""The size of a hub's report, and how fast it answers.
+
+The nodes are labelled with their page names, and the page holds both directions of each edge. Each
+time runs to the end of the next frame, in a headless browser.
+"""
 
 import argparse
 import io

@@ -1,6 +1,10 @@
-"""Do the intervals hold what retraining gives? Method: docs/benchmarks/retraining.md.
+"""Do the intervals hold what retraining gives? docs/benchmarks/retraining.md has the results.
 
-python -m benchmarks.retraining [--quick] [part ...]
+    python -m benchmarks.retraining [--quick] [part ...]
+
+The truth comes from 20,000 samples of 40 retrainings: of a two-layer GCN at Cora test nodes, and of
+a three-layer GIN on MUTAG test molecules. For each target, 15 random sets of models are explained
+with fresh samples. The cost of five models is timed on 200 Cora nodes, with set-up and tables.
 """
 
 import argparse

@@ -1,4 +1,10 @@
-"""Do the rules that are found reproduce a model that was taught a known rule of fragments?"""
+"""Do the rules that are found reproduce a model that was taught a known rule of fragments?
+
+The five seeds of a rule take a GINE, a GAT or a GraphSAGE in turn. Atoms are labelled with their
+element, hydrogens and aromaticity, so pyridine needs one rule for `n` and one for `nH`. No motif
+can say that a chain lies outside rings, as "alkane" does. The true rule is compared with each one
+of ours or, where it is an "or", with each two.
+"""
 
 import argparse
 import warnings

@@ -1,6 +1,17 @@
 """How fast predictions are explained: beside peers, and as graphs and budgets grow.
 
-Run `python -m benchmarks.speed`. It prints markdown; docs/benchmarks/speed.md has the method.
+Run `python -m benchmarks.speed`. It prints markdown; docs/benchmarks/speed.md has the results.
+
+The models on Cora are PyG's, trained. GNNExplainer fits an edge mask for 100 epochs, at 50 random
+nodes on the smallest exact crop (3 hops for the GCN, 2 for the others), and at two on the whole
+graph, where all cost alike. Captum takes 25 permutations on the crop of median size. The
+whole-graph calls are timed on five samples at each of the 50 nodes, and must give our stored
+outputs to 1e-5. surrograph and GNNExplainer first explain another node, untimed. Calls for one node
+are timed at the same 50, and autocast at 100. The rate on IMDB is over 200 films.
+
+On the large graphs, each call pays for its own checks, and a further target is the mean of 50. The
+ratios for samples and players are over 20 nodes of graphs with 50,000 nodes and mean degrees 3, 10
+and 30. Memory is the peak resident size of a new process. Two more rows run where there is a GPU.
 """
 
 import argparse

@@ -1,4 +1,21 @@
-"""Measure surrograph against its peers. docs/benchmarks/accuracy.md has the method."""
+"""Measure surrograph against its peers. docs/benchmarks/accuracy.md has the results.
+
+A run resumes where it was stopped. Seeds 0 to 4 set the graph, the training and the targets, and
+`evaluate` judges every method by really deleting edges. The peers' settings are chosen on seeds 100
+and 101, among six for GNNExplainer and four for PGExplainer, with up to 4,000 steps. A gradient is
+read by its size, its sign, or the size of the sum of an edge's directions. Our one default was
+chosen on seeds from 100 up.
+
+- rules: nine rules of one to three SMARTS fragments, and models of three layers. Each is explained
+  on up to 40 test molecules that it rightly finds to meet its rule. Every third rule, and
+  GraphSAGE, were set aside before the importance was chosen, and run once. The lead's interval is
+  over models.
+- links: 20 rightly predicted links of new users a seed, under a typed GraphSAGE with a dot product.
+  The gradients go by size, which suits them better than their sign.
+- logp: the GINE of `benchmarks.chemistry`, with the atoms' degree features held in place.
+- select: as many edges as the motif has, on eight nodes a seed.
+- curves: 12 test graphs a seed, with the peers' settings for Mutagenicity.
+"""
 
 import argparse
 import warnings
