@@ -10,22 +10,23 @@ theme:
 nav:
   - Home: index.md
   - tutorial.md
-  - Guides:
-      - chemist.md
-      - analyst.md
-      - researcher.md
+  - models.md
+  - Questions:
+      - Why this rather than that?: contrasts.md
+      - By which path?: paths.md
+      - Why was it flagged, and what if?: analyst.md
+      - Which few edges decide it?: subgraphs.md
+      - Which chemical groups drive it?: chemist.md
+      - What does the model lean on?: audits.md
+      - What recurs over many predictions?: findings.md
+      - What rule has it learned?: rules.md
+      - Would a retrained model agree?: researcher.md
+      - How faithful is the explanation?: evaluation.md
   - Topics:
-      - models.md
       - statistics.md
-      - subgraphs.md
-      - findings.md
-      - questions.md
-      - evaluation.md
-      - comparing.md
       - reports.md
-      - many.md
       - speed.md
-      - saving.md
+      - fused.md
       - cli.md
       - gam.md
       - limits.md
@@ -37,7 +38,6 @@ nav:
       - benchmarks/README.md
   - Extend:
       - plugins.md
-      - fused.md
       - architecture.md
 
 not_in_nav: benchmarks/*

@@ -1,4 +1,4 @@
-"""Which actors and directors decide a film's predicted genre?
+"""Which actors and directors decide a film's predicted genre, and by which paths?
 
 Usage: python examples/imdb.py DATA_FOLDER
 """
@@ -32,6 +32,15 @@ for _ in range(15):
     torch.nn.functional.cross_entropy(logits, movies.y[movies.train_mask]).backward()
     optimizer.step()
 
-exp = sg.explain(model, data, node=("movie", 7), scale="margin", rng=0)
+explainer = sg.Explainer(model, data, rng=0)
+exp = explainer.explain(node=("movie", 7), scale="margin")
 print(exp.summary(5))
 print(exp.directed_edges.groupby("edge_type").coef.sum())
+
+wording = {
+    ("actor", "to", "movie"): "played in",
+    ("movie", "to", "actor"): "stars",
+    ("director", "to", "movie"): "directed",
+    ("movie", "to", "director"): "is by",
+}
+print(explainer.paths(exp, k=5, wording=wording))

@@ -52,37 +52,45 @@ class Options:
     ----------
     forward
         How to call the model: `forward(model, graph)`, plus `pairs` for links. By default it is
-        read from the model's signature.
+        read from the model's signature. If it reads other nodes' rows, their edges play too.
     transform
         What prepares a graph for the model, such as PyG's or DGL's transforms. Pass the graph as it
         was before. It runs on every sample, so that what it makes from the edges follows them.
+        It may add nodes only where a whole graph is explained.
     inputs
-        The graph's attributes that the model gets; as a dict, with each one's kind.
+        The graph's attributes that the model gets; as a dict, with each one's kind: "node", "edge",
+        "graph", or "index" for ids of nodes, which are then never removed. By default the kinds
+        come from the shapes or, in doubt, from which reading survives a shuffle of the graph.
     returns
-        What the model's outputs are. By default inferred, and "values" for a function.
+        What the model's outputs are. By default inferred, and "values" for a function. They are
+        probabilities if their rows sum to one or come out of a sigmoid, and logits if the graph's
+        labels call for that.
     node_names
         A unique name per node, for targets and tables: a list, a dict by node type, the name of an
         attribute, or a function of the graph.
     node_labels
         Likewise a label per node, such as an element or a word, which may repeat.
     remove
-        What is switched off. By default edges, and nodes too for a model of whole graphs.
+        What is switched off. By default edges, and nodes too for a model of whole graphs. With
+        both, an edge's effect is scaled by the chance that its two ends survive.
     hops
-        How far from the target the players lie. By default the model's message-passing steps.
+        How far from the target the players lie. By default the model's message-passing steps, or
+        the whole graph where those cannot be found.
     directions
         Whether an edge's two directions have a switch each, or one between them.
     candidates
-        The only edges or nodes that may play: ids, pairs or a mask, or a dict of both kinds.
+        The only edges or nodes that may play: ids, pairs or a mask, or a dict of both kinds. They
+        must also lie within `hops`.
     groups
         Sets that switch together, by name: a list of edges, or {"nodes": ..., "edges": ...}. They
-        may overlap.
+        may overlap. The members share their group's effect.
     feature_names
         A name per feature column; in a dict by node type, edge type or attribute for several sets.
     feature_groups
         Features that switch together, by name.
     feature_baseline
-        What replaces a removed feature. By default its mean over `background`; for a whole graph
-        with no `background`, 0.
+        What replaces a removed feature. By default its mean over `background`, or an integer
+        feature's commonest value; for a whole graph with no `background`, 0.
     background
         Your data, whose means are the baselines of features and attributes: a graph, many graphs,
         a table of features, or a dict of tables by type. By default the graph itself.
@@ -90,7 +98,8 @@ class Options:
         For a function, the length of its `feature_mask`.
     empty_value
         The raw output of a graph with no node left. By default the model's own answer, or if it has
-        none, what its answers for one and two nodes point to.
+        none, f(a) + f(b) - f(a, b) over pairs of unlinked nodes. That is the offset of a model that
+        sums or averages its nodes.
     sampler
         "poisson", "poisson-count", "shapley", a plugin's, or an object. By default independent
         deletions for the effects, and flips of single players for importance.
@@ -98,7 +107,7 @@ class Options:
         The share of players that go in the samples that define an effect; 0.2 by default.
     n_samples
         How many graphs to put to the model; with `precision`, the most. By default it grows with
-        the players.
+        the players, to at most 10,000, or 200,000 with `precision`.
     precision
         Sample until every effect's interval is at most this wide.
     rng
@@ -129,7 +138,8 @@ class Options:
     check
         "each" also checks the shortcuts that a recording proves, for every target.
     batch_size
-        Samples per call of the model. By default as many as `memory` allows.
+        Samples per call of the model. By default as many as `memory` allows. A batch that runs out
+        of memory is halved.
     memory
         Bytes for the work, beyond the model, the graph and the results.
     time_limit

@@ -25,21 +25,30 @@ def explain(
 ) -> sg.Explanation:
     """Explain a molecule's prediction by its groups.
 
+    An effect is averaged over forms of the molecule in which each other group is there four times
+    in five, and is exact for up to ten groups. Where a linking group goes, both sides are capped.
+    If the groups cover the molecule, it counts as methane with all of them gone, unless
+    `empty_value` is given. With no group, or one that is the whole molecule, the table is empty.
+
     Parameters
     ----------
     model
         A trained PyG or DGL model of whole graphs. For a list of them, such as retrainings, the
         result is their mean, with intervals that cover the models.
     molecule
-        A SMILES string or an RDKit Mol.
+        A SMILES string or an RDKit Mol. A Mol that is kekulised, or has hydrogens as atoms, keeps
+        that form.
     featuriser
         The function that made the model's training graphs, from a SMILES or from a Mol.
     groups
         "functional", "rings", "brics", "scaffold" (Murcko's, with its side chains), or your own
-        SMARTS by name. If a pattern has atoms with a map number, only those are the group.
+        SMARTS by name. If a pattern has atoms with a map number, only those are the group. Under
+        "functional", an atom goes to its largest group, so an acid's OH is no hydroxyl, and other
+        non-aromatic heteroatoms are listed by their SMILES. Fused rings count as one.
     replacement
         What takes a group's place before the molecule is featurised again: "H", or a fragment such
-        as "C" or "*OC". With None, the group's nodes are deleted from the graph instead.
+        as "C" or "*OC". With None, the group's nodes are deleted from the graph instead, which
+        needs a featuriser that keeps RDKit's order of the atoms.
     **options
         Those of `sg.explain`, such as `returns`, `output` and `forward`.
 

@@ -19,6 +19,9 @@ class GAMGCN(Additive):
 
     The output is raw: logits for a classifier, values for a regression.
 
+    Time grows as nodes x terms x members x width squared, and memory as nodes x terms x members x
+    outputs. A model of nodes trains on the whole graph at each step.
+
     Parameters
     ----------
     in_features
@@ -31,7 +34,8 @@ class GAMGCN(Additive):
         Give every layer a second weight for the node's own state. Plain GCN layers
         (False) average a node's features with its neighbours' before anything is learnt.
     interactions
-        "all", or pairs of features by name or position (GAM-GCN-I).
+        "all", or pairs of features by name or position (GAM-GCN-I). A pair can also learn what its
+        features do alone.
     pooling
         "mean" or "sum" for one output per graph; None for one per node.
     members
@@ -67,6 +71,9 @@ class GAMGCN(Additive):
         progress: bool | None = None,
     ) -> "pd.DataFrame":
         """Train from fresh weights, keep each member's best epoch, and switch to eval mode.
+
+        It also standardises the data and fits the starting weights, which saves many epochs. If the
+        validation loss rises early, try `weight_decay=1e-3` and a model with `term_dropout=0.1`.
 
         Args:
             data: A graph with `x`, `edge_index`, `y` and, if it has them, `edge_weight`,
@@ -135,7 +142,8 @@ class GAMGCN(Additive):
         """Each feature's main effect over its range in `x`, with members and the data's density.
 
         By default: the 12 most important `features`, every output, and bars for the features that
-        take at most 10 values, all whole.
+        take at most 10 values, all whole. If training saw no node without edges, a curve is an
+        extrapolation.
 
         Examples
         --------

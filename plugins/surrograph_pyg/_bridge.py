@@ -41,8 +41,14 @@ class _Target:
 class SurrographExplainer(pyg.ExplainerAlgorithm):
     """Pass this as the `algorithm` of a PyG `Explainer`. `options` are those of `sg.explain`.
 
-    `edge_mask` and `node_mask` are importances from 0 to 1. The signed statistics are beside them
-    as `edge_coef`, `edge_std_err` and so on; see docs/comparing.md.
+    `edge_mask` and `node_mask` are importances from 0 to 1. The latter is of nodes for
+    `node_mask_type="object"`, and otherwise of features. The columns of `.directed_edges` are
+    beside them as `edge_coef`, `edge_qvalue` and so on, where positive supports the explained
+    class. The field `surrograph` is the `sg.Explanation`, which for a binary model is of class 1.
+
+    Nodes need `index=`, and links `edge_label_index=`. Several targets are explained apart and
+    summed, with no intervals. PyG's `fidelity` scales messages instead of deleting edges, so it
+    differs from that of `Explainer.evaluate`.
 
     On a heterogeneous graph, `edge_type` names the relation of the links to explain, and
     `node_type` the type of the nodes if their number does not tell.

@@ -77,8 +77,20 @@ def compare(
     Targets are as in `explain_many`, `k` to `goal` as in `evaluate`, and `options` are the
     Explainer's. `peers` lists names, or maps them to their settings; the default is all of them.
 
-    Every method that has signs takes the edges that support a classifier's prediction most, and for
-    the AUC ranks by size. `rank_by=` makes all of them use the one rule or the other.
+    - "gradient", "integrated_gradients" (with `n_steps`) and "deeplift" attribute the log-odds to
+      PyG's edge masks, from a baseline of no messages. DeepLIFT's rule covers ReLU, leaky ReLU,
+      ELU, tanh and sigmoid. It cannot run on a model that mixes the graphs of a batch.
+    - "attention" (with `reduce`) needs a model with attention.
+    - "gnnexplainer" and "pgexplainer" take `epochs`, `lr`, `edge_size` and `edge_ent`. PGExplainer
+      trains on the targets, and cannot run on links or heterogeneous graphs.
+
+    All but attention need the edge masks to reach the output, which rules out adjacency matrices,
+    TorchScript and layers such as `RGCNConv`. Each peer gets a copy of the model, and the target's
+    neighbourhood where that gives the same prediction.
+
+    Every method that has signs takes the edges that support a classifier's prediction most, or for
+    a regression the largest. For the AUC the peers rank by size, and surrograph by `importance`.
+    `rank_by="magnitude"` or `"support"` sets one rule for all.
 
     The table is `evaluate`'s, plus `seconds` per target (training included) and a `note`, which
     says why a peer could not run. The model and the global random state are left as found.

@@ -65,7 +65,11 @@ class Reasons:
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each reason: its `kind`, effect (`coef`), `value`, `baseline` and ids."""
+        """A row for each reason: its `kind`, effect (`coef`), `value`, `baseline` and ids.
+
+        `alone` is the effect of that single change, also where `coef` needs other causes gone. On a
+        sampled batch, the ids include the full graph's.
+        """
         columns = dict.fromkeys([*_FIRST, *(name for row in self._rows for name in row)])
         cells = {name: [row.get(name) for row in self._rows] for name in columns}
         # A column that only some kinds have keeps its ids whole.

@@ -30,6 +30,10 @@ def aggregate(
 ) -> Findings:
     """Find the kinds of edge and the small subgraphs that drive each class, over many targets.
 
+    The results must agree in scale, sampler and kind of players. The intervals are Student's over
+    clusters, widened for skew by Hall's transformation. A row is marked `few_targets` if it has
+    under 59 clusters, or if its variance comes mostly from one.
+
     Parameters
     ----------
     explanations

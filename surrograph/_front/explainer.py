@@ -140,6 +140,8 @@ class Explainer:
     ) -> list[Explanation | Failure]:
         """Explain many predictions, in batches. Each is what `explain` gives for that `rng`.
 
+        Their order and the number of workers change nothing beyond rounding.
+
         Parameters
         ----------
         nodes, links, edges, graphs, targets
@@ -148,11 +150,17 @@ class Explainer:
             In their place, and also as the first argument: a loader of graphs, or of sampled
             batches, whose seeds are explained one batch at a time.
         n_jobs
-            How many local processes to use; -1 for one per core.
+            How many local processes to use; -1 for one per core. Each gets the model and graph by
+            cloudpickle. When a worker dies, its targets are tried again one at a time.
         client
             In place of those, a Dask client.
         store
-            A folder in which results are saved as they finish. The same call goes on from there.
+            A folder in which results are saved as they finish. The same call goes on from there,
+            with the store's seed if it has no `rng`, and tries failures and damaged files again.
+            `batch_size`, `memory`, `time_limit`, `check` and `progress` may differ between the
+            calls. In a list of graphs, a graph keeps its result when it moves, and one that has
+            changed replaces its old result. Results past a sixteenth of `memory` stay on disk
+            until they are used. Failures are listed in `failed.json`.
 
         Returns
         -------
@@ -189,6 +197,13 @@ class Explainer:
     ) -> Reasons:
         """The few things that raise a score: own features, neighbours', edges and their attributes.
 
+        They are ranked by effect, with two exceptions: a value comes before an edge that acts
+        mainly through it, and the strongest edge is at worst third. Fewer reasons are the first of
+        more. Where a probability is too near 1 to move, the effects are in log-odds.
+
+        Nothing is drawn at random, so one model's effects are exact. With several models or a
+        random one, the intervals hold for all the candidates at once, which allows for the choice.
+
         Parameters
         ----------
         node, link, edge, graph
@@ -197,6 +212,7 @@ class Explainer:
             The most reasons to give, up to 10. Those too small to matter are left out.
         time_budget
             Seconds after which to give the best answer so far. Its effects are as exact as ever.
+            The call may overrun by about a second.
 
         Examples
         --------
@@ -241,7 +257,8 @@ class Explainer:
             edge type or relation if the graph has those. They go both ways if the edges of their
             kind do, and have typical attributes unless others are given.
         remove
-            Edges, as ids or pairs, each with its other direction; or {"edges": ..., "nodes": ...}.
+            Edges, each with its other direction; or {"edges": ..., "nodes": ...}. Edges are pairs,
+            an `edge_index`, a table with `source` and `target`, ids or a mask.
         set
             New values: {node: {feature: value}}, or that and {edge: {attribute: value}} under
             "nodes" and "edges". An edge's other direction changes too only if the graph holds the
@@ -317,6 +334,12 @@ class Explainer:
     ) -> Paths:
         """The paths that carry a link's score, or that lead into a node, measured on the model.
 
+        A path's effect is the interaction of its edges, averaged over 32 graphs that lack a fifth
+        of the other edges. If the model adds up a term for each path, those terms are the effects.
+        A path into a node does not include what arrives through it from further off. Of many paths,
+        the most promising are measured in every graph, and a sample of the rest completes the
+        totals.
+
         Parameters
         ----------
         exp
@@ -349,6 +372,9 @@ class Explainer:
         **options: Unpack[Auditing],
     ) -> Audit:
         """What it costs to remove each feature, relation and the graph, and why the model errs.
+
+        A feature gives way to its baseline, and a relation goes with its reverse. The intervals are
+        over the targets, taken as independent, and the q-values allow for the number of rows.
 
         Parameters
         ----------
@@ -385,6 +411,11 @@ class Explainer:
     ) -> Selection:
         """Search for edges that keep the prediction, remove it, or both, on the model itself.
 
+        An edge stays or goes with both its directions, and edges that are not players stay. The
+        search starts from `exp.subgraph(k)` and is deterministic. It tries every set if `budget`
+        allows, and otherwise swaps, grows and prunes. A random model is judged by the mean of 32
+        calls.
+
         Parameters
         ----------
         exp
@@ -392,7 +423,8 @@ class Explainer:
         k
             How many edges. By default the fewest that keep the prediction within `tolerance`.
         goal
-            Whether they alone should give the prediction, or their deletion end it, or both.
+            Whether they alone should give the prediction, or their deletion end it, or both. Where
+            evidence is redundant, "sufficient" finds one piece of it and "necessary" cuts them all.
         tolerance
             By default 0.01 of a probability, or of how far the edges move a value.
         connected
@@ -520,6 +552,9 @@ class Explainer:
     ) -> Sanity | list[Sanity]:
         """Would untrained weights give this explanation too? The model itself is left alone.
 
+        Copies with fresh weights, whole and layer by layer, are explained on the same samples. The
+        model's rank among them is a p-value, for the whole result and for each edge.
+
         Parameters
         ----------
         exp
@@ -568,18 +603,21 @@ class Explainer:
         exp
             A result, or a list. The row "surrograph" is for each one's `subgraph(k)`.
         k, sparsity
-            The sizes: numbers of edges to keep, or shares to delete.
+            The sizes: numbers of edges to keep, or shares to delete. By default the number of true
+            edges, or else sparsities of 0.5 to 0.9.
         labels
             The true class or value of each node or result, or a dict by target.
         truth
             Which edges are the right explanation: a mask, one for each result, or a function
             from a result to one.
         scores
-            Other methods' scores for all edges, in the same forms; by name in a dict.
+            Other methods' scores for all edges, in the same forms; by name in a dict. Higher scores
+            lead, so pass absolute values to rank by size.
         subgraph
             Subgraphs to measure as they are; by name in a dict.
         goal
-            Also measure `select` with this goal.
+            Also measure `select` with this goal. It optimises these very measures, so its row is no
+            evidence about the ranking.
         seeds
             Explain again with so many seeds in all, to measure stability.
         graph
@@ -630,11 +668,15 @@ def explain(
         A trained model, or a function `predict(adj_mask)`. For a list of them, such as retrainings
         or an ensemble, the result is their mean, with intervals that cover the models too.
     graph
-        A PyG `Data` or `HeteroData`, a `DGLGraph`, or an `sg.Graph` for a function.
+        A PyG `Data` or `HeteroData`, a `DGLGraph`, or an `sg.Graph` for a function. Or a networkx
+        graph, whose undirected edges go both ways, or DataFrames as `(nodes, edges)` or in a dict
+        by those keys. From these, a PyG model that requires `edge_weight` or `edge_attr` gets the
+        column `weight`, or the edges' numeric columns.
     node
         The node whose output to explain: its position or name, after its type if there are types.
     link
-        Or the pair of nodes whose score to explain, after its edge type if there are types.
+        Or the pair of nodes whose score to explain, after its edge type if there are types. With an
+        `edge_type` attribute, directions pair only within a relation, or by `data.relation_names`.
     edge
         Or the edge whose row of the output to explain, by its column in `edge_index`.
     target

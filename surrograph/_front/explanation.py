@@ -338,6 +338,9 @@ class Explanation:
     def decomposition(self) -> pd.DataFrame:
         """An additive model's raw output, as its terms, the edges' effects and a remainder.
 
+        Only edges may have been removed. With `sampler="shapley"` the remainder is zero, unless
+        edges that reach the target are held in place or `forward=` changes the output.
+
         Examples
         --------
         >>> import surrograph as sg
@@ -438,6 +441,10 @@ class Explanation:
         sanity: Sanity | None = None,
     ) -> str | None:
         """A report to explore in a browser, in one file that needs no network.
+
+        It has every row, to three digits, and up to ten classes. For a very large result it has
+        only the leading rows of the other classes. It works by keyboard, and prints up to 2,000
+        rows. The search takes `30`, `3-7`, `3->7`, `e_id 902` or part of a name.
 
         Parameters
         ----------
@@ -625,6 +632,14 @@ def result_of(exp: Explanation) -> Result:
 
 def load(path: str | os.PathLike[str]) -> Explanation:
     """Read what `Explanation.save` wrote. Needs no model, and runs no code from the file.
+
+    A custom surrogate must therefore be given to `refit` again. Names that are not strings, numbers
+    or tuples come back as text. The file is a ZIP archive of `record.json` and `.npy` arrays, whose
+    keys `surrograph/_storage/record.py` describes.
+
+    Files of versions 1 and 2 keep the `importance` that they were saved with, also through `refit`.
+    Another output of theirs, or one of several models, is ranked by its effects. Saving writes
+    version 3, which older releases refuse.
 
     Parameters
     ----------

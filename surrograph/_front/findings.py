@@ -79,6 +79,10 @@ class Findings:
         `coef` is the summed effect of one copy's edges, averaged like that of a kind of edge, and
         `share` the share of explanations that hold a copy. Both come from clusters that had no
         part in choosing the motif.
+
+        A motif's copies agree in directions, types and labels, and hold the target in the same
+        place. At a hub, a random sample of them is measured. Motifs overlap, so their effects do
+        not add up.
         """
         return self._table("motifs")
 

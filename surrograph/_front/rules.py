@@ -43,6 +43,9 @@ class Rules:
     Iterating gives the sentences. Every figure is from targets that had no part in choosing the
     rules, and is about the model's answers, not the true labels.
 
+    The intervals are Clopper and Pearson's. In a rule, a `terminal` node has one neighbour. At a
+    hub, a motif is looked for in a sample of 5,000 partial copies.
+
     Attributes
     ----------
     output, class_name

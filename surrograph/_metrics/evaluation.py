@@ -18,7 +18,25 @@ _HEADLINE = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """Fidelity and related measures for each method and size. Immutable; see docs/evaluation.md.
+    """Fidelity and related measures for each method and size. Immutable.
+
+    The method "surrograph" is `exp.subgraph(k)`, and "random" the mean of ten random orders. Every
+    method chooses among the result's players, and an edge scores the mean of its directions.
+
+    Below, G is the graph and S the chosen edges alone. p is the explained class's probability, or a
+    regression's value.
+
+    - `fidelity`: the distance from p(G) to p(S), for the true class if there are `labels`.
+    - `fid_plus`, `fid_minus`: whether the class changes on G - S, and on S. For a regression, how
+      far p moves.
+    - `fid_plus_prob`, `fid_minus_prob`: how far p moves on those.
+    - `characterization`: the harmonic mean of `fid_plus` and 1 - `fid_minus`.
+    - `phenomenon_*`: with `labels`, the same measures for being right.
+    - `auc`, `auc_pooled`: with `truth`, the chance that a true edge outranks a false one, within
+      each result or over all.
+    - `accuracy`, `recall`: the share of chosen edges that are true, and of true ones that are
+      chosen.
+    - `stability`: with `seeds`, the mean Jaccard index of the chosen edges.
 
     Examples
     --------

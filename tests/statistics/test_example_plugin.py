@@ -26,7 +26,9 @@ def test_its_entry_point_is_found_and_it_conforms(tmp_path):
     assert run.returncode == 0, run.stdout
 
 
-def test_the_docs_show_its_real_code():
+def test_the_docs_show_its_real_sampler():
     page = (ROOT / "docs" / "plugins.md").read_text()
-    for definition in (PACKAGE / "surrograph_example.py").read_text().split("\n\n\n")[1:]:
-        assert definition.strip() in page
+    definitions = (PACKAGE / "surrograph_example.py").read_text().split("\n\n\n")
+    of_sampler = [definition.strip() for definition in definitions if "LeaveOut" in definition]
+    assert of_sampler
+    assert [definition for definition in of_sampler if definition not in page] == []

@@ -23,11 +23,17 @@ def plugin():
     module = types.ModuleType(__name__)
     for block in re.findall(r"^```py(?:thon)?\n(.*?)^```", PAGE.read_text(), re.S | re.M):
         exec(block, vars(module))
-    # Under these names the example package has them, where it is installed.
-    del module.surrograph_samplers, module.surrograph_surrogates
+    # The example package has this sampler under the same name, where it is installed.
+    del module.surrograph_samplers
     registry().manager.register(module)
     yield module
     registry().manager.unregister(module)
+
+
+def sum_of_neighbours(network):
+    out = network.features.copy()
+    np.add.at(out, network.ends[1], network.features[network.ends[0]])
+    return np.tanh(out)
 
 
 def test_the_adapter_agrees_with_the_plain_model(plugin):
@@ -35,14 +41,14 @@ def test_the_adapter_agrees_with_the_plain_model(plugin):
     network = plugin.Network(np.array([[0.1], [0.2], [0.4], [0.8]]), ends)
 
     def predict(adj_mask):
-        return plugin.model(plugin.Network(network.features, ends[:, adj_mask]))[1]
+        return sum_of_neighbours(plugin.Network(network.features, ends[:, adj_mask]))[1]
 
-    assert check_adapter(plugin.model, network, predict, node=1)[0] == "cropped and stacked"
+    assert check_adapter(sum_of_neighbours, network, predict, node=1)[0] == "cropped and stacked"
 
 
 def test_the_task_explains_a_difference(plugin):
     network = plugin.Network(np.array([[0.0, 0], [0.3, 0.1]]), np.array([[1], [0]]))
-    exp = sg.explain(plugin.model, network, target=("contrast", 0, 0, 1), returns="values")
+    exp = sg.explain(sum_of_neighbours, network, target=("contrast", 0, 0, 1), returns="values")
     assert exp.edges.coef.tolist() == pytest.approx([np.tanh(0.3) - np.tanh(0.1)])
 
 

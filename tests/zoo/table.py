@@ -12,37 +12,26 @@ from tests.zoo.checks import N_SAMPLES
 from tests.zoo.kinds import EDGES_CROPPED, FUSED, PLAIN, STACKED, STACKED_CROP
 
 PAGE = Path(__file__).parents[2] / "docs" / "zoo.md"
-SECTIONS = {
-    "Layers": pyg_kinds.LAYERS,
-    "Cached layers": pyg_kinds.CACHES,
-    "Norms and embeddings": pyg_kinds.GRAPH_WIDE,
-    "Calls and formats": pyg_kinds.CALLS,
-    "Outputs": pyg_kinds.OUTPUTS,
-    "Links": pyg_kinds.LINKS,
-    "Graphs": pyg_kinds.GRAPHS,
-    "Heterogeneous graphs": pyg_kinds.HETEROGENEOUS,
-    "Sampled batches": production_kinds.SAMPLED,
-    "Relations and edges": production_kinds.RELATIONS,
-    "Time": production_kinds.TIME,
-    "Other structures": production_kinds.STRUCTURES,
-    "Libraries": production_kinds.LIBRARIES,
-    "As in PyG's examples": pyg_tutorials.KINDS,
-    "DGL": dgl_kinds.KINDS,
-    "As in DGL's tutorials": dgl_tutorials.KINDS,
-}
+PYG = [*pyg_kinds.KINDS, *production_kinds.KINDS, *pyg_tutorials.KINDS]
+DGL = [*dgl_kinds.KINDS, *dgl_tutorials.KINDS]
 PAGE_TEXT = """# The model zoo
 
-The tests explain {n_pyg} kinds of PyG model and {n_dgl} of DGL model. Each of {n_samples} samples
-must equal a fresh copy of the model on the whole graph, within 1e-5. Exact zeros must be true, and
-the model, graph and random state unchanged. `make test-loaders` adds PyG's real loaders.
-`python -m tests.zoo.table` writes this page.
+The tests in `tests/zoo` explain {n_pyg} kinds of PyG model and {n_dgl} of DGL model. For each,
+{n_samples} samples must equal the plain model's outputs within 1e-5, and the model and graph must
+be left unchanged.
 
-| Group | Path | Models |
-|---|---|---|
+Of these, {n_fused} take the [fused path](fused.md), including GCN, GraphSAGE, GAT, GIN, PNA,
+TransformerConv, R-GCN, LightGCN, AttentiveFP and `to_hetero` models. They may have cached layers,
+edge attributes, embedding tables or sparse matrices, and may use `torch.compile`, Lightning or
+PyTorch Frame. The others take a slower [shortcut](speed.md#shortcuts), or none.
+
+| Path | Models |
+|---|---|
 {rows}
 
-Given a wrapper with the signature that it expects, PyG's `GNNExplainer` raises an error on
-{n_failing} of the first {n_tried}: {failing}.
+PyG's `GNNExplainer` raises an error on {n_failing} of the {n_tried} PyG models that it was tried
+on, even with a wrapper that has the signature it expects. `python -m tests.zoo.table` names them,
+and writes this page.
 """
 
 
@@ -79,29 +68,32 @@ def gnn_explainer_runs(kind):
     return True
 
 
-def _rows(title, kinds):
-    """One row for each path, with the models that take it."""
-    for path in (FUSED, STACKED_CROP, STACKED, EDGES_CROPPED, PLAIN):
-        if names := [kind.name.replace("*", r"\*") for kind in kinds if kind.path == path]:
-            yield f"| {title} | {'whole graph' if path == PLAIN else path} | {'; '.join(names)} |"
-            title = ""
-
-
-def page():
+def gnn_explainer_failures():
     # Compiling would only slow this down, and needs a C++ compiler.
     with warnings.catch_warnings(action="ignore"), torch.compiler.set_stance("force_eager"):
-        failing = [kind.name for kind in pyg_kinds.KINDS if not gnn_explainer_runs(kind)]
-    rows = [row for title, kinds in SECTIONS.items() for row in _rows(title, kinds)]
+        return [kind.name for kind in pyg_kinds.KINDS if not gnn_explainer_runs(kind)]
+
+
+def _rows(library, kinds):
+    """One row for each slower path, with the models that take it."""
+    for path in (STACKED_CROP, STACKED, EDGES_CROPPED, PLAIN):
+        if names := [kind.name for kind in kinds if kind.path == path]:
+            yield f"| {library}, {'whole graph' if path == PLAIN else path} | {'; '.join(names)} |"
+
+
+def page(failures):
     return PAGE_TEXT.format(
-        n_pyg=len(pyg_kinds.KINDS) + len(production_kinds.KINDS) + len(pyg_tutorials.KINDS),
-        n_dgl=len(dgl_kinds.KINDS) + len(dgl_tutorials.KINDS),
+        n_pyg=len(PYG),
+        n_dgl=len(DGL),
         n_samples=N_SAMPLES,
-        rows="\n".join(rows),
+        n_fused=sum(kind.path == FUSED for kind in PYG + DGL),
+        rows="\n".join([*_rows("PyG", PYG), *_rows("DGL", DGL)]),
         n_tried=len(pyg_kinds.KINDS),
-        n_failing=len(failing),
-        failing="; ".join(failing),
+        n_failing=len(failures),
     )
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    failures = gnn_explainer_failures()
+    PAGE.write_text(page(failures))
+    print("GNNExplainer raises an error on:", *failures, sep="\n")
