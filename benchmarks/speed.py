@@ -7,7 +7,8 @@ nodes on the smallest exact crop (3 hops for the GCN, 2 for the others), and at 
 graph, where all cost alike. Captum takes 25 permutations on the crop of median size. The
 whole-graph calls are timed on five samples at each of the 50 nodes, and must give our stored
 outputs to 1e-5. surrograph and GNNExplainer first explain another node, untimed. Calls for one node
-are timed at the same 50, and autocast at 100. The rate on IMDB is over 200 films.
+are timed at the same 50, and autocast at 100. The rate on IMDB is over 200 films. The other
+layers are untrained, and are timed at five nodes, with their set-up.
 
 On the large graphs, each call pays for its own checks, and a further target is the mean of 50. The
 ratios for samples and players are over 20 nodes of graphs with 50,000 nodes and mean degrees 3, 10
@@ -27,6 +28,7 @@ VERSUS, ALONE = ("Peer", "surrograph", "Ratio"), ("Measured",)
 PARTS = {
     "nodes": (("Cora, per node", *VERSUS), speed_versus.nodes),
     "molecules": (("Per molecule", *VERSUS), speed_versus.molecules),
+    "layers": (("Cora, per node", "Plain model", *VERSUS[1:]), speed_versus.layers),
     "types": (("IMDB, samples a second", "Released", *VERSUS[1:]), speed_versus.types),
     "precision": (("Cora, per node", "float32", "Autocast", "Ratio"), speed_versus.precision),
     "check": (("Cropped and stacked, per node", "In all", "Check", "Share"), speed_versus.check),

@@ -37,6 +37,23 @@ def citations(
     return node_classifier(kind, data, name), data, data.test_mask.nonzero().view(-1).tolist()
 
 
+def other_layers(features: int) -> dict[str, torch.nn.Module]:
+    """Untrained, with two layers of 16 units."""
+
+    def twice(layer: type, **options: int) -> torch.nn.Module:
+        first, second = layer(features, 16, **options), layer(16, 7, **options)
+        steps = [(first, "x, edge_index -> x"), torch.nn.ReLU(), (second, "x, edge_index -> x")]
+        return nn.Sequential("x, edge_index", steps).eval()
+
+    torch.manual_seed(0)
+    return {
+        "ARMAConv, three stacks of depth 2": twice(nn.ARMAConv, num_stacks=3, num_layers=2),
+        "ChebConv, K=2": twice(nn.ChebConv, K=2),
+        "TAGConv, K=3": twice(nn.TAGConv, K=3),
+        "GCN with GraphNorm": nn.GCN(features, 16, 2, 7, norm="graph_norm").eval(),
+    }
+
+
 class Pooled(torch.nn.Module):
     """Three GIN layers, or GINE layers if the bonds have features, and a sum over the atoms."""
 

@@ -98,6 +98,17 @@ def nodes(quick: bool) -> Iterator[Row]:
         yield _versus(f"{name}: Captum's Shapley sampling, cropped, one node", captum, ours)
 
 
+def layers(quick: bool) -> Iterator[Row]:
+    """Models that reach far or read the whole graph, against one plain call for each sample."""
+    _, data, tested = speed_cases.citations("gcn", quick)
+    nodes = [tested[place] for place in _drawn(len(tested))[: 1 if quick else 5]]
+    for name, model in speed_cases.other_layers(data.num_features).items():
+        elapsed, results = explained(model, data, nodes=nodes, returns="logits")
+        samples = np.mean([len(result.samples.outputs) for result in results])
+        loop = _whole_graph_loop(model, data, nodes, results)
+        yield _versus(name, loop * samples, elapsed / len(nodes))
+
+
 def molecules(quick: bool) -> Iterator[Row]:
     for name in ("MUTAG", "esol"):
         case = speed_cases.molecules(name, quick)

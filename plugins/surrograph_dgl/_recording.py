@@ -167,8 +167,7 @@ class _RecordedGraph(dgl.DGLGraph):
     def _tally(self, space: Space) -> Tensor:
         """The number of rows, with the vector that puts each of them in the one graph."""
         stage = self._graph.stage
-        if not stage.spaces.pools:
-            self._graph.refuse("a readout")
+        self._require_one_graph()
         members = stage.stand_in(Filled(space, (), torch.int64, 0))
         tally = _scatter(torch.ones_like(members), members, 1, "sum")
         vars(tally)["members"] = members
@@ -176,9 +175,12 @@ class _RecordedGraph(dgl.DGLGraph):
 
     @property
     def batch_size(self) -> int:
-        if not self._graph.stage.spaces.pools:
-            self._graph.refuse("batch_size")
+        self._require_one_graph()
         return 1
+
+    def _require_one_graph(self) -> None:
+        if any(len(sizes) > 1 for sizes in (self._batch_num_nodes or {}).values()):
+            self._graph.stage.refuse("the model tells the graphs of a batch apart")
 
 
 def _ends(stage: Stage, source: Any, target: Any) -> Ends:

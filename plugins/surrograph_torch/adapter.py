@@ -213,7 +213,9 @@ class TorchAdapter(StackingAdapter):
             if obstacle := self._why_not_fused(task):
                 yield f"Not fused: {obstacle}."
             else:
-                yield from self.fusion(task).shortcuts(task, remove)
+                for offer in self.fusion(task).shortcuts(task, remove):
+                    is_dearer = "crop" in allowed and self._has_cheaper_crop(task, offer)
+                    yield "Not fused: it would replay the whole graph." if is_dearer else offer
 
         others = [name for name in allowed if name != "fuse"]
         if not others:
@@ -367,6 +369,15 @@ class TorchAdapter(StackingAdapter):
         if obstacle is None and self.ignores_edges(task):
             return "the model builds its own edges"
         return obstacle
+
+    def _has_cheaper_crop(self, task: Task, fused: Shortcut | str) -> bool:
+        """A maximum over all edges may never change the output, and yet a recording replays it."""
+        if isinstance(fused, str) or not task.is_local or self.fusion(task).steps(task):
+            return False
+        crop = next(self.crops(task), None) if self._may_crop(task) else None
+        if crop is None:
+            return False
+        return self.bytes_per_copy(len(crop.nodes), len(crop.edges)) < fused.bytes_per_sample
 
     def _may_record(self, task: Task) -> bool:
         return "fuse" in self.framework.options.shortcuts and not self._why_not_fused(task)

@@ -77,7 +77,9 @@ class Fusion:
     def steps(self, task: Task) -> int | None:
         """The message-passing steps that a recording of the model proves."""
         program = self._program(task, drops_nodes=False, masks_features=False)
-        return program.steps if isinstance(program, LocalProgram) else None
+        if not isinstance(program, LocalProgram) or program.is_graph_wide:
+            return None
+        return program.steps
 
     def proves_order_free(self, task: Task) -> bool:
         """Whether a recording shows that a whole graph's output does not depend on node order."""
@@ -118,6 +120,8 @@ class Fusion:
             plan = PooledPlan(program, framework.stacked_graph, inputs)
         else:
             plan = LocalPlan(program, self._output_row(task))
+            if program.is_graph_wide and plan.least_bytes > framework.options.memory / 2:
+                return "Not fused: the model pools over the graph, which is too large for memory=."
             edges = plan.edges
 
         def run(edits: Edits) -> Outputs:

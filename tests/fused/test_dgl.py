@@ -157,9 +157,8 @@ def test_links_read_by_index():
     [
         lambda g: g.update_all(fn.copy_u("h", "m"), lambda nodes: {"h": nodes.mailbox["m"][:, 0]}),
         lambda g: g.ndata.update(h=dgl.ops.copy_u_sum(dgl.to_simple(g), g.ndata["h"])),
-        lambda g: g.ndata.update(h=dgl.ops.copy_u_sum(g, g.ndata["h"]) / g.num_edges()),
+        lambda g: g.ndata.update(h=dgl.ops.copy_u_sum(g, g.ndata["h"]) / g.num_edges() ** 2),
         lambda g: g.ndata.update(h=dgl.ops.copy_u_max(g, g.ndata["h"]).clamp(min=-1)),
-        lambda g: g.ndata.update(h=g.ndata["h"] - dgl.mean_nodes(g, "h")),
     ],
 )
 def test_other_uses_of_the_graph_are_refused_and_leave_dgl_as_found(step):

@@ -64,6 +64,8 @@ WEIGHTED = [
     (nn.SGConv, {"K": 2}),
     (nn.SSGConv, {"alpha": 0.2, "K": 2}),
     (nn.TAGConv, {"K": 2}),
+    (nn.ARMAConv, {"num_stacks": 2, "num_layers": 2}),
+    (nn.ChebConv, {"K": 3}),
     (nn.LEConv, {}),
     *[(nn.GraphConv, {"aggr": aggr}) for aggr in ("add", "mean", "max", "min")],
     (nn.GraphConv, BACKWARD),
@@ -283,7 +285,7 @@ def test_the_edges_of_a_shortcut_are_those_that_move_the_output(kind, options, e
 @pytest.mark.parametrize(
     ("kind", "options", "reason"),
     [
-        (nn.ChebConv, {"K": 2}, "row by row"),
+        (nn.MFConv, {}, "nonzero"),
         (nn.SAGEConv, {"aggr": "mul"}, "aggregates by prod"),
     ],
 )

@@ -33,6 +33,9 @@ def link_model(decode):
         lambda net, z, x, pairs: torch.cosine_similarity(z[pairs[0]], z[pairs[1]] + 1).squeeze(),
         lambda net, z, x, pairs: (z[pairs[0]] @ z[pairs[1]].T).diag(),
         lambda net, z, x, pairs: z[pairs].sum(0),
+        lambda net, z, x, pairs: z[pairs[0]] - z.mean(0),
+        lambda net, z, x, pairs: z[pairs[0]] @ torch.outer(z.mean(0), z.amax(0)) @ z[pairs[1]].T,
+        lambda net, z, x, pairs: (z - z.mean(0, keepdim=True))[pairs].sum(0),
         concatenated,
     ],
 )
@@ -47,7 +50,7 @@ def test_decoder(decode, nodes):
     [
         lambda net, z, x, pairs: (z @ z.T)[pairs[0], pairs[1]],
         lambda net, z, x, pairs: z[pairs[0] + 1],
-        lambda net, z, x, pairs: z[pairs[0]] - z.mean(0),
+        lambda net, z, x, pairs: (z * z[pairs[0]]).mean(0) + z[pairs[1]],
         lambda net, z, x, pairs: z[pairs[0]] * int(pairs[1]),
     ],
 )

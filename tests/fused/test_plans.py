@@ -1,5 +1,7 @@
 """How targets take their switches, alone and together, and what that costs."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from torch_geometric.data import Data
 
 from surrograph.extend import Edits, Wiring
 from tests.fused.models import (
+    Net,
     awkward_graph,
     gin,
     gine,
@@ -156,3 +159,27 @@ def test_recording_passes_no_messages():
     with case.adapter.session():
         plain = peak_bytes(lambda: case.adapter.call(task, Edits.intact()))
         assert peak_bytes(lambda: case.adapter.fusion(task).steps(task)) < plain / 4
+
+
+def after_a_join(inputs, outputs):
+    """GraphSAGE as DGL's tutorial writes it, with one map of a node's features and their mean."""
+
+    def body(net, x, edge_index):
+        return net.lin(torch.cat([x, net.mean(x, edge_index)], 1))
+
+    return Net(body, lin=torch.nn.Linear(2 * inputs, outputs), mean=nn.SimpleConv("mean"))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [nn.TAGConv, partial(nn.ChebConv, K=3), partial(nn.SSGConv, alpha=0.1, K=3), after_a_join],
+)
+def test_wide_features_are_mapped_before_they_are_passed_along(kind):
+    sizes = []
+    for width in (100, 1000):
+        graph = awkward_graph()
+        graph.x = graph.x.repeat(1, 112)[:, :width]
+        case = Case(randomised(kind(width, 3)), graph)
+        case.assert_exact(case.task(0))
+        sizes.append(case.shortcut(case.task(0)).bytes_per_sample)
+    assert sizes[0] == sizes[1]

@@ -60,6 +60,8 @@ READOUTS = {
     "num_nodes": lambda net, h, data: h.sum(0, keepdim=True) / data.num_nodes,
     "softmax": lambda net, h, data: (h.softmax(0) * h).sum(0)[1:].outer(h.mean(0)).view(1, -1),
     "centred": lambda net, h, data: (h - h.mean(0)).relu().sum(0) + data.x.mean(0)[:CLASSES],
+    "standardised": lambda net, h, data: ((h - h.mean()) / (1 + h.var(0, False))).tanh().sum(0),
+    "weighted layers": lambda net, h, data: (torch.stack([h, h.tanh()]).softmax(0) * h).sum(1)[1],
     "graph norm": lambda net, h, data: net.norm(h, batch_of(data, h)).tanh().sum(0),
     "attention": lambda net, h, data: net.attention(h, batch_of(data, h)),
     "several": lambda net, h, data: net.several(h),
@@ -100,7 +102,7 @@ def test_readout(name, remove):
         (lambda net, h, data: h.sum(0) * (1 + (data.num_nodes > 3)), "branches"),
         (lambda net, h, data: h.sum(0) * (1 + (h.size(0) == 1)), "branches"),
         (lambda net, h, data: (h * net.table).sum(0), "lose a row with each node"),
-        (lambda net, h, data: h.sum(0) * float(data.x.sum()), "sum"),
+        (lambda net, h, data: h.sum(0) * float(data.x.sum()), "float"),
     ],
 )
 def test_what_holds_only_while_no_node_is_removed(readout, reason):

@@ -38,6 +38,9 @@ UPDATES = [
     lambda net, h, out: net.mix(out).relu_() + out,
     lambda net, h, out: net.widen(net.narrow(out - h)),
     lambda net, h, out: out.mul_(h).add_(1).sin() + h,
+    lambda net, h, out: (out - out.mean(0)) / (1 + h.abs().max()),
+    lambda net, h, out: net.widen(net.narrow(out) + net.both(torch.cat([h, out + h], 1))),
+    lambda net, h, out: (net.mix(torch.stack([h, out])).softmax(0) * out).amax(0),
 ]
 
 
@@ -57,7 +60,7 @@ def chain(layers, pools):
         return h.mean(0) if pools else h
 
     sizes = {"first": (FEATURES, WIDTH), "mix": (WIDTH, WIDTH)}
-    sizes |= {"narrow": (WIDTH, 2), "widen": (2, WIDTH)}
+    sizes |= {"narrow": (WIDTH, 2), "widen": (2, WIDTH), "both": (2 * WIDTH, 2)}
     return randomised(Net(body, **{name: torch.nn.Linear(*size) for name, size in sizes.items()}))
 
 

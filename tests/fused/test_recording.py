@@ -50,6 +50,10 @@ def gated(net, h, x):
     return value * gate.sigmoid()
 
 
+def layers(h):
+    return torch.stack([h, h.tanh(), h * h])
+
+
 STEPS = {
     "activations": lambda net, h, x: F.gelu(h) + F.silu(h) * F.softplus(h) - F.logsigmoid(h),
     "modules": lambda net, h, x: net.modules_(h),
@@ -69,6 +73,23 @@ STEPS = {
     "whole-graph features": lambda net, h, x: h + net.lin(x - x.mean(0)) / x.shape[0],
     **{f.__name__: f for f in (skip_in_place, accumulate, into_the_features, seen_under_two_names)},
     "gated": gated,
+    "numpy's keywords": lambda net, h, x: h / (1 + h.abs().sum(axis=1, keepdims=True)),
+    "weighted layers": lambda net, h, x: (net.square[0, :3].view(-1, 1, 1) * layers(h)).sum(0),
+    "layers by einsum": lambda net, h, x: torch.einsum("k,knf->nf", net.square[0, :3], layers(h)),
+    "attention to layers": lambda net, h, x: (
+        F.linear(layers(h), net.square[:1]).softmax(0) * layers(h)
+    ).sum(0),
+    "a map for each layer": lambda net, h, x: (
+        (layers(h) @ torch.stack([net.square, net.square.T, -net.square])).relu().mean(0)
+    ),
+    "layers moved inside": lambda net, h, x: (
+        layers(h).permute(1, 0, 2)[:, 1] + torch.stack([h, -h], 1).transpose(1, 0).exp()[1]
+    ),
+    "layers' halves": lambda net, h, x: torch.cat(layers(h).chunk(2, -1)[::-1], 2).amax(0),
+    "convolution": lambda net, h, x: F.conv1d(
+        torch.stack([h, h.tanh()], 1).permute(0, 2, 1), torch.stack([net.square] * 2, 2)
+    ).squeeze(2),
+    "map of a join": lambda net, h, x: F.linear(torch.cat([x, h], 1), net.wide, net.square[0]),
 }
 
 
@@ -80,6 +101,7 @@ def with_parts(step):
             lin=torch.nn.Linear(FEATURES, HIDDEN),
             modules_=torch.nn.Sequential(*modules, torch.nn.Dropout(), torch.nn.ReLU6(True)),
             square=torch.nn.Parameter(torch.empty(HIDDEN, HIDDEN)),
+            wide=torch.nn.Parameter(torch.empty(HIDDEN, FEATURES + HIDDEN)),
             embedding=torch.nn.Embedding(24, HIDDEN),
             order=torch.arange(HIDDEN).flip(0),
         )
@@ -150,9 +172,8 @@ def swallowed(net, h, x):
 @pytest.mark.parametrize(
     ("step", "reason"),
     [
-        (lambda net, h, x: h - h.mean(0), "mean"),
-        (lambda net, h, x: h / h.std(), "std"),
-        (lambda net, h, x: h.softmax(-2), "softmax"),
+        (lambda net, h, x: h - h.median(0)[0], "median"),
+        (lambda net, h, x: h / h.sum((0, 1)), "sum"),
         (lambda net, h, x: h.cumsum(0), "cumsum"),
         (lambda net, h, x: F.normalize(h, dim=0), "normalize"),
         (lambda net, h, x: h.flip(0), "flip"),
@@ -163,13 +184,17 @@ def swallowed(net, h, x):
         (lambda net, h, x: torch.eye(24, dtype=h.dtype).roll(1, 0) @ h, "matmul"),
         (lambda net, h, x: torch.einsum("nf,mf->nf", h, h), "einsum"),
         (lambda net, h, x: F.layer_norm(h, h.shape), "layer_norm"),
-        (lambda net, h, x: F.batch_norm(h, None, None, training=True), "batch norm"),
+        (lambda net, h, x: F.batch_norm(h, *torch.ones(2, HIDDEN).double(), training=True), "norm"),
+        (lambda net, h, x: torch.stack([h, -h]).view(24, 2, HIDDEN)[:, 0], "view"),
+        (lambda net, h, x: torch.stack([h, -h]).cumsum(1)[0], "cumsum"),
+        (lambda net, h, x: (h.transpose(0, 1) @ h).sum() * h, "matmul"),
+        (lambda net, h, x: F.conv1d(h, torch.ones(24, 24, 1).double()), "conv1d"),
         (lambda net, h, x: F.dropout(h, inplace=True), "dropout"),
         (lambda net, h, x: h * h.tolist()[0][0], "tolist"),
         (lambda net, h, x: torch.from_numpy(h.numpy()), "numpy"),
         (through_a_view, "view"),
         (overwritten, "overwrites"),
-        (swallowed, "std"),
+        (swallowed, "float"),
     ],
 )
 def test_steps_that_mix_nodes_are_refused(step, reason):

@@ -21,9 +21,9 @@ The tests in `tests/zoo` explain {n_pyg} kinds of PyG model and {n_dgl} of DGL m
 be left unchanged.
 
 Of these, {n_fused} take the [fused path](fused.md), including GCN, GraphSAGE, GAT, GIN, PNA,
-TransformerConv, R-GCN, LightGCN, AttentiveFP and `to_hetero` models. They may have cached layers,
-edge attributes, embedding tables or sparse matrices, and may use `torch.compile`, Lightning or
-PyTorch Frame. The others take a slower [shortcut](speed.md#shortcuts), or none.
+TransformerConv, R-GCN, HAN, LightGCN, AttentiveFP and `to_hetero` models. They may have cached
+layers, edge attributes, embedding tables or sparse matrices, and may use `torch.compile`, Lightning
+or PyTorch Frame. The others take a slower [shortcut](speed.md#shortcuts), or none.
 
 | Path | Models |
 |---|---|

@@ -7,6 +7,11 @@ UNFUSED = {
     "Pooling with no batch vector": PLAIN,
     "GCN after GCNNorm": PLAIN,  # NormalizeFeatures takes a minimum over all nodes
     "GCN after LocalDegreeProfile": STACKED,
+    "GraphNorm, given batch": STACKED,
+    **dict.fromkeys(
+        ["BatchNorm, untracked", "GraphNorm", "PairNorm", "LayerNorm per graph"], PLAIN
+    ),
+    **dict.fromkeys(["ChebConv, not normalised", "Mean-pooled context", "HAN"], PLAIN),
 }
 
 

@@ -1,4 +1,4 @@
-"""Tracer a forward, and write down what it does with anything that deletions change.
+"""Follow a forward, and write down what it does with anything that deletions change.
 
 Calls on other tensors simply run. Calls on stand-ins never do, so no message is passed and no
 tensor of the user's is written to.
@@ -37,6 +37,7 @@ _SYNONYMS = {
     "__iadd__": "add_", "__isub__": "sub_", "__imul__": "mul_", "__itruediv__": "div_",
     "__idiv__": "div_", "__ipow__": "pow_", "__iand__": "bitwise_and_", "__ior__": "bitwise_or_",
 }  # fmt: skip
+_NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 # What surely returns new memory. Anything else is taken to be a view of its first stand-in.
 _COPIES = {
     *ELEMENTWISE, "batch_norm", "bmm", "cat", "clone", "embedding", "index_add", "index_select",
@@ -113,6 +114,7 @@ class Recorder(TorchFunctionMode):
             homes = (Tensor, torch.nn.functional)
             func = next((getattr(home, name) for home in homes if hasattr(home, name)), None)
         forms, named = changed((args, kwargs), lambda x: stage.read(x) if _is_stand_in(x) else x)
+        named = {_NUMPY_KEYWORDS.get(key, key): item for key, item in named.items()}
         call = TorchCall(name, func, forms, named, stage.spaces)
         if name in _READS:
             known = (item.reason for item in call.items() if isinstance(item, Opaque))

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from surrograph_torch.fused.ir.maps import End, Identity, Map, chained
-from surrograph_torch.fused.ir.spaces import Edges
+from surrograph_torch.fused.ir.maps import End, Identity, Map, Pool, chained
+from surrograph_torch.fused.ir.spaces import Edges, Space
 from surrograph_torch.fused.ir.values import Filled, Gather, Index, Reduce, RowWise, Value, widened
 
 How = Literal["sum", "mean", "amax", "amin"]
@@ -66,6 +66,23 @@ def expanded(value: Value, shape: tuple[int, ...]) -> Value:
     return RowWise(value.space, shape, value.dtype, function, "expand", operands=(value,))
 
 
+def joined(name: str, parts: Sequence[Value], dim: int) -> Value:
+    """`torch.cat` or `torch.stack`, by `name`, along an axis within the rows."""
+    return applied(partial(_joined, name=name, dim=dim), *parts, name=name, constants=(dim,))
+
+
+def _joined(*inputs: Tensor, name: str, dim: int) -> Tensor:
+    samples = max(x.shape[-1] for x in inputs)
+    return getattr(torch, name)([x.expand(*x.shape[:-1], samples) for x in inputs], dim)
+
+
+def entries_of(value: Value) -> tuple[Value, ...]:
+    """The rows' first entries, then their second, and so on. It undoes a stack along axis 1."""
+    return tuple(
+        applied(partial(Tensor.select, dim=1, index=at), value) for at in range(value.shape[0])
+    )
+
+
 def cast(value: Value, dtype: torch.dtype) -> Value:
     if (dtype := widened(dtype)) == value.dtype:
         return value
@@ -115,6 +132,11 @@ def gathered(value: Value, along: Map) -> Value:
     if isinstance(value, Index):
         return replace(value, space=along.source, map=chained(along, value.map))
     return Gather(along.source, value.shape, value.dtype, along, operands=(value,))
+
+
+def spread(value: Value, space: Space) -> Value:
+    """`value` in `space`. If it is the whole graph's, each row gets a copy."""
+    return value if value.space is space else gathered(value, Pool(space, value.space))
 
 
 def counted(along: Map, dtype: torch.dtype, ndim: int = 1) -> Value:

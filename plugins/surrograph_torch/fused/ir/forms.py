@@ -17,7 +17,7 @@ class Stacked:
 
 @dataclass(frozen=True, eq=False)
 class Unbatched:
-    """A result for the graph or link that has no axis of rows: its value's row is all of it."""
+    """A graph's or a link's tensor that has no axis of rows: its value's row is all of it."""
 
     value: Value
 
@@ -51,3 +51,12 @@ def value_in(form: Any) -> Value:
     if isinstance(form, Matrix):
         return form.numbers
     return form.value if isinstance(form, Unbatched) else form
+
+
+def ndim_of(item: Any) -> int:
+    """The number of axes that the model sees in a form or a tensor. Anything else has none."""
+    if isinstance(item, Stacked):
+        return item.parts[0].ndim + 1
+    if isinstance(item, Unbatched):
+        return item.value.ndim - 1
+    return item.ndim if isinstance(item, Value | torch.Tensor) else 0

@@ -25,7 +25,7 @@ _Space = TypeVar("_Space", bound="Space")
 
 @dataclass(eq=False)
 class Space:
-    """By itself, the one row of a graph's or a link's result."""
+    """By itself, one row: that of the whole graph, or of a link."""
 
     size: int
     device: torch.device
@@ -108,7 +108,12 @@ class Spaces:
 
     def __init__(self, graph: Graph, device: torch.device, pools: bool, drops_nodes: bool) -> None:
         schema = graph.schema
-        self.device, self.pools, self.single = device, pools, Space(1, device)
+        self.device, self.pools = device, pools
+        """Whether the output is for the whole graph."""
+        self.whole = Space(1, device)
+        """The one row of what is pooled over the graph."""
+        self.single = self.whole if pools else Space(1, device)
+        """The one row of a graph's or a link's result."""
         self.nodes = [
             Nodes(size, device, drops_nodes, offset=int(offset))
             for size, offset in zip(schema.node_counts, schema.node_offsets, strict=False)
@@ -122,6 +127,14 @@ class Spaces:
         # Whether the recording so far would be the same for any other graph of this kind.
         self.is_reusable = drops_nodes
         self._made: dict[Hashable, Any] = {}
+
+    def has_one_row(self, space: Space) -> bool:
+        return space is self.whole or space is self.single
+
+    def nodes_counting(self, count: object) -> Nodes | None:
+        """The one type of node that always has so many rows, if there is one."""
+        fitting = [nodes for nodes in self.nodes if not nodes.varies and nodes.size == count]
+        return fitting[0] if len(fitting) == 1 else None
 
     def once(self, key: Hashable, make: Callable[[], _Space]) -> _Space:
         if key not in self._made:

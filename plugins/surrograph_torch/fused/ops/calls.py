@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from surrograph_torch.fused.ir.forms import Unbatched
+from surrograph_torch.fused.ir.forms import Unbatched, value_in
 from surrograph_torch.fused.ir.spaces import Messages, Space, Spaces
 from surrograph_torch.fused.ir.values import Filled, NotFusable, Table, Value
 
@@ -30,8 +30,8 @@ class TorchCall:
             self.kwargs[name] = item
 
     def sizes(self, position: int) -> tuple[Any, ...]:
-        """A shape, given from `position` on as numbers or as one sequence."""
-        first = self.get(position, "size", self.kwargs.get("shape"))
+        """A shape or an order of axes, given from `position` on as numbers or as one sequence."""
+        first = self.get(position, "size", self.kwargs.get("shape", self.kwargs.get("dims")))
         return tuple(first) if isinstance(first, list | tuple) else self.args[position:]
 
     def items(self) -> list[Any]:
@@ -45,12 +45,12 @@ class TorchCall:
         return first
 
     def space(self) -> Space:
-        """Where the call works: on nodes or edges, if any argument has them."""
-        spaces = {item.space for item in self.items() if isinstance(item, Value)}
-        spaces.discard(self.spaces.single)
+        """Where the call works. What is pooled over the graph can join any other rows."""
+        forms = (item for item in self.items() if isinstance(item, Value | Unbatched))
+        spaces = {value_in(form).space for form in forms} - {self.spaces.whole}
         if len(spaces) > 1:
             raise NotFusable(f"the model gives {self.name} rows of different kinds")
-        return spaces.pop() if spaces else self.spaces.single
+        return spaces.pop() if spaces else self.spaces.whole
 
     def rows(self, item: Any, space: Space) -> Value:
         """`item`, which must have a row for each of `space`, as a value."""

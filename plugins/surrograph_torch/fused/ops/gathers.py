@@ -18,15 +18,18 @@ from surrograph_torch.fused.ir.algebra import (
     cast,
     gathered,
     reshaped,
+    spread,
 )
 from surrograph_torch.fused.ir.forms import Unbatched
-from surrograph_torch.fused.ir.maps import Identity, Inclusion, Joined, Map, Pool, Prefix
+from surrograph_torch.fused.ir.maps import Identity, Inclusion, Joined, Map, Prefix
 from surrograph_torch.fused.ir.spaces import Leading, Messages, Nodes, Space, Subset, Union
 from surrograph_torch.fused.ir.values import (
     Concat,
     Filled,
+    Gather,
     Index,
     NotFusable,
+    RowWise,
     Table,
     Value,
     fixed_rows,
@@ -57,14 +60,10 @@ def picked(call: TorchCall, source: Any, index: Any) -> Value | None:
         return applied(partial(with_samples_as_rows, function=look_up), index)
     if isinstance(source, Value) and _lists_every_row(index, source.space):
         return source
-    if isinstance(source, Value) and source.space is spaces.single and spaces.pools:
-        if isinstance(index, Filled):
-            members: Sequence[Space] = [index.space]
-        else:
-            count = len(index) if isinstance(index, Tensor) and index.ndim == 1 else None
-            members = [nodes for nodes in spaces.nodes if nodes.size == count and not nodes.varies]
-        if len(members) == 1 and index.ndim == 1 and is_zero_index(index):
-            return gathered(source, Pool(members[0], spaces.single))
+    if isinstance(source, Value) and source.space is spaces.whole and is_zero_index(index):
+        call.require(index.ndim == 1)
+        members = index.space if isinstance(index, Filled) else spaces.nodes_counting(len(index))
+        return None if members is None else spread(source, members)
     return None
 
 
@@ -98,6 +97,17 @@ def _masked(call: TorchCall, source: Value, mask: Value) -> Value:
     if subset is space or not isinstance(subset, Subset):
         return source
     return gathered(source, Inclusion(subset, space))
+
+
+def on_all_rows(call: TorchCall, value: Value, picking: Map) -> Value:
+    """The same recipe for every row, where `value` is made of the rows that a mask has picked."""
+    if isinstance(value, Gather) and value.map == picking:
+        return value.operands[0]
+    if isinstance(value, Filled):
+        return replace(value, space=picking.target)
+    call.require(isinstance(value, RowWise))
+    operands = tuple(on_all_rows(call, operand, picking) for operand in value.operands)
+    return replace(value, space=picking.target, operands=operands)
 
 
 def _full_key(value: Value) -> Hashable:
@@ -201,10 +211,8 @@ def _map_of(call: TorchCall, value: Value) -> Map:
 
 def _cat(call: TorchCall) -> Value | None:
     parts = call.get(0, "tensors")
-    values = [x for x in parts if isinstance(x, Value) and x.space is not call.spaces.single]
-    if not values or not is_first_axis(
-        call.get(1, "dim", call.kwargs.get("axis", 0)), values[0].ndim
-    ):
+    values = [x for x in parts if isinstance(x, Value) and not call.spaces.has_one_row(x.space)]
+    if not values or not is_first_axis(call.get(1, "dim", 0), values[0].ndim):
         return None
     return values[0] if len(parts) == 1 else concatenated(call, parts)
 

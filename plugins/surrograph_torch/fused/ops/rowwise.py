@@ -13,15 +13,15 @@ from surrograph_torch.fused.ir.algebra import (
     applied,
     elementwise,
     expanded,
-    gathered,
+    joined,
     mapped,
     reshaped,
+    spread,
 )
-from surrograph_torch.fused.ir.forms import Unbatched
-from surrograph_torch.fused.ir.maps import Pool
+from surrograph_torch.fused.ir.forms import Unbatched, ndim_of, value_in
 from surrograph_torch.fused.ir.spaces import Space
 from surrograph_torch.fused.ir.values import RowWise, Value, widened
-from surrograph_torch.fused.ops.calls import TorchCall, changed
+from surrograph_torch.fused.ops.calls import TorchCall, changed, is_first_axis
 from surrograph_torch.fused.ops.generic import replayed, with_samples_as_rows
 
 ELEMENTWISE = """
@@ -49,7 +49,7 @@ _NAMED = {
     "tanh",
 }
 # Operations along an axis: the position of `dim` among the arguments, and its default.
-_AXES: dict[str, tuple[int, int | None]] = {
+AXES: dict[str, tuple[int, int | None]] = {
     **dict.fromkeys(["softmax", "log_softmax", "logsumexp", "cumsum", "prod"], (1, None)),
     **dict.fromkeys(["sum", "mean", "amax", "amin", "max", "min", "std", "var"], (1, None)),
     **dict.fromkeys(["all", "any", "argmax", "argmin", "index_select", "narrow"], (1, None)),
@@ -65,7 +65,7 @@ _AXES: dict[str, tuple[int, int | None]] = {
 def _elementwise(call: TorchCall) -> Value:
     space = call.space()
     given = [*call.args, *call.kwargs.values()]
-    ndim = max(_ndim(item) for item in given)
+    ndim = max(ndim_of(item) for item in given)
     args, kwargs = changed((call.args, call.kwargs), partial(_aligned, call, space, ndim))
     kwargs.pop("inplace", None)
     if call.name in ("add", "mul", "eq", "ne") and not isinstance(args[0], Value):
@@ -86,21 +86,13 @@ def _is_value(item: Any) -> bool:
     return isinstance(item, Value)
 
 
-def _ndim(item: Any) -> int:
-    return item.value.ndim - 1 if isinstance(item, Unbatched) else getattr(item, "ndim", 0)
-
-
 def _aligned(call: TorchCall, space: Space, ndim: int, item: Any) -> Any:
     """An argument of an element-wise call, as a value in `space` or as a constant for all rows."""
-    single = call.spaces.single
-    if isinstance(item, Unbatched) or (
-        isinstance(item, Value) and item.space is single is not space
-    ):
-        value = item.value if isinstance(item, Unbatched) else item
+    if isinstance(item, Unbatched) or (isinstance(item, Value) and item.space is not space):
+        value = value_in(item)
         shape = (1,) * ndim + value.shape
-        call.require(shape[-ndim] == 1 and ndim > 0 and (space is single or call.spaces.pools))
-        value = reshaped(value, shape[len(shape) - ndim + 1 :])
-        return value if space is single else gathered(value, Pool(space, single))
+        call.require(ndim > 0 and shape[-ndim] == 1)
+        return spread(reshaped(value, shape[len(shape) - ndim + 1 :]), space)
     if isinstance(item, Value):
         call.require(item.ndim == ndim)
     elif isinstance(item, Tensor):
@@ -114,8 +106,8 @@ def _along_axis(call: TorchCall) -> Any:
     if call.name in ("max", "min") and isinstance(call.get(1, "other"), Tensor | Value | Unbatched):
         return _elementwise(call)
     x = call.first()
-    position, default = _AXES[call.name]
-    dim = call.get(position, "dim", call.kwargs.pop("axis", default))
+    position, default = AXES[call.name]
+    dim = call.get(position, "dim", default)
     many = isinstance(dim, list | tuple) and len(dim) > 0
     dim = [call.axis(axis, x.ndim) for axis in dim] if many else call.axis(dim, x.ndim)
     call.set(position, "dim", dim)
@@ -135,17 +127,20 @@ def _transpose(call: TorchCall) -> Value:
     return replayed(call)
 
 
+def _permute(call: TorchCall) -> Value:
+    x = call.args[0]
+    first, *others = call.sizes(1)
+    call.require(isinstance(x, Value) and is_first_axis(first, x.ndim))
+    order = 0, *(call.axis(axis, x.ndim) for axis in others), x.ndim
+    return applied(partial(Tensor.permute, dims=order), x)
+
+
 def _join(call: TorchCall) -> Value:
     space = call.space()
     parts = [call.rows(part, space) for part in call.get(0, "tensors")]
     ndim = parts[0].ndim + (call.name == "stack")
-    dim = call.axis(call.get(1, "dim", call.kwargs.get("axis", 0)), ndim)
-    return applied(partial(_joined, function=call.function, dim=dim), *parts, name="join")
-
-
-def _joined(*inputs: Tensor, function: Callable[..., Tensor], dim: int) -> Tensor:
-    samples = max(x.shape[-1] for x in inputs)
-    return function([x.expand(*x.shape[:-1], samples) for x in inputs], dim)
+    dim = call.axis(call.get(1, "dim", 0), ndim)
+    return joined(call.name, parts, dim)
 
 
 def _slice(call: TorchCall) -> Value:
@@ -209,6 +204,12 @@ def _layer_norm(call: TorchCall) -> Value:
     return replayed(call, with_samples_as_rows)
 
 
+def _convolution(call: TorchCall) -> Value:
+    """With fewer axes than its weight, the input's rows would be its channels."""
+    call.require(call.first().ndim == call.get(1, "weight").ndim)
+    return replayed(call, with_samples_as_rows)
+
+
 def _pad(call: TorchCall) -> Value:
     call.require(len(call.get(1, "pad")) // 2 < call.first().ndim)
     return replayed(call, with_samples_as_rows)
@@ -246,7 +247,7 @@ def _within_rows(call: TorchCall) -> Value:
 
 ROWWISE: dict[str, Callable[[TorchCall], Any]] = {
     **dict.fromkeys(ELEMENTWISE, _elementwise),
-    **dict.fromkeys(_AXES, _along_axis),
+    **dict.fromkeys(AXES, _along_axis),
     **dict.fromkeys(["batch_norm", "prelu"], _per_channel),
     **dict.fromkeys(["bmm", "matmul", "mm", "mv"], _product),
     **dict.fromkeys(["cat", "stack"], _join),
@@ -254,10 +255,12 @@ ROWWISE: dict[str, Callable[[TorchCall], Any]] = {
     **dict.fromkeys(["embedding", "group_norm", "one_hot"], _look_up),
     **dict.fromkeys(["bilinear", "cosine_similarity", "gru_cell"], _of_two),
     **dict.fromkeys(["gather", "scatter", "scatter_add"], _within_rows),
+    **dict.fromkeys(["conv1d", "conv2d"], _convolution),
     "__getitem__": _slice,
     "addmm": _added_product,
     "einsum": _einsum,
     "linear": _linear,
     "pad": _pad,
+    "permute": _permute,
     "transpose": _transpose,
 }

@@ -1,4 +1,4 @@
-"""The torch operations that bring rows together at nodes, or for the whole graph.
+"""The torch operations that bring rows together at nodes, or by an index of the one graph.
 
 Each function returns None if its call does not.
 """
@@ -12,20 +12,21 @@ from torch import Tensor
 
 from surrograph_torch.fused.ir.algebra import (
     How,
+    applied,
     cast,
     counted,
     either,
     elementwise,
-    gathered,
     is_filled,
     reduced,
     reshaped,
 )
-from surrograph_torch.fused.ir.forms import Opaque, Unbatched
-from surrograph_torch.fused.ir.maps import Map, Pool
+from surrograph_torch.fused.ir.forms import Unbatched
+from surrograph_torch.fused.ir.maps import Inclusion, Map, Pool
+from surrograph_torch.fused.ir.spaces import Subset
 from surrograph_torch.fused.ir.values import Index, NotFusable, Value, widened
 from surrograph_torch.fused.ops.calls import TorchCall, is_first_axis, is_zero_index
-from surrograph_torch.fused.ops.gathers import row_index, row_shape, zero_like
+from surrograph_torch.fused.ops.gathers import on_all_rows, picked, row_index, row_shape
 from surrograph_torch.fused.standins import Count
 
 _REDUCTIONS: dict[Any, How] = {"add": "sum", "max": "amax", "min": "amin"}
@@ -48,16 +49,16 @@ def _scatter(call: TorchCall) -> Value | None:
 
 
 def _destination(call: TorchCall, index: Any, source: Any) -> Map:
-    single = call.spaces.single
-    if isinstance(index, Index) and index.space is not single:
+    spaces = call.spaces
+    if isinstance(index, Index) and not spaces.has_one_row(index.space):
         return index.map
-    if not (call.spaces.pools and is_zero_index(index)):
+    if not is_zero_index(index):
         raise NotFusable(
             f"the model's {call.name} goes by other numbers than the ends of its edges"
         )
     space = (index if isinstance(index, Value) else source).space
-    call.require(space is not single)
-    return Pool(call.rows(index, space).space, single)
+    call.require(not spaces.has_one_row(space))
+    return Pool(call.rows(index, space).space, spaces.whole)
 
 
 def _added(call: TorchCall, target: Any, message: Value, along: Map, how: How) -> Value:
@@ -77,6 +78,8 @@ def _added(call: TorchCall, target: Any, message: Value, along: Map, how: How) -
 def _setitem(call: TorchCall) -> Value:
     target, index, source = call.args[0], row_index(call.args[1]), call.args[2]
     if isinstance(index, Value | Tensor) and index.dtype == torch.bool:
+        if isinstance(source, Value):
+            return _rewritten_rows(call, target, index, source)
         space = call.space()
         start, mask = call.rows(target, space), call.rows(index, space)
         call.require(
@@ -96,6 +99,18 @@ def _setitem(call: TorchCall) -> Value:
     return either(along, reduced(cast(message, start.dtype), along, "sum"), start)
 
 
+def _rewritten_rows(call: TorchCall, target: Any, mask: Any, source: Value) -> Value:
+    """`target[mask] = source`, where that is made of rows picked by the same mask."""
+    call.require(isinstance(target, Value) and isinstance(mask, Value))
+    old = picked(call, target, mask)
+    call.require(old is not None and (old.space, old.shape) == (source.space, source.shape))
+    if not isinstance(source.space, Subset) or source.space is target.space:  # it picks all rows
+        return source
+    new = on_all_rows(call, source, Inclusion(source.space, target.space))
+    mask = reshaped(mask, (1,) * len(target.shape))
+    return applied(torch.where, mask, cast(new, target.dtype), target)
+
+
 def _bincount(call: TorchCall) -> Value:
     index, least = call.args[0], call.get(2, "minlength")
     call.require(isinstance(index, Index) and call.get(1, "weights") is None)
@@ -106,34 +121,10 @@ def _bincount(call: TorchCall) -> Value:
     return counted(along, torch.int64)
 
 
-def _pool(call: TorchCall) -> Any:
-    """A reduction or a softmax over all of a graph's nodes or edges."""
-    x, dim, single = call.args[0], call.get(1, "dim"), call.spaces.single
-    if not (isinstance(x, Value) and call.spaces.pools and x.space is not single):
-        return None
-    if dim is None and call.name in ("max", "min") and is_zero_index(x) and not call.kwargs:
-        return zero_like(x)
-    if not is_first_axis(dim, x.ndim) or call.kwargs.get("dtype") is not None:
-        return None
-    call.require(x.dtype.is_floating_point)
-    along = Pool(x.space, single)
-    if call.name == "softmax":
-        above = elementwise("sub", x, gathered(reduced(x, along, "amax"), along))
-        above = elementwise("exp", above)
-        return elementwise("div", above, gathered(reduced(above, along, "sum"), along))
-    result = reduced(x, along, _REDUCTIONS[call.name])
-    form = result if call.get(2, "keepdim") else Unbatched(result)
-    if call.name in ("max", "min"):
-        places = Opaque(f"the model asks which node or edge gives the {call.name}")
-        return getattr(torch.return_types, call.name)((form, places))
-    return form
-
-
 SCATTERS: dict[str, Callable[[TorchCall], Any]] = {
     **dict.fromkeys(
         ["index_add", "index_reduce", "scatter", "scatter_add", "scatter_reduce"], _scatter
     ),
-    **dict.fromkeys(["amax", "amin", "max", "mean", "min", "softmax", "sum"], _pool),
     "__setitem__": _setitem,
     "bincount": _bincount,
 }

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from surrograph_torch.fused.ir.algebra import applied, cast, expanded, gathered, reshaped
+from surrograph_torch.fused.ir.algebra import applied, cast, expanded, reshaped, spread
 from surrograph_torch.fused.ir.forms import Stacked
-from surrograph_torch.fused.ir.maps import Identity, Pool
-from surrograph_torch.fused.ir.spaces import Nodes
+from surrograph_torch.fused.ir.maps import Identity
+from surrograph_torch.fused.ir.spaces import Nodes, Space
 from surrograph_torch.fused.ir.values import Filled, Index, Table, Value, widened
 from surrograph_torch.fused.ops.calls import TorchCall, changed
 from surrograph_torch.fused.standins import Count
@@ -54,17 +54,29 @@ def _expand(call: TorchCall) -> Value:
         call.require(isinstance(rows, Count))
         return Table.of(x.expand(1, *sizes), rows.space)
     call.require(isinstance(x, Value))
-    if isinstance(rows, Count) and x.space is call.spaces.single and call.spaces.pools:
-        x = gathered(x, Pool(rows.space, x.space))
+    if space := _spread_over(call, x, rows):
+        x = spread(x, space)
     count, shape = _outline(call, x)
     call.require(len(shape) == x.ndim and shape[0] == count)
     return expanded(x, tuple(shape[1:]))
 
 
 def _repeat(call: TorchCall) -> Value:
-    x, times = call.first(), call.sizes(1)
-    call.require(len(times) == x.ndim and times[0] == 1)
-    return applied(partial(Tensor.repeat, repeats=(*times, 1)), x)
+    x, (rows, *times) = call.args[0], call.sizes(1)
+    call.require(isinstance(x, Value) and len(times) == x.ndim - 1)
+    call.require(all(type(number) is int for number in times))
+    if space := _spread_over(call, x, rows):
+        x = spread(x, space)
+    else:
+        call.require(type(rows) is int and rows == 1)
+    return applied(partial(Tensor.repeat, repeats=(1, *times, 1)), x)
+
+
+def _spread_over(call: TorchCall, x: Value, rows: Any) -> Space | None:
+    """The nodes or edges that get a copy each, if the whole graph's `x` is to have `rows` rows."""
+    if x.space is not call.spaces.whole:
+        return None
+    return rows.space if isinstance(rows, Count) else call.spaces.nodes_counting(rows)
 
 
 def _cast(call: TorchCall) -> Value:
@@ -75,15 +87,19 @@ def _cast(call: TorchCall) -> Value:
     return cast(x, result.dtype)
 
 
-def _filled(call: TorchCall) -> Value:
-    """`torch.zeros`, `torch.full` and so on, with a count of rows."""
+def _filled(call: TorchCall) -> Value | Stacked:
+    """`torch.zeros`, `torch.full` and so on, with a count of rows on the first or second axis."""
     rows, *shape = call.sizes(0)
+    n_parts = None
+    if type(rows) is int:
+        n_parts, (rows, *shape) = rows, shape
     number: Any = call.get(1, "fill_value") if call.name == "full" else _FILLS[call.name]
     call.require(isinstance(rows, Count) and all(type(size) is int for size in shape))
     call.require(type(number) in (bool, int, float))
     default = torch.result_type(number, number) if call.name == "full" else None
     dtype = call.kwargs.get("dtype") or default or torch.get_default_dtype()
-    return Filled(rows.space, tuple(shape), widened(dtype), number)
+    filled = Filled(rows.space, tuple(shape), widened(dtype), number)
+    return filled if n_parts is None else Stacked((filled,) * n_parts)
 
 
 def _fill(call: TorchCall) -> Value:

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from surrograph_torch.fused.ir.algebra import elementwise
+from surrograph_torch.fused.ir.algebra import elementwise, joined
 from surrograph_torch.fused.ir.forms import Opaque, Stacked
 from surrograph_torch.fused.ir.values import Value
 from surrograph_torch.fused.ops.calls import TorchCall, is_first_axis
 from surrograph_torch.fused.ops.gathers import concatenated, picked
+from surrograph_torch.fused.ops.rowwise import ROWWISE
 from surrograph_torch.fused.ops.shapes import CASTS, SHAPES
 
 _FOLDS = {"sum": "add", "mean": "add", "max": "maximum", "min": "minimum"}
@@ -29,13 +30,16 @@ def stacked(call: TorchCall) -> Stacked | None:
 
 
 def on_stacked(call: TorchCall) -> Any:
+    """A call that picks, adds or folds the parts. None for any other."""
     name, first = call.name, call.args[0] if call.args else None
     if name == "cat":
         return _cat(call)
     if name == "__getitem__":
         return _getitem(call)
-    call.require(isinstance(first, Stacked))
-    assert isinstance(first, Stacked)
+    if name == "einsum":
+        return _einsum(call)
+    if not isinstance(first, Stacked):
+        return None
     parts, ndim = first.parts, first.parts[0].ndim + 1
     if name in CASTS:
         return Stacked(tuple(SHAPES[name](replace(call, args=(x, *call.args[1:]))) for x in parts))
@@ -46,12 +50,15 @@ def on_stacked(call: TorchCall) -> Any:
     if name == "flip":
         call.require(call.get(1, "dims") in (0, [0], (0,)) and len(call.args) < 3)
         return Stacked(parts[::-1])
-    call.require(is_first_axis(call.get(1, "dim", 0 if name == "unbind" else None), ndim))
+    if not is_first_axis(call.get(1, "dim", 0 if name == "unbind" else None), ndim):
+        return None
     if name == "unbind":
         return parts
     if name == "squeeze" and len(parts) == 1:
         return parts[0]
-    call.require(name in _FOLDS and not call.get(2, "keepdim") and "dtype" not in call.kwargs)
+    if name not in _FOLDS:
+        return None
+    call.require(not call.get(2, "keepdim") and "dtype" not in call.kwargs)
     call.require(parts[0].dtype.is_floating_point)
     total: Value = reduce(lambda a, b: elementwise(_FOLDS[name], a, b), parts)
     if name in ("max", "min"):
@@ -84,7 +91,20 @@ def _picked(call: TorchCall, pairs: list[tuple[Any, Any]]) -> Stacked:
     return Stacked(tuple(part for part in parts if part))
 
 
-def _cat(call: TorchCall) -> Stacked:
+def _einsum(call: TorchCall) -> Value:
+    """With each operand's parts laid within its rows, and its first two letters swapped."""
+    equation, *operands = call.items()
+    left, out = equation.replace(" ", "").split("->")
+    terms = left.split(",")
+    for place, operand in enumerate(operands):
+        if isinstance(operand, Stacked):
+            first, second, *others = terms[place]
+            terms[place] = "".join([second, first, *others])
+            operands[place] = joined("stack", operand.parts, 1)
+    return ROWWISE["einsum"](replace(call, args=(f"{','.join(terms)}->{out}", *operands)))
+
+
+def _cat(call: TorchCall) -> Stacked | None:
     given = call.get(0, "tensors")
     call.require(all(isinstance(item, Stacked | Tensor) for item in given))
     layers = [item.parts if isinstance(item, Stacked) else item.unbind(0) for item in given]
@@ -92,5 +112,6 @@ def _cat(call: TorchCall) -> Stacked:
     dim = call.get(1, "dim", 0) % (first.ndim + 1)
     if dim == 0:
         return Stacked(tuple(call.rows(part, first.space) for layer in layers for part in layer))
-    call.require(dim == 1)
+    if dim > 1:
+        return None
     return Stacked(tuple(concatenated(call, parts) for parts in zip(*layers, strict=True)))

@@ -5,21 +5,23 @@ from typing import Any
 
 import torch
 
-from surrograph_torch.fused.ir.algebra import counted, reshaped
-from surrograph_torch.fused.ir.forms import Matrix, Opaque, Stacked, Unbatched
+from surrograph_torch.fused.ir.algebra import counted, reshaped, spread
+from surrograph_torch.fused.ir.forms import Matrix, Opaque, Unbatched
 from surrograph_torch.fused.ir.maps import Pool
 from surrograph_torch.fused.ir.values import NotFusable, Value
 from surrograph_torch.fused.ops.calls import TorchCall, changed
 from surrograph_torch.fused.ops.gathers import GATHERS
 from surrograph_torch.fused.ops.generic import replayed, with_each_row_alone
 from surrograph_torch.fused.ops.matrices import made, on_matrices
+from surrograph_torch.fused.ops.parts import by_parts, is_on_parts, swapped
+from surrograph_torch.fused.ops.pooling import POOLING
 from surrograph_torch.fused.ops.rowwise import ROWWISE
 from surrograph_torch.fused.ops.scatters import SCATTERS
 from surrograph_torch.fused.ops.shapes import SHAPES
 from surrograph_torch.fused.ops.stacks import on_stacked, stacked
 from surrograph_torch.fused.standins import Count
 
-_MOVES = GATHERS | SCATTERS
+_MOVES = GATHERS | SCATTERS | POOLING
 _ARITHMETIC = ("add", "div", "mul", "sub")
 
 
@@ -33,9 +35,11 @@ def translate(call: TorchCall) -> Any:
             return made(call)
         if any(isinstance(item, Matrix) for item in items):
             return on_matrices(call)
-        if any(isinstance(item, Stacked) for item in items):
-            return on_stacked(call)
-        if call.name in _ARITHMETIC and call.spaces.pools:
+        if call.name in ("permute", "transpose") and (swap := swapped(call)):
+            return swap
+        if is_on_parts(call):
+            return on_stacked(call) or by_parts(call, translate)
+        if call.name in _ARITHMETIC:
             call = replace(call, args=tuple(_as_number(call, item) for item in call.args))
         try:
             return _on_values(call)
@@ -51,7 +55,7 @@ def translate(call: TorchCall) -> Any:
 
 def _on_values(call: TorchCall) -> Any:
     name = call.name
-    if name == "stack" and call.space() is not call.spaces.single and (bundle := stacked(call)):
+    if name == "stack" and not _on_one_row(call) and (bundle := stacked(call)):
         return bundle
     if name in _MOVES and (moved := _MOVES[name](call)) is not None:
         return moved
@@ -59,8 +63,6 @@ def _on_values(call: TorchCall) -> Any:
         return SHAPES[name](call)
     if name not in ROWWISE:
         raise NotFusable(f"the model applies {name} to what deletions change")
-    if name == "batch_norm" and call.get(5, "training"):
-        raise NotFusable("a batch norm takes its statistics from the whole graph")
     return ROWWISE[name](replace(call, kwargs=dict(call.kwargs)))
 
 
@@ -73,23 +75,24 @@ def _as_number(call: TorchCall, item: Any) -> Any:
     )
     call.require(isinstance(other, Value) and other.dtype.is_floating_point)
     assert isinstance(other, Value)
-    return Unbatched(counted(Pool(item.space, call.spaces.single), other.dtype))
+    return Unbatched(counted(Pool(item.space, call.spaces.whole), other.dtype))
 
 
 def _on_one_row(call: TorchCall) -> bool:
-    items, single = call.items(), call.spaces.single
+    items = call.items()
     if call.name == "batch_norm" or any(isinstance(item, torch.SymInt) for item in items):
         return False
-    return all(item.space is single for item in items if isinstance(item, Value))
+    return all(call.spaces.has_one_row(item.space) for item in items if isinstance(item, Value))
 
 
 def _whole(call: TorchCall) -> Any:
     """Anything may be done to the graph's or the link's own tensors, one sample at a time."""
+    space = call.space()
 
     def operand(item: Any) -> Any:
         if isinstance(item, Value):
-            return reshaped(item, (1, *item.shape))
-        return item.value if isinstance(item, Unbatched) else item
+            return spread(reshaped(item, (1, *item.shape)), space)
+        return spread(item.value, space) if isinstance(item, Unbatched) else item
 
     def form(value: Value) -> Value | Unbatched:
         return reshaped(value, value.shape[1:]) if value.shape[:1] == (1,) else Unbatched(value)

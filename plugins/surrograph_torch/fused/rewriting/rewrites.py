@@ -26,7 +26,7 @@ from surrograph_torch.fused.ir.algebra import (
     reshaped,
 )
 from surrograph_torch.fused.ir.values import Filled, Gather, Reduce, RowWise, Value, ancestry
-from surrograph_torch.fused.rewriting.narrowing import Narrowing
+from surrograph_torch.fused.rewriting.narrowing import Narrowing, mapped_apart
 
 # Within this range, float32 holds the exponentials of scores, and sums of them, in full precision.
 _SAFE_SCORE = 40.0
@@ -36,6 +36,7 @@ _NEW_MEMORY = (*_IN_PLACE, "elementwise", "linear", "linear of masked")
 
 def exact_form(output: Value, pooled: bool) -> Value:
     """Equal to `output` for any numbers, infinite ones too."""
+    output = _rebuilt(output, lambda value, _: mapped_apart(value))
     output = _rebuilt(output, Narrowing(output, pooled))
     return _rebuilt(output, lambda value, _: _factored(_without_infinities(value)))
 
@@ -134,8 +135,12 @@ def _factored(value: Value) -> Value:
     """A sum of products, so that no product need be formed for every message and sample."""
     if not (isinstance(value, Reduce) and value.how == "sum"):
         return value
-    factors = _factors(value.operands[0])
-    return value if factors == list(value.operands) else _product_sum(value, factors, [])
+    (message,) = value.operands
+    if (factors := _factors(message)) != [message]:
+        return _product_sum(value, factors, [])
+    if _named(message, "reshape"):  # as where heads are flattened, which can wait for the sum
+        return reshaped(_factored(reduced(message.operands[0], value.map, "sum")), value.shape)
+    return value
 
 
 def _scaled_outside(value: Value) -> Value:

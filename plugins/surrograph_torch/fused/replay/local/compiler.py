@@ -17,8 +17,8 @@ from torch import Tensor
 from surrograph.extend import locate
 from surrograph_torch.arrays import Ints, distinct
 from surrograph_torch.fused.ir.algebra import is_filled
-from surrograph_torch.fused.ir.maps import Map
-from surrograph_torch.fused.ir.spaces import FEATURE, KINDS, ROW, Messages
+from surrograph_torch.fused.ir.maps import Map, Pool
+from surrograph_torch.fused.ir.spaces import FEATURE, KINDS, ROW, Messages, Nodes
 from surrograph_torch.fused.ir.values import (
     Concat,
     Gather,
@@ -163,7 +163,8 @@ class CompiledTargets:
             return keys, self._step(zeros, value, keys, SOURCE)
         if isinstance(value, Reduce):
             incoming = self._incoming(value, keys)
-            return incoming.keys, self._reduce(value, incoming)
+            compute = self._pool if _pools_one_value_of_nodes(value) else self._reduce
+            return incoming.keys, compute(value, incoming)
         if isinstance(value, RowWise):
             # The rows are left in the order in which an operand has them.
             if not any(isinstance(x, Kept) for x in value.operands):
@@ -191,6 +192,12 @@ class CompiledTargets:
         # `ALWAYS` has every bit set, so it stays what it is: no element's key.
         elements = (incoming.messages & ~ROW) | along.source.elements(incoming.messages & ROW)
         return self._masks_at(np.where(incoming.padding, NEVER, locate(self._elements, elements)))
+
+    def _pool(self, value: Reduce, incoming: MessageBlocks) -> int:
+        """No masks are needed. For one target, the rows may also stay in any order."""
+        (x,) = value.operands
+        slot = self._held[x][0][1] if len(incoming.keys) == 1 else self._read(x, incoming.messages)
+        return self._step(partial(incoming.of_all, how=value.how), value, incoming.keys, slot)
 
     def _reduce(self, value: Reduce, incoming: MessageBlocks) -> int:
         keys, messages, selects = incoming.keys, incoming.messages, self._selects
@@ -230,6 +237,11 @@ class CompiledTargets:
 
 def _is_count(value: Reduce) -> bool:
     return value.how == "sum" and all(is_filled(x, 1) and x.width == 1 for x in value.factors)
+
+
+def _pools_one_value_of_nodes(value: Reduce) -> bool:
+    is_one_value = len(value.operands) == 1 and value.operands[0].varies
+    return is_one_value and isinstance(value.map, Pool) and isinstance(value.map.source, Nodes)
 
 
 def _moved(keys: Ints, along: Map) -> Ints:

@@ -56,9 +56,9 @@ class MessageBlocks:
     def counts(self, masks: Tensor, dtype: torch.dtype) -> Tensor:
         """How many of each receiver's messages are kept."""
         if self.blocks[0][2] > 255:
-            return self._sums(masks.to(dtype))
+            return self.of_all(masks.to(dtype), how="sum")
         # Eight samples are added at once, as the bytes of one integer.
-        return self._sums(masks.view(torch.int64)).view(torch.uint8).to(dtype)
+        return self.of_all(masks.view(torch.int64), how="sum").view(torch.uint8).to(dtype)
 
     def fixed_sums(
         self, masks: Tensor, *factors: Tensor, fixed: list[Tensor], shape: tuple[int, ...]
@@ -92,9 +92,9 @@ class MessageBlocks:
         elif how == "sum":
             other = reduce(torch.mul, rest, kept.to(last.dtype))
             join = Tensor.mul_ if spare else torch.mul
-        else:  # the logarithm of a mask is 0 or -inf, and adding is much faster than selecting
-            other = kept.to(last.dtype).log_()
-            join = partial(Tensor.add_ if spare else torch.add, alpha=1 if how == "amax" else -1)
+        else:  # this is infinite for a deleted message, and adding is much faster than selecting
+            other = kept.to(last.dtype).reciprocal_().sub_(1)
+            join = partial(Tensor.add_ if spare else torch.add, alpha=-1 if how == "amax" else 1)
         out, parts = self._output(last, tuple(map(max, last.shape[1:], other.shape[1:])))
         # Block by block, the wide products stay in the cache.
         for wide, narrow, part in zip(self.split(last), self.split(other), parts, strict=True):
@@ -103,10 +103,11 @@ class MessageBlocks:
             out.masked_fill_(_aligned(self.counts(masks, out.dtype), out) == 0, 0)
         return out
 
-    def _sums(self, messages: Tensor) -> Tensor:
+    def of_all(self, messages: Tensor, how: str) -> Tensor:
+        """As `reduced`, with every message counted, padding included."""
         out, parts = self._output(messages, messages.shape[1:])
         for block, part in zip(self.split(messages), parts, strict=True):
-            torch.sum(block, 1, out=part)
+            getattr(torch, how)(block, 1, out=part)
         return out
 
     def _output(self, like: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, list[Tensor]]:

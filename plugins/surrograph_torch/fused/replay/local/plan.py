@@ -10,8 +10,9 @@ from torch import Tensor
 
 from surrograph_torch.arrays import Ints
 from surrograph_torch.fused.ir.depths import Depths
+from surrograph_torch.fused.ir.maps import Pool
 from surrograph_torch.fused.ir.spaces import EDGE, KINDS, ROW_BITS
-from surrograph_torch.fused.ir.values import Value, ancestry
+from surrograph_torch.fused.ir.values import Reduce, Value, ancestry
 from surrograph_torch.fused.replay.local.compiler import CompiledTargets
 from surrograph_torch.fused.replay.local.receptive_field import ReceptiveField
 from surrograph_torch.fused.replay.local.tape import SOURCE
@@ -31,7 +32,10 @@ class LocalProgram:
     """A model's forward on one graph, ready to be replayed for any target."""
 
     def __init__(self, output: Value) -> None:
-        self.steps = max(1, int(Depths(ancestry(output), deletions=False).of[output]))
+        values = ancestry(output)
+        self.is_graph_wide = any(isinstance(x, Reduce) and isinstance(x.map, Pool) for x in values)
+        """Whether it pools over all nodes or edges, which then all reach each target."""
+        self.steps = max(1, int(Depths(values, deletions=False).of[output]))
         self.output = exact_form(output, pooled=False)
         self.reach = ReceptiveField(_varying(self.output))
         self._fast = _varying(in_place_form(finite_form(self.output)))
@@ -78,6 +82,11 @@ class LocalPlan(Plan):
     def edges(self) -> Ints:
         """The sorted edges that have any way to reach the output."""
         return self.elements[self.elements % KINDS == EDGE] // KINDS
+
+    @property
+    def least_bytes(self) -> int:
+        """What it takes to run at all, as a slice has at least eight samples."""
+        return self._fixed_bytes + 8 * self.bytes_per_sample
 
     def load(self, n_samples: int, memory: float) -> float:
         held = self._fixed_bytes + n_samples * (self._output_bytes + len(self.elements) / 8)
