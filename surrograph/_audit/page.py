@@ -25,6 +25,7 @@ TERMS = {
     "Examples": "The targets on which it has that effect most strongly.",
 }
 _MOST_ROWS = 40
+_LEAST_SHARE = 0.01
 _ROLES = ("Strongest", "Second", "Third")
 
 
@@ -51,8 +52,9 @@ class Examples:
 
 
 def listed(rows: pd.DataFrame, k: int, confidence: float) -> pd.DataFrame:
-    """The first `k` rows, and the others that are clearly above zero."""
-    is_clear = (rows["coef"] > 0) & (rows["qvalue"] <= 1 - confidence)
+    """The first `k` rows, and the others that are clear and not negligible beside the first."""
+    is_large = rows["coef"] > max(0, _LEAST_SHARE * rows["coef"].max())
+    is_clear = is_large & (rows["qvalue"] <= 1 - confidence)
     is_listed = (np.arange(len(rows)) < k) | is_clear
     return rows[is_listed].head(max(k, _MOST_ROWS))
 

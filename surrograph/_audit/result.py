@@ -256,13 +256,16 @@ class Audit:
         if self.accuracy is not None:
             tiles.append(Tile("Accuracy", f"{self.accuracy:.1%}", self._wrong))
         tiles.append(Tile("Targets", f"{self.n_targets:,}", f"{self._noun}s with labels"))
-        leading = [_text(row) for row in self._clear(self._table).itertuples()]
+        n_leading = len(self._clear(self._table))
         # The table has the rest of what the model leans on.
         sentences = self.sentences
-        del sentences[2 : len(leading)]
+        del sentences[2:n_leading]
+        title = "What the model leans on"
+        if n_leading:  # the finding is the title, and its cost opens the text
+            title, _, sentences[0] = sentences[0].rpartition(". ")
         return Answer(
             kicker=f"Audit of {counted(self.n_targets, self._noun)}",
-            title=f"The model leans most on {leading[0]}" if leading else "What the model leans on",
+            title=title,
             lede=[Phrase(" ".join(sentences))],
             tiles=tiles,
             parts=parts,

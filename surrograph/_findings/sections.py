@@ -133,6 +133,7 @@ class Section:
     k: int
     title: str
     verdicts: list[str]
+    has_clear_rows: bool
 
     def leading(self, table: str) -> pd.DataFrame:
         return self.tables[table].head(self.k)
@@ -167,7 +168,8 @@ def _section(tables: Mapping[str, pd.DataFrame], output: Output, method: Method,
     ]
     if not verdicts:
         verdicts = [f"Too few targets to test: no kind is seen in {method.min_clusters} clusters."]
-    return Section(output, of_output, k, capital(title), verdicts)
+    has_clear_rows = any((rows["qvalue"] < method.alpha).any() for rows in of_output.values())
+    return Section(output, of_output, k, capital(title), verdicts, has_clear_rows)
 
 
 def _verdict(rows: pd.DataFrame, table: str, method: Method) -> str:

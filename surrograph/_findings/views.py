@@ -152,7 +152,8 @@ def _answer(
     table_of: Callable[[Section, str], Table],
 ) -> Answer:
     parts = []
-    for section in sections:
+    # A class with nothing to report would push the findings off the first screen.
+    for section in sorted(sections, key=lambda section: not section.has_clear_rows):
         tables = [table_of(section, key) for key, rows in section.tables.items() if len(rows)]
         parts.append(Part(section.title, tables, section.verdicts))
     return Answer(

@@ -24,10 +24,10 @@ def foot(results: Collection[Result]) -> dict[str, str]:
     for name in sorted({name for given in of_each for name in given}):
         values = {repr(given.get(name)) for given in of_each}
         options.append(f"{name}={values.pop()}" if len(values) == 1 else f"{name} varies")
-    dates = recorded("date")
+    dates, graphs = recorded("date"), recorded("data")
     facts = {
         "Model": _listed(recorded("model")),
-        "Data": _listed(recorded("data")),
+        "Data": "several graphs" if len(graphs) > 1 else "".join(graphs),
         "Options": ", ".join(options) or "the defaults",
         "Date": f"{dates[0]} to {dates[-1]}" if len(dates) > 1 else "".join(dates),
     }

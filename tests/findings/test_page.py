@@ -111,3 +111,18 @@ def test_the_summary_names_every_clear_result_of_every_table():
     said = " ".join(sg.aggregate(results, motif_size=0).summary(1).split())
     assert "No kind of edge has a clear effect." in said
     assert all(f"{kind} (+" in said for kind in "abd") and "Nodes that oppose it: c (-" in said
+
+
+def test_a_class_with_findings_comes_before_one_with_none_and_the_foot_lists_no_sizes(screen):
+    rng = np.random.default_rng(0)
+
+    def explained_with_two_outputs(n_leaves):
+        graph = sg.Graph([range(1, n_leaves + 1), [0] * n_leaves])
+        weights = rng.normal([0, 1], 0.1, (n_leaves, 2))
+        return sg.explain(lambda kept: kept @ weights, graph, node=0, output="all")
+
+    findings = sg.aggregate([explained_with_two_outputs(2 + i % 3) for i in range(24)])
+    screen.open(findings.to_html())
+    first, second = screen.each("h2")[:2]
+    assert "1: 24 nodes" in first and "0: 24 nodes" in second
+    assert "several graphs" in screen.text("footer")

@@ -2,6 +2,7 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy import stats
@@ -10,6 +11,7 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.nn import GIN, GraphSAGE, RGCNConv, global_add_pool, to_hetero
 
 import surrograph as sg
+from surrograph._audit.page import listed
 from tests.questions.schemas import record_of
 
 
@@ -185,3 +187,8 @@ def test_a_model_without_errors_and_bad_requests():
     ]:
         with pytest.raises(ValueError, match=message):
             explainer.audit(**arguments)
+
+
+def test_its_page_lists_no_further_row_that_is_clear_and_yet_negligible():
+    rows = pd.DataFrame({"coef": [0.4, 0.1, 0.05, 1e-5], "qvalue": [0, 0.5, 0, 0]})
+    assert listed(rows, k=1, confidence=0.95).index.tolist() == [0, 2]

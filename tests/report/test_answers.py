@@ -86,7 +86,8 @@ def test_an_audit_names_the_leak_and_leads_to_its_examples(screen, tmp_path):
         tmp_path / "a.html", reports=tmp_path / "{target}.html", explanations=explanations
     )
     screen.open((tmp_path / "a.html").read_text(encoding="utf-8"))
-    assert re.search("leans (most )?on the feature leak", screen.text(".lede"))
+    assert re.search("leans (most )?on the feature leak", screen.text("h1") + screen.text(".lede"))
+    assert screen.text(".lede").startswith("Without that the loss rises by")
     assert is_on_the_first_screen(screen, ".lede")
     assert screen.each("[id^=table] .effect") == list(map(text.signed, audit.table["coef"]))
     rank = audit.table["name"].tolist().index("leak")
