@@ -44,7 +44,7 @@ def test_a_link_model_that_takes_one_pair_at_a_time():
             return super().forward(x, edge_index, edge_label_index.view(2, 1))
 
     model, data = Single().eval(), links()
-    exp = sg.explain(model, data, link=(3, 9), n_samples=20, rng=0)
+    exp = sg.explain(model, data, link=(3, 9), n_samples=20, rng=0, shortcuts=("crop", "stack"))
     truth = model(data.x, data.edge_index[:, exp.samples.adj_mask(0)], torch.tensor([3, 9]))
     assert exp.path == "cropped"
     assert exp.samples.raw_outputs[0, 0] == pytest.approx(truth.item(), abs=1e-6)
