@@ -135,11 +135,15 @@ def test_a_graph_without_edges(kind):
     case.assert_exact(case.task(), remove=BOTH)
 
 
-def peak_bytes(work):
+def memory_changes(work):
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as run:
         work()
     events = [e for e in run.profiler.kineto_results.events() if e.name() == "[memory]"]
-    return np.cumsum([e.nbytes() for e in sorted(events, key=lambda e: e.start_ns())]).max()
+    return np.array([e.nbytes() for e in sorted(events, key=lambda e: e.start_ns())])
+
+
+def peak_bytes(work):
+    return memory_changes(work).cumsum().max()
 
 
 @pytest.mark.parametrize("kind", [*KINDS, nn.GATv2Conv, gine, nn_conv], ids=label)

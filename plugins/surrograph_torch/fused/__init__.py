@@ -22,6 +22,9 @@ the model's depth. The replay keeps just the rows that reach node 5:
     within 1 hop:   z   = relu(d * (h[source] @ (mask * d[source])) + b1) @ W2
     node 5:         out = d * sum(mask * d[source] * z[source]) + b2
 
+For a large target, the messages that no player can change are `settled`: aggregated once, and not
+again for each sample.
+
 Recording leans on torch's function modes and on the names of a few PyG and DGL functions. If one
 changes, models fall back to a slower path and still give the right numbers. The zoo pins each
 model's path, so `make test-newest` fails on such a fall. docs/fused.md says which models are fused.

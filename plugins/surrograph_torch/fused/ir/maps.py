@@ -133,6 +133,26 @@ class Joined(Map):
         return np.concatenate(sources)
 
 
+@dataclass(frozen=True)
+class Restricted(Map):
+    """Another map, from only some of its rows."""
+
+    whole: Map
+    member_bytes: bytes
+    """Held as bytes, so that maps with the same members are equal."""
+
+    @classmethod
+    def of(cls, whole: Map, members: Ints) -> "Restricted":
+        return cls(whole.source, whole.target, whole, members.tobytes())
+
+    def __call__(self, rows: Ints) -> Ints:
+        return self.whole(rows)
+
+    def preimage(self, rows: Ints) -> Ints:
+        members = np.frombuffer(self.member_bytes, dtype=np.int64)
+        return members[np.isin(self.whole(members), rows)]
+
+
 def chained(first: Map, second: Map) -> Map:
     if isinstance(second, Identity):
         return first

@@ -157,6 +157,10 @@ class Reduce(Value):
         return self.operands[: len(self.operands) - self.n_scales]
 
     @property
+    def message_shape(self) -> tuple[int, ...]:
+        return tuple(map(max, zip(*(x.shape for x in self.factors), strict=True)))
+
+    @property
     def scales(self) -> tuple[Value, ...]:
         return self.operands[len(self.operands) - self.n_scales :]
 

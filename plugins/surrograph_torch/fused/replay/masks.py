@@ -55,7 +55,7 @@ class Masks:
 
     def __init__(self, layout: Layout, batches: Sequence[Edits], device: torch.device) -> None:
         """A target with fewer samples than the others is padded with its intact graph."""
-        self.keys, self.rows = layout.keys, layout.rows
+        self.layout, self.keys, self.rows = layout, layout.keys, layout.rows
         self.n_samples = max(len(edits) for edits in batches)
         columns = _side_by_side(batches, device)
         bits = columns[np.concatenate([[KEPT, DELETED], layout.needed[0]])]

@@ -7,6 +7,7 @@ done only where a sum has come out infinite or NaN.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -15,7 +16,7 @@ import torch
 from torch import Tensor
 
 from surrograph.extend import locate
-from surrograph_torch.arrays import Ints, distinct
+from surrograph_torch.arrays import Bools, Ints, distinct
 from surrograph_torch.fused.ir.algebra import is_filled
 from surrograph_torch.fused.ir.maps import Map, Pool
 from surrograph_torch.fused.ir.spaces import FEATURE, KINDS, ROW, Messages, Nodes
@@ -40,6 +41,16 @@ _Need = tuple[Value, Ints]
 
 # The calls for one more block of messages cost about as much as a pass over this many numbers.
 _BLOCK_COST = 16384
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Resumed(Reduce):
+    """An aggregation that goes on from what other messages gave `rows`, and is then scaled."""
+
+    rows: Ints
+    start: Tensor
+    has_begun: Bools
+    """Whether each row got any of those messages. An extreme must tell none from a message of 0."""
 
 
 class CompiledTargets:
@@ -114,8 +125,10 @@ class CompiledTargets:
         if not isinstance(value, Reduce):
             return [(operand, keys) for operand in value.operands]
         incoming = self._incoming(value, keys)
-        needs = [(x, incoming.messages) for x in value.factors] + [(x, keys) for x in value.scales]
-        return needs if incoming.blocks else []
+        scales = [(x, keys) for x in value.scales]
+        if not incoming.blocks:
+            return scales if isinstance(value, Resumed) else []
+        return [(x, incoming.messages) for x in value.factors] + scales
 
     def _once(self, make: Callable[[], Any], *key: Any) -> Any:
         if key not in self._shared:
@@ -158,13 +171,17 @@ class CompiledTargets:
             spread = partial(_for_all_rows, count=len(keys), dtype=value.dtype)
             kept = self._masks_at(locate(self._elements, features))
             return keys, self.tape.step(spread, kept, size=value.width * value.dtype.itemsize)
+        if isinstance(value, Resumed) and len(keys):
+            incoming = self._incoming(value, keys)
+            return incoming.keys, self._scaled(value, incoming.keys, self._resume(value, incoming))
         if not needs:
             zeros = partial(_zeros, shape=(len(keys), *value.shape), dtype=value.dtype)
             return keys, self._step(zeros, value, keys, SOURCE)
         if isinstance(value, Reduce):
             incoming = self._incoming(value, keys)
-            compute = self._pool if _pools_one_value_of_nodes(value) else self._reduce
-            return incoming.keys, compute(value, incoming)
+            if _pools_one_value_of_nodes(value):
+                return incoming.keys, self._pool(value, incoming)
+            return incoming.keys, self._scaled(value, incoming.keys, self._reduce(value, incoming))
         if isinstance(value, RowWise):
             # The rows are left in the order in which an operand has them.
             if not any(isinstance(x, Kept) for x in value.operands):
@@ -188,6 +205,10 @@ class CompiledTargets:
         self._mask_positions[rows] = positions
         return self.tape.step(_unpacked_rows, SOURCE, rows, size=len(positions))
 
+    def _open(self, value: Reduce, incoming: MessageBlocks) -> int:
+        """The masks of the messages, which all aggregations of them share."""
+        return self._once(partial(self._message_masks, incoming, value.map), "open", incoming)
+
     def _message_masks(self, incoming: MessageBlocks, along: Map) -> int:
         # `ALWAYS` has every bit set, so it stays what it is: no element's key.
         elements = (incoming.messages & ~ROW) | along.source.elements(incoming.messages & ROW)
@@ -201,11 +222,10 @@ class CompiledTargets:
 
     def _reduce(self, value: Reduce, incoming: MessageBlocks) -> int:
         keys, messages, selects = incoming.keys, incoming.messages, self._selects
-        inputs = [self._once(partial(self._message_masks, incoming, value.map), "open", incoming)]
+        inputs = [self._open(value, incoming)]
         varying = sorted((x for x in value.factors if x.varies), key=lambda x: x.width)
         inputs += [self._read(x, messages) for x in varying]
-        shape = tuple(map(max, zip(*(x.shape for x in value.factors), strict=True)))
-        narrow = all(x.width == 1 for x in varying)
+        shape, narrow = value.message_shape, all(x.width == 1 for x in varying)
         run: Callable[..., Tensor]
         if _is_count(value):
             run, scratch = partial(_counts, incoming=incoming, shape=shape, dtype=value.dtype), 1
@@ -224,13 +244,27 @@ class CompiledTargets:
                 run = partial(incoming.reduced, how=value.how, selects=selects, spare=spare)
                 scratch = (1 if spare and not selects else 2) * value.width
         size, item = len(keys) * value.width, value.dtype.itemsize
-        slot = self.tape.step(
+        return self.tape.step(
             run, *inputs, size=size * item, scratch=scratch * len(messages) * item
         )
+
+    def _resume(self, value: Resumed, incoming: MessageBlocks) -> int:
+        keys, places = incoming.keys, locate(value.rows, incoming.keys)
+        start = self.tape.constant(_rows(value.start, on_device(places, self._device)))
+        if not incoming.blocks:
+            return self._step(_for_all_samples, value, keys, SOURCE, start)
+        rest = self._reduce(value, incoming)
+        if value.how == "sum":
+            return self._step(Tensor.add_, value, keys, rest, start)
+        has_begun = on_device(value.has_begun[places], self._device)
+        join = partial(incoming.joint_extremes, has_begun=has_begun, how=value.how)
+        return self._step(join, value, keys, self._open(value, incoming), rest, start, scratch=2)
+
+    def _scaled(self, value: Reduce, keys: Ints, slot: int) -> int:
         for scale in value.scales:
-            multiply = Tensor.mul_ if shape == value.shape else torch.mul
+            multiply = Tensor.mul_ if value.message_shape == value.shape else torch.mul
             slot = self._step(multiply, value, keys, slot, self._read(scale, keys))
-        if not selects and (value.scales or not _is_count(value)):
+        if not self._selects and (value.scales or not _is_count(value)):
             self._totals.append(self.tape.step(torch.sum, slot, size=0))
         return slot
 
@@ -259,6 +293,10 @@ def _unpacked_rows(bits: Tensor, places: Tensor) -> Tensor:
 
 def _zeros(bits: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
     return bits.new_zeros(*shape, 8 * bits.shape[1], dtype=dtype)
+
+
+def _for_all_samples(bits: Tensor, x: Tensor) -> Tensor:
+    return x.repeat_interleave(8 * bits.shape[1], dim=-1)
 
 
 def _joined(*parts: Tensor, places: Tensor) -> Tensor:

@@ -103,6 +103,14 @@ class MessageBlocks:
             out.masked_fill_(_aligned(self.counts(masks, out.dtype), out) == 0, 0)
         return out
 
+    def joint_extremes(
+        self, masks: Tensor, extremes: Tensor, start: Tensor, has_begun: Tensor, how: str
+    ) -> Tensor:
+        """Of these messages, which gave `extremes`, and of earlier ones, which gave `start`."""
+        both = (torch.maximum if how == "amax" else torch.minimum)(extremes, start)
+        joint = both.where(_aligned(has_begun, both), extremes)
+        return joint.where(_aligned(self.counts(masks, joint.dtype), joint) > 0, start)
+
     def of_all(self, messages: Tensor, how: str) -> Tensor:
         """As `reduced`, with every message counted, padding included."""
         out, parts = self._output(messages, messages.shape[1:])

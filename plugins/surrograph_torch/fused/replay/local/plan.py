@@ -1,8 +1,8 @@
 """Plans for a node or a link, which compute only what reaches it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -15,17 +15,25 @@ from surrograph_torch.fused.ir.spaces import EDGE, KINDS, ROW_BITS
 from surrograph_torch.fused.ir.values import Reduce, Value, ancestry
 from surrograph_torch.fused.replay.local.compiler import CompiledTargets
 from surrograph_torch.fused.replay.local.receptive_field import ReceptiveField
+from surrograph_torch.fused.replay.local.settling import settled, varying
 from surrograph_torch.fused.replay.local.tape import SOURCE
-from surrograph_torch.fused.replay.masks import Masks
+from surrograph_torch.fused.replay.masks import DELETED, Masks
 from surrograph_torch.fused.replay.plans import Plan, slice_size
 from surrograph_torch.fused.rewriting.rewrites import exact_form, finite_form, in_place_form
 
 # On a CPU, samples go through in slices of about this size. Smaller ones take more calls, and
 # larger ones more than the allocator reuses. Fewer samples than the floor leave vector units idle.
-_SLICE_BYTES = 32 << 20
+_SLICE_BYTES = 16 << 20
 _SLICE_FLOOR = 64
 # Targets are batched together while a slice still holds this many samples.
 _BATCHED_SLICE = 256
+# With less work than this to save on each sample, finding what is settled costs more than it saves.
+_SETTLING_BYTES = 4 << 10
+
+
+class _Compiled(NamedTuple):
+    targets: CompiledTargets
+    settled_totals: list[Tensor]
 
 
 class LocalProgram:
@@ -37,31 +45,33 @@ class LocalProgram:
         """Whether it pools over all nodes or edges, which then all reach each target."""
         self.steps = max(1, int(Depths(values, deletions=False).of[output]))
         self.output = exact_form(output, pooled=False)
-        self.reach = ReceptiveField(_varying(self.output))
-        self._fast = _varying(in_place_form(finite_form(self.output)))
-        self._last: dict[bool, tuple[tuple[int, ...], CompiledTargets]] = {}
+        self.reach = ReceptiveField(varying(self.output))
+        self._fast = varying(in_place_form(finite_form(self.output)))
+        self._last: dict[bool, tuple[Hashable, _Compiled]] = {}
 
     @cached_property
     def _exact(self) -> list[Value]:
-        return _varying(in_place_form(self.output))
+        return varying(in_place_form(self.output))
 
     def compile(
-        self, rows: tuple[int, ...], elements: Ints, n_samples: int, selects: bool
-    ) -> CompiledTargets:
-        """That of a lone target is kept until the next, as a search asks about it many times."""
-        if (last := self._last.get(selects)) and last[0] == rows:
+        self, rows: tuple[int, ...], masks: Masks, n_samples: int, selects: bool, settles: bool
+    ) -> _Compiled:
+        """That of a lone target is kept until the next, as a search asks about it many times.
+
+        If it `settles`, it is for one target, and serves only masks with this layout.
+        """
+        key = rows, masks.layout if settles else None
+        if (last := self._last.get(selects)) and last[0] == key:
             return last[1]
+        steps = self._exact if selects else self._fast
+        values, totals = settled(steps, rows[0], masks, selects) if settles else (steps, [])
         targets = (np.arange(len(rows)) << ROW_BITS) + rows
-        compiled = CompiledTargets(
-            self._exact if selects else self._fast, targets, elements, n_samples, selects
+        compiled = _Compiled(
+            CompiledTargets(values, targets, masks.keys, n_samples, selects), totals
         )
         if len(rows) == 1:
-            self._last[selects] = rows, compiled
+            self._last[selects] = key, compiled
         return compiled
-
-
-def _varying(output: Value) -> list[Value]:
-    return [value for value in ancestry(output, lambda value: value.varies) if value.varies]
 
 
 class LocalPlan(Plan):
@@ -100,13 +110,20 @@ class LocalPlan(Plan):
         rows = tuple(plan._row for plan in plans)
         in_a_slice = self._room(memory) / sum(plan.bytes_per_sample for plan in plans)
         n_samples = min(_BATCHED_SLICE if len(plans) == 1 else masks.n_samples + 8, in_a_slice + 8)
+        settles = len(plans) == 1 and self._held_bytes(masks) > _SETTLING_BYTES
         for selects in (False, True):
-            compiled = self._program.compile(rows, masks.keys, int(n_samples), selects)
-            out, totals = self._replay(compiled, len(plans), masks, memory)
+            compiled = self._program.compile(rows, masks, int(n_samples), selects, settles)
+            out, totals = self._replay(compiled.targets, len(plans), masks, memory)
+            totals += compiled.settled_totals
             # Not so if a deleted message is infinite, or a score too large for its exponential.
             if not totals or torch.stack(totals).sum().isfinite():
                 break
         return out
+
+    def _held_bytes(self, masks: Masks) -> float:
+        """About how much of a sample's work is on elements that no sample deletes."""
+        is_held = masks.rows[: len(self.elements)] <= DELETED
+        return self.bytes_per_sample * np.count_nonzero(is_held) / max(1, len(is_held))
 
     def _replay(
         self, compiled: CompiledTargets, n_targets: int, masks: Masks, memory: float
