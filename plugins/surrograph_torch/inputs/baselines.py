@@ -24,6 +24,8 @@ class Baselines:
         self._schema, self._options = schema, options
         self._prefers_zero = is_pooled and options.feature_baseline is None
         self._made: dict[Input, tuple[torch.Tensor, bool]] = {}
+        # For each input, the columns that their baseline would leave as they are.
+        self._unmoved: dict[Input, list[int]] = {}
 
     def of(self, item: Input, is_features: bool) -> tuple[torch.Tensor, bool]:
         """A row in the item's own type, and whether the user gave it."""
@@ -44,11 +46,10 @@ class Baselines:
         """A warning for each type with a feature whose removal could change nothing."""
         doubts = []
         for item in features:
-            matrix, (row, given) = as_matrix(item.value).cpu(), self.of(item, True)
-            same = torch.isclose(matrix.double(), row.cpu().double(), rtol=1e-6).all(dim=0)
-            # Among many rows, a column of zeros is a word or a category that none of them has.
-            same &= (row.cpu() != 0) | (len(matrix) < _FEW_ROWS)
-            if len(matrix) and (columns := same.nonzero()[:, 0].tolist()):
+            row, given = self.of(item, True)
+            if item not in self._unmoved:
+                self._unmoved[item] = _columns_equal_to(row, as_matrix(item.value))
+            if columns := self._unmoved[item]:
                 listed = ", ".join(map(str, columns[:_MOST_NAMED]))
                 if len(columns) > _MOST_NAMED:
                     listed += ", ..."
@@ -109,6 +110,17 @@ def as_matrix(value: Any) -> torch.Tensor:
     tensor = value.detach() if torch.is_tensor(value) else torch.tensor(to_numpy(value))
     tensor = tensor.to_dense()
     return tensor[:, None] if tensor.ndim == 1 else tensor
+
+
+def _columns_equal_to(row: torch.Tensor, matrix: torch.Tensor) -> list[int]:
+    if not len(matrix):
+        return []
+    # A column's least and greatest value stand for all, which spares a large graph a copy.
+    extremes = torch.stack([matrix.amin(dim=0), matrix.amax(dim=0)]).cpu().double()
+    same = torch.isclose(extremes, row.cpu().double(), rtol=1e-6).all(dim=0)
+    # Among many rows, a column of zeros is a word or a category that none of them has.
+    same &= (row.cpu() != 0) | (len(matrix) < _FEW_ROWS)
+    return same.nonzero()[:, 0].tolist()
 
 
 def _typical(rows: torch.Tensor) -> torch.Tensor:
