@@ -158,7 +158,7 @@ class Reduce(Value):
 
     @property
     def message_shape(self) -> tuple[int, ...]:
-        return tuple(map(max, zip(*(x.shape for x in self.factors), strict=True)))
+        return broadcast_shape(self.factors)
 
     @property
     def scales(self) -> tuple[Value, ...]:
@@ -201,6 +201,16 @@ def ancestry(output: Value, through: Callable[[Value], bool] = bool) -> list[Val
             ancestors |= new
             waiting += new
     return sorted(ancestors, key=lambda value: value.serial)
+
+
+def varying(output: Value) -> list[Value]:
+    """The part of `output`'s ancestry that a deletion can change."""
+    return [value for value in ancestry(output, lambda value: value.varies) if value.varies]
+
+
+def broadcast_shape(values: Sequence[Value]) -> tuple[int, ...]:
+    """Of one row, for values with the same number of axes."""
+    return tuple(map(max, zip(*(value.shape for value in values), strict=True)))
 
 
 def on_device(array: Any, device: torch.device) -> Tensor:

@@ -20,7 +20,7 @@ from surrograph_torch.fused.ir.algebra import (
 )
 from surrograph_torch.fused.ir.forms import Unbatched, ndim_of, value_in
 from surrograph_torch.fused.ir.spaces import Space
-from surrograph_torch.fused.ir.values import RowWise, Value, widened
+from surrograph_torch.fused.ir.values import RowWise, Value, broadcast_shape, widened
 from surrograph_torch.fused.ops.calls import TorchCall, changed, is_first_axis
 from surrograph_torch.fused.ops.generic import replayed, with_samples_as_rows
 
@@ -77,7 +77,7 @@ def _elementwise(call: TorchCall) -> Value:
     lean = [x.operands[0] if isinstance(x, RowWise) and x.name == "expand" else x for x in args]
     if call.name == "masked_fill":
         lean[0] = args[0]
-    shape = tuple(map(max, zip(*(value.shape for value in values), strict=True)))
+    shape = broadcast_shape(values)
     result = elementwise(call.name, *lean)
     return expanded(result, tuple(map(max, shape, result.shape)))
 

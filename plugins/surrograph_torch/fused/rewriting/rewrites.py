@@ -25,7 +25,15 @@ from surrograph_torch.fused.ir.algebra import (
     reduced,
     reshaped,
 )
-from surrograph_torch.fused.ir.values import Filled, Gather, Reduce, RowWise, Value, ancestry
+from surrograph_torch.fused.ir.values import (
+    Filled,
+    Gather,
+    Reduce,
+    RowWise,
+    Value,
+    ancestry,
+    broadcast_shape,
+)
 from surrograph_torch.fused.rewriting.narrowing import Narrowing, mapped_apart
 
 # Within this range, float32 holds the exponentials of scores, and sums of them, in full precision.
@@ -126,7 +134,7 @@ def _factors(value: Value) -> list[Value]:
 def _product_sum(like: Reduce, factors: list[Value], scales: list[Value]) -> Value:
     ones = (1,) * len(like.shape)
     factors = factors or [Filled(like.map.source, ones, like.dtype, 1)]
-    shape = tuple(map(max, zip(*(x.shape for x in factors + scales), strict=True)))
+    shape = broadcast_shape(factors + scales)
     total = replace(like, shape=shape, operands=(*factors, *scales), n_scales=len(scales))
     return expanded(total, like.shape)
 

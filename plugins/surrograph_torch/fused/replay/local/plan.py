@@ -12,10 +12,10 @@ from surrograph_torch.arrays import Ints
 from surrograph_torch.fused.ir.depths import Depths
 from surrograph_torch.fused.ir.maps import Pool
 from surrograph_torch.fused.ir.spaces import EDGE, KINDS, ROW_BITS
-from surrograph_torch.fused.ir.values import Reduce, Value, ancestry
+from surrograph_torch.fused.ir.values import Reduce, Value, ancestry, varying
 from surrograph_torch.fused.replay.local.compiler import CompiledTargets
 from surrograph_torch.fused.replay.local.receptive_field import ReceptiveField
-from surrograph_torch.fused.replay.local.settling import settled, varying
+from surrograph_torch.fused.replay.local.settling import settled
 from surrograph_torch.fused.replay.local.tape import SOURCE
 from surrograph_torch.fused.replay.masks import DELETED, Masks
 from surrograph_torch.fused.replay.plans import Plan, slice_size

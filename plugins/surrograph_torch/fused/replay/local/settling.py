@@ -13,10 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from surrograph.extend import locate
 from surrograph_torch.arrays import Bools, Ints, distinct
 from surrograph_torch.fused.ir.maps import Restricted
-from surrograph_torch.fused.ir.values import Concat, Gather, Kept, Reduce, Value, ancestry
+from surrograph_torch.fused.ir.values import Concat, Gather, Kept, Reduce, Value, varying
 from surrograph_torch.fused.replay.local.compiler import CompiledTargets, Resumed
 from surrograph_torch.fused.replay.local.tape import SOURCE
 from surrograph_torch.fused.replay.masks import DELETED, KEPT, Masks
@@ -46,20 +45,18 @@ def settled(values: Sequence[Value], row: int, masks: Masks, selects: bool) -> S
     for value in values:
         rows = needed[value]
         rewritten[value] = step = value.on(*[rewritten.get(x, x) for x in value.operands])
-        changing[step] = _changing_rows(step, rows, changing, masks)
         if not isinstance(step, Reduce):
+            changing[step] = _changing_rows(step, rows, changing)
             continue
         messages = step.map.preimage(rows)
         is_live = _live(step, messages, changing, masks)
+        rescaled = [np.intersect1d(rows, changing[x]) for x in step.scales if x.varies]
+        changing[step] = distinct(np.concatenate([step.map(messages[is_live]), *rescaled]))
         if not is_live.all():
             resumed, sums = _resumed(step, rows, messages, is_live, masks, selects)
             rewritten[value], changing[resumed] = resumed, changing[step]
             totals += sums
     return Settled(varying(rewritten[values[-1]]), totals)
-
-
-def varying(output: Value) -> list[Value]:
-    return [value for value in ancestry(output, lambda value: value.varies) if value.varies]
 
 
 def _needed_rows(values: Sequence[Value], row: int) -> dict[Value, Ints]:
@@ -88,17 +85,14 @@ def _readings(value: Value, rows: Ints) -> Iterator[_Reading]:
             yield _Reading(own_rows, operand, operand_rows)
 
 
-def _changing_rows(value: Value, rows: Ints, changing: dict[Value, Ints], masks: Masks) -> Ints:
-    """Those of the rows that lie downstream of something that can go."""
+def _changing_rows(value: Value, rows: Ints, changing: dict[Value, Ints]) -> Ints:
+    """Those of the rows that read a row that changes."""
     if isinstance(value, Kept):
         return rows
     changed = [
-        reading.rows[_among(reading.operand_rows, changing[reading.operand])]
+        reading.rows[np.isin(reading.operand_rows, changing[reading.operand])]
         for reading in _readings(value, rows)
     ]
-    if isinstance(value, Reduce):
-        messages = value.map.preimage(rows)
-        changed.append(value.map(messages[_mask_rows(value, messages, masks) > DELETED]))
     return distinct(np.concatenate(changed))
 
 
@@ -112,7 +106,7 @@ def _live(value: Reduce, messages: Ints, changing: dict[Value, Ints], masks: Mas
     is_live = _mask_rows(value, messages, masks) > DELETED
     for factor in value.factors:
         if factor.varies:
-            is_live |= _among(messages, changing[factor])
+            is_live |= np.isin(messages, changing[factor])
     return is_live
 
 
@@ -140,7 +134,3 @@ def _resumed(
         has_begun=np.isin(rows, value.map(present)),
     )
     return resumed, totals
-
-
-def _among(rows: Ints, ordered: Ints) -> Bools:
-    return locate(ordered, rows) >= 0
