@@ -88,6 +88,20 @@ def test_a_softmax_that_overflows_only_where_no_sample_reaches(always_settling):
     case.assert_exact(case.task(0), batch=first_edge)
 
 
+def test_a_row_whose_scale_changes_though_its_messages_do_not(always_settling):
+    def body(net, x, edge_index):
+        sources, targets = edge_index
+        n_sent = utils.degree(sources, len(x), x.dtype)
+        h = utils.scatter(x[sources] * n_sent[targets, None], targets, 0, len(x))
+        return utils.scatter(h[sources].tanh(), targets, 0, len(x))
+
+    # The first edge leads away from the target, and only changes how many node 1 sends.
+    x = torch.tensor([[0.5]] * 4, dtype=torch.float64)
+    case = Case(Net(body), Data(x, torch.tensor([[1, 2, 1], [3, 1, 0]])))
+    first_edge = Edits(np.array([0]), np.array([[True], [False]]))
+    case.assert_exact(case.task(0), batch=first_edge)
+
+
 def test_the_work_for_a_sample_does_not_grow_with_the_graph_that_a_model_pools_over():
     def body(net, x, edge_index):
         h = net.mix(utils.scatter(x[edge_index[0]], edge_index[1], 0, len(x)).tanh())
